@@ -1,0 +1,51 @@
+"""What logitd tells its users: errors that stop a request, and notices that do not.
+
+Every text names the cause and the remedy. `code` is stable, so programs can branch on it.
+HTTP statuses are chosen at the edge, in `logitd.api`.
+"""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+
+class LogitdError(Exception):
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InvalidInput(LogitdError, ValueError):
+    """A file, field or value cannot be used as it stands."""
+
+
+class TooLarge(LogitdError):
+    """More bytes than a limit allows."""
+
+
+class NotFound(LogitdError):
+    """No such model or version."""
+
+
+class Unavailable(LogitdError):
+    """The request is sound, but the service cannot carry it out now."""
+
+
+class Notice(TypedDict):
+    code: str
+    message: str
+
+
+def quoted(value: object, width: int = 60) -> str:
+    """A user's value, cut short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= width else text[: width - 3] + "...")
+
+
+def listed(values: Sequence[object], most: int = 8) -> str:
+    """The first few of a user's values, and a count of the rest."""
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + rest

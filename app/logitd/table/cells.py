@@ -1,0 +1,146 @@
+"""What one cell means, in a file and in JSON alike. Standard library only."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "."})
+
+# Spaces of every width, and the invisible characters that exports and web pages leave.
+PADDING = " \t\n\r\v\f\0\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+
+# A thousand under one decimal mark, about one under the other. For `re` and for polars.
+AMBIGUOUS_NUMBER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
+
+# Not NFKC, which would read 10² as 102.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "−–’\xa0\u2009\u202f￥￡", "--'   ¥£"
+)
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪₫₱฿¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł|Kč|元|円)"
+_POINT_CURRENCY = re.compile(r"[-+(]?(?:US)?[$£¥₹]")
+
+
+def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<group>[{group} '])(?:\d{{2,3}}(?P=group))*\d{{3}}"
+    return re.compile(
+        rf"(?P<sign>[-+]?)(?:{_CURRENCY} ?(?P<late_sign>[-+]?))?"
+        rf"(?=[{mark}]?\d)(?P<whole>\d*|{grouped})(?:[{mark}](?P<fraction>\d*))?"
+        rf"(?P<exponent>[eE][-+]?\d+)?(?: ?(?:%|{_CURRENCY}))?",
+        re.ASCII,
+    )
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, padding or Unicode normal form."""
+    if name.isascii():
+        return name.strip(PADDING).lower()
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return unicodedata.normalize("NFKC", folded).strip(PADDING)
+
+
+def level_key(value: str | int | float | bool | None, merge: bool = True, decimal: str = ".") -> str:
+    """Equal for values that are one level. The empty level's key is ""."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return _spell_float(value)
+    if not isinstance(value, str):
+        return str(value).lower()
+    if number := spell_number(value, decimal):
+        return number
+    key = name_key(value)
+    return key if merge or key in ("", "true", "false") else value
+
+
+def parse_number(text: str, decimal: str = ".", missing: Sequence[str] = ()) -> float | None:
+    """The number, NaN for a missing word, or None for other text and for infinities.
+
+    `decimal` settles only the spellings that could be read either way, such as 1,234.
+    """
+    plain = _plain(text, decimal)
+    if plain is None:
+        return math.nan if is_missing_word(text, missing) else None
+    number = float(plain)
+    if missing and number in missing_numbers(tuple(missing), decimal):
+        return math.nan
+    return number if math.isfinite(number) else None
+
+
+def is_missing_word(text: str, missing: Sequence[str] = ()) -> bool:
+    if name_key(text) in MISSING_WORDS:
+        return True
+    return bool(missing) and level_key(text) in missing_keys(tuple(missing))
+
+
+@lru_cache(maxsize=64)
+def missing_keys(missing: tuple[str, ...], decimal: str = ".") -> frozenset[str]:
+    """The level keys of a user's markers."""
+    return frozenset(level_key(marker, decimal=decimal) for marker in missing)
+
+
+@lru_cache(maxsize=64)
+def missing_numbers(missing: tuple[str, ...], decimal: str = ".") -> frozenset[float]:
+    """Those of a user's markers that are numbers."""
+    return frozenset(float(plain) for marker in missing if (plain := _plain(marker, decimal)))
+
+
+def is_code(text: str) -> bool:
+    """Whether this is digits with a leading zero, which name something and measure nothing."""
+    digits = text.strip(PADDING)
+    return len(digits) > 1 and digits[0] in "0０" and digits.isdecimal()
+
+
+def spell_number(text: str, decimal: str = ".") -> str | None:
+    """A number's one canonical spelling, or None for a word or a code."""
+    plain = _plain(text, decimal)
+    if plain is None or is_code(text) or not math.isfinite(number := float(plain)):
+        return None
+    whole, _, fraction = plain.partition(".")
+    if number and not fraction.strip("0"):  # a float would lose a long integer's last digits
+        return "-" * (number < 0) + whole.lstrip("+-0")
+    return _spell_float(number)
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that some cell proves, by being a number under that mark alone."""
+    marks = set()
+    for text in texts:
+        if "." in text or "," in text:
+            readings = [mark for mark in ".," if _plain_under(text, mark)]
+            if len(readings) == 1:
+                marks.add(readings[0])
+            elif readings and "," in text and _POINT_CURRENCY.match(text.strip(PADDING)):
+                marks.add(".")
+    return marks
+
+
+def _spell_float(number: float) -> str:
+    if math.isnan(number):
+        return ""
+    return str(int(number)) if number.is_integer() and abs(number) < 1e21 else repr(float(number))
+
+
+def _plain(text: str, decimal: str) -> str | None:
+    return _plain_under(text, decimal) or _plain_under(text, _OTHER_MARK[decimal])
+
+
+def _plain_under(text: str, mark: str) -> str | None:
+    """The number as `float` reads it, always with a point, if it is one under this decimal mark."""
+    text = text.strip(PADDING)
+    if not text.isascii():
+        text = text.translate(_TO_ASCII)
+    if text[:1] == "(" and text[-1] == ")":  # an accountant's minus
+        text = "-" + text[1:-1]
+    match = _NUMBER[mark].fullmatch(text)
+    if match is None:
+        return None
+    sign, late_sign, whole, group, fraction, exponent = match.groups("")
+    if sign and late_sign:
+        return None
+    return f"{sign}{late_sign}{whole.replace(group, '')}.{fraction}{exponent}"

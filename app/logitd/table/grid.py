@@ -1,0 +1,148 @@
+"""What the reader of each format hands over, and the tidying and refusals that they share."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from logitd.errors import InvalidInput, Notice, TooLarge, listed
+from logitd.limits import Limits
+from logitd.table.cells import PADDING, name_key
+from logitd.table.options import ReadOptions
+
+# A panic in Rust is no `Exception`.
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
+
+_TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"})
+
+
+@dataclass(frozen=True)
+class Grid:
+    frame: pl.DataFrame  # Int64, Float64 or String columns, by position
+    names: list[str] | None  # as written, one per column; None with no header
+    where: Callable[[int], str]  # a row's place in the file
+    format: str
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
+    notices: list[Notice] = field(default_factory=list)
+
+    def tidied(self, options: ReadOptions) -> Self:
+        """Without the rows and columns that hold no data, each counted in a notice."""
+        grid = self._without_empty_rows()._without_totals()
+        if grid.frame.is_empty():
+            raise no_rows()
+        return grid._without_spare_columns(len(options.known_names))
+
+    def column_names(self) -> list[str]:
+        if self.names is None:
+            return [f"x{position}" for position in range(1, self.frame.width + 1)]
+        names = [name.strip(PADDING) or f"unnamed_{position}" for position, name in enumerate(self.names, 1)]
+        counts = Counter(map(name_key, names))
+        if len(counts) < len(names):
+            raise InvalidInput(
+                "duplicate_columns",
+                f"The header repeats a name: {listed([n for n in names if counts[name_key(n)] > 1])}. "
+                "Give each column its own, or set header=false if the first row is data.",
+            )
+        return names
+
+    def _without_empty_rows(self) -> Self:
+        columns = sorted(self.frame, key=lambda cells: (cells.dtype == pl.String, cells.null_count()))
+        empty = is_blank(columns[0]).arg_true()
+        for cells in columns[1:]:
+            if empty.is_empty():
+                break
+            empty = empty.filter(is_blank(cells.gather(empty)))
+        if empty.is_empty():
+            return self
+        kept = pl.repeat(True, self.frame.height, eager=True).scatter(empty, False).arg_true()
+        where = self.where
+        return replace(
+            self,
+            frame=self.frame[kept],
+            where=lambda row: where(kept[row]),
+            notices=[*self.notices, skipped("empty_rows", "empty row", len(empty), where(empty[0]))],
+        )
+
+    def _without_totals(self) -> Self:
+        """A spreadsheet's last row may sum the others. It says so once, in its first cell."""
+        last = self.frame.height - 1
+        labels = self.frame.to_series(0)
+        if last < 2 or name_key(str(labels[last])).rstrip(":") not in _TOTALS:
+            return self
+        if (labels == labels[last]).sum() > 1:
+            return self
+        notice = skipped("totals_row", "row of totals", 1, self.where(last))
+        return replace(self, frame=self.frame.head(last), notices=[*self.notices, notice])
+
+    def _without_spare_columns(self, n_known: int) -> Self:
+        """Drop columns with neither name nor value, such as a trailing delimiter makes."""
+        columns = self.frame.get_columns()
+        if self.names is not None:
+            spare = {
+                i for i, name in enumerate(self.names) if not name_key(name) and is_blank(columns[i]).all()
+            }
+        else:  # names go by position, so only the last ones can go
+            width = len(columns)
+            while width > max(n_known, 1) and is_blank(columns[width - 1]).all():
+                width -= 1
+            spare = set(range(width, len(columns)))
+        if not spare:
+            return self
+        return replace(
+            self,
+            frame=self.frame.drop(columns[i].name for i in spare),
+            names=self.names and [name for i, name in enumerate(self.names) if i not in spare],
+            notices=[
+                *self.notices,
+                skipped("empty_columns", "empty unnamed column", len(spare), f"column {min(spare) + 1}"),
+            ],
+        )
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells.is_null()
+    return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+
+
+def skipped(code: str, noun: str, count: int, first: str) -> Notice:
+    what = f"1 {noun}, at" if count == 1 else f"{count:,} {noun}s, the first at"
+    return Notice(code=code, message=f"Skipped {what} {first}.")
+
+
+def check_size(n_bytes: int, limits: Limits) -> None:
+    if n_bytes > limits.upload_bytes:
+        raise TooLarge(
+            "file_too_large",
+            f"Uncompressed, the file is over the limit of {limits.upload_bytes / 2**20:,.4g} MB. "
+            "Send fewer rows or columns, or raise LOGITD_MAX_UPLOAD_MB.",
+        )
+
+
+def check_width(n_columns: int, limits: Limits) -> None:
+    if n_columns > limits.columns:
+        raise InvalidInput(
+            "too_many_columns",
+            f"The file has more than the limit of {limits.columns:,} columns. "
+            "Remove some, and check that each record is a row.",
+        )
+
+
+def no_rows() -> InvalidInput:
+    return InvalidInput("empty_file", "The file is empty: it has no rows of data. Export it again.")
+
+
+def not_a_table(reason: str) -> InvalidInput:
+    return InvalidInput("not_a_table", f"The file is no table: {reason}. Send CSV, Parquet or xlsx.")
+
+
+def damaged(file_format: str) -> InvalidInput:
+    return InvalidInput(
+        "damaged_file",
+        f"The {file_format} file is damaged or cut short. Save and send it again, or send CSV.",
+    )

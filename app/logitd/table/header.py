@@ -1,0 +1,99 @@
+"""Whether a row names the columns, judged against the rows below it."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from itertools import pairwise
+
+from logitd.table.cells import is_missing_word, name_key, parse_number
+from logitd.table.dates import date_readings
+from logitd.table.options import ReadOptions
+
+Row = Sequence[str]
+
+
+class Verdict(Enum):
+    HEADER = auto()
+    PROBABLY_HEADER = auto()  # all words, and nothing below resembles them
+    DATA = auto()
+    UNCLEAR = auto()
+
+
+def judge(row: Row, below: Sequence[Row], options: ReadOptions) -> Verdict:
+    known = {name_key(name) for name in options.known_names}
+    found = known.intersection(map(name_key, row))
+    if 2 * len(found) > min(len(known), len(row)):
+        return Verdict.HEADER
+    verdict = _judge_by_content(row, below, options.missing)
+    if known and not found and verdict in (Verdict.PROBABLY_HEADER, Verdict.UNCLEAR):
+        return Verdict.DATA
+    return verdict
+
+
+def is_value(cell: str) -> bool:
+    """Whether this is a number or a date, as a column's name rarely is."""
+    if not any(map(str.isdecimal, cell)):
+        return False
+    return parse_number(cell) is not None or bool(date_readings(cell))
+
+
+def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Verdict:
+    values = [cell for cell in row if is_value(cell)]
+    words_over_values = (
+        cell
+        for cell, column in _columns(row, below, missing)
+        if not is_value(cell) and cell not in column and _mostly_values(column)
+    )
+    if not values:
+        if any(words_over_values):
+            return Verdict.HEADER
+        return _judge_words(row, list(_columns(row, below, missing)))
+    if n_words := sum(1 for _ in words_over_values):
+        # Years and wavelengths make names too, but those come in order.
+        return Verdict.HEADER if n_words >= len(values) or _ascend(values) else Verdict.UNCLEAR
+    if _are_numbered(values) and not _could_be_counts(row, below):
+        return Verdict.HEADER
+    return Verdict.DATA
+
+
+def _judge_words(row: Row, columns: list[tuple[str, list[str]]]) -> Verdict:
+    """In a column of few levels, a value comes again and a name does not."""
+    recurs = [cell in column for cell, column in columns if 2 * len(set(column)) <= len(column)]
+    if 3 * sum(recurs) <= len(recurs):
+        return Verdict.PROBABLY_HEADER
+    repeats_itself = len({cell for cell, _ in columns}) < len(columns)
+    return Verdict.DATA if all(recurs) or repeats_itself else Verdict.UNCLEAR
+
+
+def _columns(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each cell of the row with the cells under it, leaving out the missing."""
+    for position, cell in enumerate(row):
+        if not is_missing_word(cell, missing):
+            column = (name_key(other[position]) for other in below if position < len(other))
+            yield name_key(cell), [key for key in column if not is_missing_word(key, missing)]
+
+
+def _mostly_values(column: list[str]) -> bool:
+    first = column[:10]
+    return 2 * sum(map(is_value, first)) > len(first)
+
+
+def _ascend(values: list[str]) -> bool:
+    numbers = [number for value in values if (number := parse_number(value)) is not None]
+    return all(a < b for a, b in pairwise(numbers))
+
+
+def _are_numbered(values: list[str]) -> bool:
+    """Whether these run 0, 1, 2, as pandas names columns, or from one year to the next."""
+    keys = [name_key(value) for value in values]
+    starts = [0, int(keys[0])] if len(keys[0]) == 4 and keys[0].isdecimal() else [0]
+    return len(keys) > 1 and any(keys == [str(start + i) for i in range(len(keys))] for start in starts)
+
+
+def _could_be_counts(row: Row, below: Sequence[Row]) -> bool:
+    """Whether every column holds whole numbers around the row's, so that its run may be chance."""
+    for cell, column in _columns(row, below, ()):
+        if cell.isdecimal() and len(cell) < 5 and cell not in column:
+            numbers = [number for other in column if (number := parse_number(other)) is not None]
+            if not numbers or any(not n.is_integer() or abs(n - int(cell)) > 100 for n in numbers):
+                return False
+    return True

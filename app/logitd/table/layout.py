@@ -1,0 +1,113 @@
+"""Where the table starts among a file's first rows: titles and comments, then a header or none."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from logitd.errors import InvalidInput, Notice, listed
+from logitd.table.cells import PADDING
+from logitd.table.grid import no_rows, skipped
+from logitd.table.header import Verdict, is_value, judge
+from logitd.table.options import ReadOptions
+from logitd.table.records import Record
+
+SAMPLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str] | None  # `width` of them; None with no header
+    width: int  # the cells in a row of data
+    first_line: int  # where the data start
+    sample: list[list[str]]  # the first rows of data
+    notices: list[Notice]
+
+
+def find_layout(records: list[Record], options: ReadOptions, unit: str = "line") -> Layout:
+    rows = [record for record in records if not record.is_blank]
+    if not rows:
+        raise no_rows()
+    width = _usual_width(rows)
+    start = _start(rows, width, options)
+    first, below = rows[start], [row.cells for row in rows[start + 1 :]]
+    notices = []
+    if start:
+        notices.append(skipped("lines_skipped", f"title or comment {unit}", start, f"{unit} {rows[0].line}"))
+    if not _has_header(first, below, options, unit):
+        return Layout(None, width, first.line, [first.cells, *below], notices)
+    names = _names(first.cells, below, width)
+    following = next((record.line for record in records if record.line > first.line), None)
+    if following is None:
+        raise no_rows()
+    return Layout(names, len(names), following, below, notices)
+
+
+def _usual_width(rows: list[Record]) -> int:
+    widths = Counter(len(row.cells) for row in [row for row in rows if not row.is_comment] or rows)
+    # Titles may outnumber the rows of a tiny table; in a tie, the first row may be the odd one out.
+    return max(reversed(widths), key=lambda width: (width > 1, widths[width]))
+
+
+def _start(rows: list[Record], width: int, options: ReadOptions) -> int:
+    """How many rows come before the table."""
+    start = 0
+    while start < len(rows) - 1 and _is_remark(rows[start], rows[start + 1], width, options):
+        start += 1
+    if options.header is False:
+        return start
+    # Export details and group names give way to the first full row, if that is a header.
+    n_used = max(_n_filled(row) for row in rows[len(rows) // 2 :][:10])
+    full = next((i for i in range(start, len(rows) - 1) if _is_full(rows[i], n_used, width)), start)
+    if full == start or any(map(is_value, rows[full].cells)):
+        return start
+    verdict = judge(rows[full].cells, [row.cells for row in rows[full + 1 :]], options)
+    sparse = all(row.is_comment or 2 * _n_filled(row) <= width for row in rows[start:full])
+    return full if verdict is Verdict.HEADER or (verdict is Verdict.PROBABLY_HEADER and sparse) else start
+
+
+def _is_remark(row: Record, following: Record, width: int, options: ReadOptions) -> bool:
+    """Whether this is a comment or a title."""
+    first = row.cells[0]
+    if row.is_comment and len(row.cells) != width:
+        return True
+    # A row that fits the table may be its header (`# x,y`, `#,name`) or its data (`#ff0000,1`).
+    if first.startswith("# ") and following.cells[0].startswith("# "):
+        return True
+    if width == 1 or _n_filled(row) > 1 or not first or is_value(first):
+        return False
+    return len(row.cells) == 1 or (width > 2 and options.header is not False)
+
+
+def _is_full(row: Record, n_used: int, width: int) -> bool:
+    n_filled = _n_filled(row)
+    empty_corner = not row.cells[0].strip(PADDING)  # as over an index column
+    return not row.cells[0].startswith("# ") and n_used - empty_corner <= n_filled <= width
+
+
+def _n_filled(row: Record) -> int:
+    return sum(1 for cell in row.cells if cell.strip(PADDING))
+
+
+def _has_header(first: Record, below: list[list[str]], options: ReadOptions, unit: str) -> bool:
+    if options.header is not None:
+        return options.header
+    verdict = judge(first.cells, below, options)
+    if verdict is Verdict.UNCLEAR:
+        raise InvalidInput(
+            "ambiguous_header",
+            f"{unit.capitalize()} {first.line} ({listed(first.cells, 5)}) could be column names or data. "
+            "Set header=true or header=false.",
+        )
+    return verdict is not Verdict.DATA
+
+
+def _names(header: list[str], below: list[list[str]], width: int) -> list[str]:
+    """The header, as wide as the rows if the difference is known to be harmless."""
+    names = [header[0].removeprefix("# ") if header[0][2:].strip() else header[0], *header[1:]]
+    rows = [row for row in below if len(row) == width]
+    narrower = min(width, len(names))
+    if not any("".join(row[narrower:]).strip(PADDING) for row in [names, *rows]):  # trailing delimiters
+        return (names + [""] * width)[:width]
+    counts_rows = len(rows) > 2 and all(row[0] == str(number) for number, row in enumerate(rows, 1))
+    if len(names) == width - 1 and counts_rows:  # R writes no name over its row numbers
+        return ["", *names]
+    return names

@@ -1,0 +1,63 @@
+"""Parquet, with its many types brought down to those that a CSV of the same data gives."""
+
+from pathlib import Path
+
+import polars as pl
+
+from logitd.errors import InvalidInput, Notice, listed
+from logitd.limits import Limits
+from logitd.table.grid import BYTES_A_CELL, POLARS_ERRORS, Grid, check_size, check_width, damaged
+from logitd.table.options import ReadOptions
+
+
+def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:
+    if options.header is False and not options.known_names:
+        raise InvalidInput(
+            "field_not_applicable", "A Parquet file always names its columns. Leave header out."
+        )
+    try:
+        source = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        schema = source.collect_schema()
+        check_width(len(schema), limits)
+        check_size(source.select(pl.len()).collect().item() * len(schema) * BYTES_A_CELL, limits)
+        kept = {i: name for i, (name, dtype) in enumerate(schema.items()) if _holds_cells(dtype)}
+        frame = _collect(
+            source.select(_simplified(pl.nth(i), schema[kept[i]]).alias(str(i)) for i in kept), limits
+        )
+    except (*POLARS_ERRORS, OSError) as error:
+        raise damaged("Parquet") from error
+    notices = []
+    if others := [name for i, name in enumerate(schema) if i not in kept]:
+        message = (
+            f"Left out {len(others):,} of the columns, which hold lists, records or bytes: {listed(others)}."
+        )
+        notices.append(Notice(code="column_left_out", message=message))
+    return Grid(frame, list(kept.values()), lambda row: f"row {row + 1}", "parquet", notices=notices)
+
+
+def _holds_cells(dtype: pl.DataType) -> bool:
+    return not dtype.is_nested() and dtype not in (pl.Binary, pl.Object)
+
+
+def _simplified(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype == pl.Float64:
+        return column
+    if dtype.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
+        return column.cast(pl.String).cast(pl.Float64)
+    if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return column.cast(pl.Int64)
+    if dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if dtype.is_decimal():  # a last zero shows that the point in 1.234 is the decimal mark
+        return column.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0")
+    return column.cast(pl.String)
+
+
+def _collect(source: pl.LazyFrame, limits: Limits) -> pl.DataFrame:
+    """In batches, as the length of the text is known only once it is unpacked."""
+    batches, n_bytes = [source.clear().collect()], 0
+    for batch in source.collect_batches():
+        n_bytes += int(batch.estimated_size())
+        check_size(n_bytes, limits)
+        batches.append(batch)
+    return pl.concat(batches)

@@ -1,0 +1,68 @@
+"""Delimited text as Python's csv module splits it: slow, but lenient, and it knows the line."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from logitd.errors import InvalidInput
+from logitd.table.cells import PADDING
+from logitd.table.grid import not_a_table
+
+_LONGEST_LINE = 2**24
+csv.field_size_limit(_LONGEST_LINE)
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+    @property
+    def is_blank(self) -> bool:
+        return not "".join(self.cells).strip(PADDING)
+
+    @property
+    def is_comment(self) -> bool:
+        return bool(self.cells) and is_comment(self.cells[0])
+
+
+def is_comment(text: str) -> bool:
+    return text.startswith(("#", "//"))
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Lines with their ends, which may be LF, CRLF or CR."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        while line := file.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise not_a_table(f"it has a line of over {_LONGEST_LINE:,} characters, or too many columns")
+            yield line
+
+
+def split_records(
+    lines: Iterable[str], delimiter: str, first_line: int = 1, strict: bool = True
+) -> Iterator[Record]:
+    """Without `strict`, a quote left open swallows the lines after it."""
+    reader = csv.reader(
+        _unpadded(lines, delimiter), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = first_line
+    try:
+        for cells in reader:
+            yield Record(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InvalidInput(
+            "broken_quotes",
+            f"A quote that opens in line {line} is not closed at the end of its cell. "
+            'Close it, and write a quote inside a quoted cell twice ("").',
+        ) from error
+
+
+def _unpadded(lines: Iterable[str], delimiter: str) -> Iterator[str]:
+    """Without the padding that the csv module takes for a cell, or for a fault."""
+    if delimiter == " ":
+        return (line.replace("\t", " ").strip() + "\n" for line in lines)
+    after_quote = re.compile(rf'(?:(?<!")|(?<={re.escape(delimiter)}"))" +(?={re.escape(delimiter)}|\r?$)')
+    return (after_quote.sub('"', line) if '" ' in line else line for line in lines)

@@ -1,0 +1,59 @@
+"""Irregular delimited text, written again as plain CSV or refused at the line at fault."""
+
+import csv
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from logitd.errors import InvalidInput, Notice, quoted
+from logitd.table.grid import skipped
+from logitd.table.layout import Layout
+from logitd.table.records import Record, read_lines, split_records
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    path: Path  # commas, no header, `Layout.width` cells in every row
+    lines: Sequence[int]  # each row's line in the original
+    notices: list[Notice]
+
+
+def rewrite(source: Path, target: Path, delimiter: str, layout: Layout) -> Rewritten:
+    lines, comments = array("I"), array("I")
+    body = islice(read_lines(source), layout.first_line - 1, None)
+    with target.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        for record in split_records(body, delimiter, layout.first_line):
+            if len(record.cells) == layout.width:
+                writer.writerow(record.cells)
+            elif record.is_comment and len(record.cells) == 1:
+                comments.append(record.line)
+                continue
+            elif record.is_blank or _lacks_only_trailing_delimiter(record, layout):
+                writer.writerow((record.cells + [""] * layout.width)[: layout.width])
+            else:
+                raise _ragged(record, delimiter, layout)
+            lines.append(record.line)
+    notices = (
+        [skipped("lines_skipped", "comment line", len(comments), f"line {comments[0]}")] if comments else []
+    )
+    return Rewritten(target, lines, notices)
+
+
+def _lacks_only_trailing_delimiter(record: Record, layout: Layout) -> bool:
+    """With its last cell empty, it could as well be a short row that has the delimiter."""
+    unnamed_last = layout.names is not None and not layout.names[-1]
+    return unnamed_last and len(record.cells) == layout.width - 1 and bool(record.cells[-1])
+
+
+def _ragged(record: Record, delimiter: str, layout: Layout) -> InvalidInput:
+    n_cells = len(record.cells)
+    remedy = "Quote any value that holds the delimiter" if n_cells > layout.width else "Complete or remove it"
+    return InvalidInput(
+        "ragged_row",
+        f"Line {record.line} has {n_cells:,} cell{'s' * (n_cells != 1)} where {layout.width:,} "
+        f"{'is' if layout.width == 1 else 'are'} expected: {quoted(delimiter.join(record.cells))}. "
+        f"{remedy}, or set delimiter if it is not {quoted(delimiter)}.",
+    )

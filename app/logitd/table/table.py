@@ -1,0 +1,150 @@
+"""A file's columns, by name. A fault in a column is raised only when that column is asked for."""
+
+import difflib
+import math
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from logitd.errors import InvalidInput, listed, quoted
+from logitd.table.cells import name_key
+from logitd.table.column import Column
+from logitd.table.dates import date_readings
+from logitd.table.decimal_mark import DecimalMark
+from logitd.table.grid import Grid
+from logitd.table.kinds import Kind, find_kind
+from logitd.table.levels import Levels, find_levels
+from logitd.table.options import ReadOptions
+
+__all__ = ["Kind", "Levels", "Table"]
+
+_PROBE_ROWS = 128
+# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
+_PROBE_SHARES = np.sort(np.arange(_PROBE_ROWS) * (math.sqrt(5) - 1) / 2 % 1)
+
+
+class Table:
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self.names = grid.column_names()
+        self.n_rows = grid.frame.height
+        self.notices = grid.notices
+        self._grid = grid
+        self._decimal = DecimalMark(options, grid.delimiter, self._find_marks)
+        probe = grid.frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
+        self._columns = {
+            name_key(name): Column(name, cells, probed.to_list(), options, self._decimal)
+            for name, cells, probed in zip(self.names, grid.frame, probe, strict=True)
+        }
+
+    @cached_property
+    def dialect(self) -> dict[str, str | bool | None]:
+        """How the file was read."""
+        return {
+            "format": self._grid.format,
+            "header": self._grid.names is not None,
+            "delimiter": self._grid.delimiter,
+            "decimal": self._decimal.used,
+            "encoding": self._grid.encoding,
+        }
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of a name."""
+        return self._column(name).name
+
+    def where(self, row: int) -> str:
+        """A row's place in the file, such as "line 17". For messages: it may be slow."""
+        return self._grid.where(int(row))
+
+    def kind(self, name: str) -> Kind:
+        """Raises for many numbers with a stray word or two."""
+        column = self._column(name)
+        kind = find_kind(column)
+        if kind is Kind.NUMERIC and column.is_text:
+            self._check_words(column)
+        return kind
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether every cell is a number or missing, and the numbers are not codes."""
+        return self._column(name).is_numeric
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """NaN where missing. The array may be read-only."""
+        column = self._column(name)
+        self._check_words(column)
+        if (row := column.unsettled_row) is not None:
+            raise InvalidInput(
+                "ambiguous_number",
+                f"{self._cell(column, row)}, which is ambiguous: a thousands separator or a decimal mark? "
+                "Set decimal to '.' or ',', whichever marks the decimals.",
+            )
+        return column.numbers()
+
+    def levels(self, name: str) -> Levels:
+        return find_levels(self._column(name))
+
+    def distinct(self, name: str, most: int) -> int:
+        """Distinct values that are not missing, after merging, or any number above `most`."""
+        return self._column(name).distinct(most)
+
+    def dates(self, name: str, day_first: bool | None = None) -> tuple[NDArray[np.float64], bool | None]:
+        """Days since 1970, NaN where missing, and the order of day and month if it has one.
+
+        An order that the column proves wins over `day_first`.
+        """
+        column = self._column(name)
+        cells = column.cells.cast(pl.String).fill_null("")
+        texts = cells.unique(maintain_order=True)
+        readings = {text: date_readings(text) for text in texts if not column.is_missing(text)}
+
+        def fault(code: str, text: str, problem: str) -> InvalidInput:
+            row = int((cells == text).arg_true()[0])
+            return InvalidInput(code, f"{self._cell(column, row)}, {problem}. Write dates as 2024-01-31.")
+
+        orders = {True, False}
+        for text, days in readings.items():
+            if not days:
+                raise fault("not_a_date", text, "which is not a date")
+            if None not in days and not (orders := {order for order in orders if order in days}):
+                raise fault("ambiguous_date", text, "with day and month in another order than before")
+        if len(orders) == 1:
+            day_first = orders.pop()
+        values = dict.fromkeys(texts, math.nan)
+        for text, days in readings.items():
+            if day_first is None and len(set(days.values())) > 1:
+                raise fault("ambiguous_date", text, "and no date in it shows whether the day comes first")
+            values[text] = days.get(day_first, next(iter(days.values())))
+        return cells.replace_strict(values, return_dtype=pl.Float64).to_numpy(), day_first
+
+    def _column(self, name: str) -> Column:
+        key = name_key(name)
+        if key in self._columns:
+            return self._columns[key]
+        nearest = difflib.get_close_matches(key[:200], self._columns, n=1, cutoff=0.5)
+        hint = f" Did you mean {quoted(self._columns[nearest[0]].name)}?" if nearest else ""
+        headerless = " It was read as having no header; if it has one, set header=true." * (
+            not self._grid.names
+        )
+        raise InvalidInput(
+            "unknown_column",
+            f"The file has no column {quoted(name)}.{hint} Its columns are {listed(self.names)}.{headerless}",
+        )
+
+    def _find_marks(self) -> set[str]:
+        return self._grid.decimal_marks.union(*(column.marks for column in self._columns.values()))
+
+    def _check_words(self, column: Column) -> None:
+        rows = column.word_rows
+        if rows.is_empty():
+            return
+        others = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
+        is_infinite = name_key(str(column.cells[rows[0]])).lstrip("+-") in ("inf", "infinity", "∞")
+        raise InvalidInput(
+            "infinite_value" if is_infinite else "not_a_number",
+            f"{self._cell(column, rows[0])}, which is not a {'finite ' * is_infinite}number{others}. "
+            "Correct it, list it in missing if it means no value, or name the column in categorical or exclude.",
+        )
+
+    def _cell(self, column: Column, row: int) -> str:
+        return f"Column {quoted(column.name)} has {quoted(column.cells[row])} in {self.where(row)}"

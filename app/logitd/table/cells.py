@@ -33,6 +33,7 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_DIGIT = re.compile(r"\d")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -127,6 +128,8 @@ def _spell_float(number: float) -> str:
 
 
 def _plain(text: str, decimal: str) -> str | None:
+    if not _DIGIT.search(text):
+        return None
     return _plain_under(text, decimal) or _plain_under(text, _OTHER_MARK[decimal])
 
 
@@ -137,6 +140,8 @@ def _plain_under(text: str, mark: str) -> str | None:
         text = text.translate(_TO_ASCII)
     if text[:1] == "(" and text[-1] == ")":  # an accountant's minus
         text = "-" + text[1:-1]
+    elif text[-1:] == "-" and ("." in text or "," in text):  # a ledger's, but 2- may be a grade
+        text = "-" + text[:-1]
     match = _NUMBER[mark].fullmatch(text)
     if match is None:
         return None

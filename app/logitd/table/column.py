@@ -67,28 +67,28 @@ class Column:
         return {cell for cell in set(self.probe) if isinstance(cell, str) and not self.is_missing(cell)}
 
     @cached_property
-    def probed_as_words(self) -> bool:
-        """Whether the probe holds words and no number."""
-        return bool(self.probed_texts) and all(map(self.is_word, self.probed_texts))
+    def probed_words(self) -> set[str]:
+        """Those of `probed_texts` that are not numbers."""
+        return set(filter(self.is_word, self.probed_texts))
 
     @cached_property
     def is_numeric(self) -> bool:
-        if any(map(self.is_word, self.probed_texts)):
+        if self.probed_words:
             return False
         return self.word_rows.is_empty() and not self.has_codes
 
     @cached_property
     def has_codes(self) -> bool:
-        """Whether the numbers are all bare digits, and some have a leading zero."""
+        """Whether the numbers are all whole, and some have a leading zero."""
         if not self.is_text or not self._stripped.str.contains(r"^[0０]\d+$").any():
             return False
-        others = self._stripped.filter(~self._stripped.str.contains(r"^\d+$")).unique()
+        others = self._stripped.filter(~self._stripped.str.contains(r"^-?\d+$")).unique()
         return all(self.is_word(text) or self.is_missing(text) for text in others)
 
     @cached_property
     def marks(self) -> set[str]:
         """The decimal marks that the column's first telling numbers prove."""
-        if not self.is_text or self.probed_as_words:
+        if not self.is_text or 2 * len(self.probed_words) > len(self.probed_texts):
             return set()
         telling = self._with_marks.filter(~self._with_marks.str.contains(AMBIGUOUS_NUMBER))
         return decimal_marks([*telling.head(_CELLS_FOR_MARKS), *self._with_marks.head(_CELLS_FOR_MARKS)])
@@ -121,7 +121,7 @@ class Column:
 
     def distinct(self, most: int) -> int:
         """Distinct values that are not missing, or any number above `most`."""
-        if (count := self._count(set(self.probe), most)) > most:
+        if (count := self._count(dict.fromkeys(self.probe), most)) > most:
             return count
         return self._count(self.cells.unique(), most)
 

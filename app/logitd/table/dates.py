@@ -23,6 +23,7 @@ _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name
 _ZONE_HOURS = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE_HOURS |= {"cet": 1, "cest": 2, "jst": 9}
 
+_TWO_DIGITS = re.compile(r"\d\d")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _TIME = re.compile(
     r"(?:t|,? (?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -68,6 +69,8 @@ def parse_date(text: str, day_first: bool | None) -> float | None:
 
 def date_readings(text: str) -> dict[bool | None, float]:
     """Each valid reading, by whether it puts the day first; under None if no order is involved."""
+    if not _TWO_DIGITS.search(text):
+        return {}
     text = _WEEKDAY.sub("", " ".join(name_key(text).split()))
     seconds = 0.0
     if time := _TIME.search(text):

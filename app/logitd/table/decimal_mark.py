@@ -7,15 +7,6 @@ from functools import cached_property
 from logitd.table.options import ReadOptions
 
 
-def sole(marks: set[str]) -> str | None:
-    return next(iter(marks)) if len(marks) == 1 else None
-
-
-def usual_mark(delimiter: str | None) -> str | None:
-    """Files have semicolons mostly because the comma is taken, so there nothing can be assumed."""
-    return None if delimiter == ";" else "."
-
-
 @dataclass
 class DecimalMark:
     options: ReadOptions
@@ -24,7 +15,7 @@ class DecimalMark:
 
     @cached_property
     def of_file(self) -> str | None:
-        return self.options.decimal or sole(self.find_marks()) or self.options.known_decimal
+        return self.options.decimal or _sole(self.find_marks()) or self.options.known_decimal
 
     @property
     def used(self) -> str:
@@ -32,8 +23,13 @@ class DecimalMark:
 
     @property
     def usual(self) -> str | None:
-        return usual_mark(self.delimiter)
+        """Files have semicolons mostly because the comma is taken, so there nothing can be assumed."""
+        return None if self.delimiter == ";" else "."
 
     def of_column(self, proven: set[str]) -> str | None:
         """The user's word, then what the column proves, then what the file does."""
-        return self.options.decimal or (sole(proven) if proven else self.of_file)
+        return self.options.decimal or (_sole(proven) if proven else self.of_file)
+
+
+def _sole(marks: set[str]) -> str | None:
+    return next(iter(marks)) if len(marks) == 1 else None

@@ -7,7 +7,7 @@ names the line at fault.
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,30 +15,24 @@ from pathlib import Path
 import polars as pl
 
 from logitd.limits import Limits
-from logitd.table.cells import decimal_marks
-from logitd.table.decimal_mark import sole, usual_mark
 from logitd.table.delimiter import choose_delimiter, hinted_delimiter
-from logitd.table.grid import POLARS_ERRORS, Grid, check_width, no_rows
+from logitd.table.grid import Grid, check_width, no_rows, with_numbers
+from logitd.table.guess import Guess, guess_types
 from logitd.table.layout import SAMPLE_ROWS, Layout, find_layout
 from logitd.table.options import ReadOptions
 from logitd.table.records import is_comment, read_lines, split_records
 from logitd.table.rewrite import rewrite
-from logitd.table.scan import count_byte, count_final_blank_lines, has_zero_padded_integer
+from logitd.table.scan import count_byte, count_final_line_ends, has_zero_padded_integer
 from logitd.table.text import as_utf8, refuse_other_content
 
-_SAMPLE_CHARACTERS = 2**18
-_FEWEST_SAMPLE_ROWS = 12
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
+_SAMPLE_CHARACTERS = 2**18  # long lines make a shorter sample
+_FEWEST_SAMPLE_ROWS = 8
 _MOST_SAMPLE_LINES = 10_000
-_LONE_CR = re.compile(r"\r(?!\n)")
-# Each matches a whole sample column, one cell to a line.
-_INTEGERS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
-_FLOATS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
-
-Types = list[type[pl.DataType]]
 
 
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
-    path, encoding = as_utf8(path, scratch, options.encoding)
+    path, encoding, notices = as_utf8(path, scratch, options.encoding)
     lines = _first_lines(path)
     refuse_other_content("".join(lines[:20])[:2000])
     delimiter = choose_delimiter(lines, options)
@@ -46,17 +40,19 @@ def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limi
     records = list(split_records(lines[n_hints:], delimiter, 1 + n_hints, strict=False))
     check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
     layout = find_layout(records, options)
+    notices += layout.notices
 
-    types, marks = _guess_types(layout, delimiter, options)
+    guess = guess_types(layout, delimiter, options)
 
-    frame = _read_in_place(path, lines, delimiter, layout, types)
+    frame = _read_in_place(path, lines, delimiter, layout, guess)
     if frame is not None:
-        where, notices = partial(_line_in_place, frame, layout.first_line), []
+        where = partial(_line_in_place, frame, layout.first_line)
     else:
         rewritten = rewrite(path, scratch / "rewritten", delimiter, layout)
-        frame = _parse(rewritten.path, ",", 1, types)
-        where, notices = partial(_line_listed, rewritten.lines), rewritten.notices
-    return Grid(frame, layout.names, where, "csv", delimiter, encoding, marks, layout.notices + notices)
+        frame = _parse(rewritten.path, ",", 1, guess)
+        where = partial(_line_listed, rewritten.lines)
+        notices += rewritten.notices
+    return Grid(frame, layout.names, where, "csv", delimiter, encoding, guess.marks, notices)
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -73,69 +69,59 @@ def _first_lines(path: Path) -> list[str]:
     return lines
 
 
-def _guess_types(layout: Layout, delimiter: str, options: ReadOptions) -> tuple[Types, set[str]]:
-    """The columns that polars may parse as numbers, and the decimal marks that the sample proves."""
-    columns = list(zip(*(row for row in layout.sample if len(row) == layout.width), strict=True))
-    types: Types = [pl.String] * layout.width
-    marks: set[str] = set()
-    for position, cells in enumerate(columns):
-        text = "\n".join(cells) + "\n"
-        if _INTEGERS.fullmatch(text):
-            types[position] = pl.String if text.isspace() else pl.Int64
-        elif _FLOATS.fullmatch(text):
-            types[position] = pl.Float64
-            if "." not in marks:
-                marks |= decimal_marks(cells)
-        elif "," in text:
-            marks |= decimal_marks(cells[:20])
-    if (
-        options.decimal or sole(marks) or options.known_decimal or usual_mark(delimiter)
-    ) != "." or "," in marks:
-        types = [pl.String if dtype is pl.Float64 else dtype for dtype in types]  # 1.234 may be a thousand
-    return types, marks
-
-
 def _read_in_place(
-    path: Path, lines: list[str], delimiter: str, layout: Layout, types: Types
+    path: Path, lines: list[str], delimiter: str, layout: Layout, guess: Guess
 ) -> pl.DataFrame | None:
     """None unless polars reads the file as it stands, and no row is short."""
-    sample = "".join(lines)
-    if delimiter == " " or not delimiter.isascii() or layout.width == 1 or _LONE_CR.search(sample):
-        return None
     padded = lines[layout.first_line - 1].count(f"{delimiter} ") >= layout.width - 1
-    if re.search(f'{re.escape(delimiter)} +"', sample) or (padded and count_byte(path, '"')):
-        return None  # polars takes a quote after padding for part of the value
-    try:
-        frame = _parse(path, delimiter, layout.first_line, types)
-    except POLARS_ERRORS:
+    if layout.width == 1 or _misleads_polars(path, "".join(lines), delimiter, padded):
         return None
-    frame = frame.head(max(frame.height - count_final_blank_lines(path), 0))
+    try:
+        frame = _parse(path, delimiter, layout.first_line, guess)
+    except _POLARS_ERRORS:
+        return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
+        n_blank_lines = max(count_final_line_ends(path) - 1, 0)
+        frame = frame.head(frame.height - n_blank_lines)
         n_above = sum(line.count(delimiter) for line in lines[: layout.first_line - 1])
-        n_between = count_byte(path, delimiter) - n_above - frame.height * (frame.width - 1)
-        if n_between and n_between != _count_in_cells(frame, delimiter):
+        n_quoted = count_byte(path, delimiter) - n_above - frame.height * (frame.width - 1)
+        if n_quoted != (_count_in_cells(frame, delimiter) if count_byte(path, '"') else 0):
             return None
     return frame.with_columns(pl.col(pl.String).str.strip_chars_start(" ")) if padded else frame
 
 
-def _parse(path: Path, delimiter: str, first_line: int, types: Types) -> pl.DataFrame:
+def _misleads_polars(path: Path, sample: str, delimiter: str, padded: bool) -> bool:
+    if delimiter == " " or not delimiter.isascii() or sample.count("\r") > sample.count("\r\n"):
+        return True
+    # It takes a quote after padding for part of the value.
+    if ' "' in sample and re.search(f'{re.escape(delimiter)} +"', sample):
+        return True
+    if padded:
+        return count_byte(path, '"') > 0
+    # It takes the end of a file that is cut short for a closing quote.
+    return not count_final_line_ends(path) and count_byte(path, '"') % 2 == 1
+
+
+def _parse(path: Path, delimiter: str, first_line: int, guess: Guess) -> pl.DataFrame:
     """Numbers where the whole file bears out the guess, and otherwise text."""
+    scan = partial(
+        pl.scan_csv, path, has_header=False, separator=delimiter, skip_lines=first_line - 1, glob=False
+    )
 
-    def parse_as(types: Types) -> pl.DataFrame:
-        return pl.read_csv(
-            path,
-            has_header=False,
-            separator=delimiter,
-            skip_lines=first_line - 1,
-            schema={str(position): dtype for position, dtype in enumerate(types)},
-            glob=False,
-        )
+    def through_text(names: list[str]) -> pl.DataFrame:
+        texts = scan(schema=dict.fromkeys(guess.schema, pl.String)).select(names).collect()
+        numeric = [name for name in names if guess.schema[name] is not pl.String]
+        return with_numbers(texts, numeric) if guess.point_is_decimal else texts
 
-    if pl.Int64 in types and has_zero_padded_integer(path, delimiter):  # polars would read 007 as 7
-        types = [pl.String if dtype is pl.Int64 else dtype for dtype in types]
-    with suppress(*POLARS_ERRORS):
-        return parse_as(types)
-    return parse_as([pl.String] * len(types))
+    integers = [name for name, dtype in guess.schema.items() if dtype is pl.Int64]
+    with ThreadPoolExecutor(1) as pool:
+        # polars reads 007 as 7, and leaves no trace of it.
+        has_codes = pool.submit(has_zero_padded_integer, path, delimiter) if integers else None
+        try:
+            frame = scan(schema=guess.schema).collect()
+        except _POLARS_ERRORS:
+            return through_text(list(guess.schema))
+    return frame.with_columns(through_text(integers)) if has_codes and has_codes.result() else frame
 
 
 def _count_in_cells(frame: pl.DataFrame, character: str) -> int:

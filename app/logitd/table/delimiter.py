@@ -11,7 +11,9 @@ from logitd.table.records import is_comment, split_records
 _MARKS = "\t;|,"  # on a tie, the one less likely to be part of a value
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
-_LINES = 40
+_MARK = re.compile(f"[{_MARKS}]")
+_QUOTED = re.compile(r'"[^"]*"')
+_LINES = 30
 
 
 def hinted_delimiter(first_line: str) -> str | None:
@@ -29,9 +31,8 @@ def choose_delimiter(lines: list[str], options: ReadOptions) -> str:
     text = "".join(lines)
     if name_key(lines[0]) in map(name_key, options.known_names):  # a single column
         return next((mark for mark in _MARKS if mark not in text), ",")
-    splits = {mark: _split(lines, mark) for mark in _MARKS + " " if mark in text}
-    if " " in splits and _leaves_marks(splits[" "]):
-        del splits[" "]
+    candidates = _MARKS if _leaves_marks(text) else _MARKS + " "
+    splits = {mark: _split(lines, mark) for mark in candidates if mark in text}
     regularity = {mark: _regularity(rows) for mark, rows in splits.items()}
     best = max(regularity.values(), default=0)
     if not best:
@@ -62,12 +63,13 @@ def _regularity(rows: list[list[str]]) -> float:
     return max(widths.values()) / len(rows)
 
 
-def _leaves_marks(rows: list[list[str]]) -> bool:
-    """Whether most rows, split at spaces, still hold a likelier delimiter outside their numbers."""
-    marked = re.compile(f"[{_MARKS}]").search
-    return 2 * sum(any(marked(cell) and parse_number(cell) is None for cell in row) for row in rows) >= len(
-        rows
+def _leaves_marks(text: str) -> bool:
+    """Whether most lines, split at spaces, hold a likelier delimiter outside their quotes and numbers."""
+    lines = _QUOTED.sub("", text).splitlines()
+    n_marked = sum(
+        any(_MARK.search(word) and parse_number(word) is None for word in line.split(" ")) for line in lines
     )
+    return 2 * n_marked >= len(lines)
 
 
 def _share_of_numbers(rows: list[list[str]]) -> float:

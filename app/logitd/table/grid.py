@@ -12,10 +12,9 @@ from logitd.limits import Limits
 from logitd.table.cells import PADDING, name_key
 from logitd.table.options import ReadOptions
 
-# A panic in Rust is no `Exception`.
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
 
+_CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,}(?:\.0*)?)$"  # a leading zero, or more digits than a float has
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"})
 
 
@@ -52,6 +51,8 @@ class Grid:
 
     def _without_empty_rows(self) -> Self:
         columns = sorted(self.frame, key=lambda cells: (cells.dtype == pl.String, cells.null_count()))
+        if columns[0].dtype != pl.String and not columns[0].has_nulls():
+            return self
         empty = is_blank(columns[0]).arg_true()
         for cells in columns[1:]:
             if empty.is_empty():
@@ -104,10 +105,22 @@ class Grid:
         )
 
 
+def numbered_row(first: int, row: int) -> str:
+    return f"row {first + row}"
+
+
 def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
     return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+
+
+def with_numbers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Those of the named text columns as Float64 that lose nothing by it."""
+    cast = frame.select(pl.col(names).cast(pl.Float64, strict=False))
+    whole = [cells.name for cells in cast if cells.null_count() == frame[cells.name].null_count()]
+    codes = frame.select(pl.col(whole).str.contains(_CODE).any())
+    return frame.with_columns(cast[found.name] for found in codes if not found.item())
 
 
 def skipped(code: str, noun: str, count: int, first: str) -> Notice:

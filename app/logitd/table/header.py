@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 
-from logitd.table.cells import is_missing_word, name_key, parse_number
+from logitd.table.cells import is_code, is_missing_word, name_key, parse_number, spell_number
 from logitd.table.dates import date_readings
 from logitd.table.options import ReadOptions
 
@@ -31,22 +32,22 @@ def judge(row: Row, below: Sequence[Row], options: ReadOptions) -> Verdict:
 
 def is_value(cell: str) -> bool:
     """Whether this is a number or a date, as a column's name rarely is."""
-    if not any(map(str.isdecimal, cell)):
-        return False
-    return parse_number(cell) is not None or bool(date_readings(cell))
+    return bool(spell_number(cell) or is_code(cell) or date_readings(cell))
 
 
 def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Verdict:
     values = [cell for cell in row if is_value(cell)]
+    words = {cell for cell in set(row).difference(values) if not is_missing_word(cell, missing)}
+    under = partial(_keys_under, below=below, missing=missing)
     words_over_values = (
         cell
-        for cell, column in _columns(row, below, missing)
-        if not is_value(cell) and cell not in column and _mostly_values(column)
+        for position, cell in enumerate(row)
+        if cell in words and _mostly_values(under(position)) and name_key(cell) not in under(position)
     )
     if not values:
         if any(words_over_values):
             return Verdict.HEADER
-        return _judge_words(row, list(_columns(row, below, missing)))
+        return _judge_words([(name_key(cell), list(under(i))) for i, cell in enumerate(row) if cell in words])
     if n_words := sum(1 for _ in words_over_values):
         # Years and wavelengths make names too, but those come in order.
         return Verdict.HEADER if n_words >= len(values) or _ascend(values) else Verdict.UNCLEAR
@@ -55,25 +56,24 @@ def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) ->
     return Verdict.DATA
 
 
-def _judge_words(row: Row, columns: list[tuple[str, list[str]]]) -> Verdict:
+def _judge_words(columns: list[tuple[str, list[str]]]) -> Verdict:
     """In a column of few levels, a value comes again and a name does not."""
-    recurs = [cell in column for cell, column in columns if 2 * len(set(column)) <= len(column)]
+    recurs = [
+        cell in column for cell, column in columns if cell in column or 2 * len(set(column)) <= len(column)
+    ]
     if 3 * sum(recurs) <= len(recurs):
         return Verdict.PROBABLY_HEADER
     repeats_itself = len({cell for cell, _ in columns}) < len(columns)
     return Verdict.DATA if all(recurs) or repeats_itself else Verdict.UNCLEAR
 
 
-def _columns(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each cell of the row with the cells under it, leaving out the missing."""
-    for position, cell in enumerate(row):
-        if not is_missing_word(cell, missing):
-            column = (name_key(other[position]) for other in below if position < len(other))
-            yield name_key(cell), [key for key in column if not is_missing_word(key, missing)]
+def _keys_under(position: int, below: Sequence[Row], missing: Sequence[str] = ()) -> Iterator[str]:
+    cells = (row[position] for row in below if position < len(row))
+    return (name_key(cell) for cell in cells if not is_missing_word(cell, missing))
 
 
-def _mostly_values(column: list[str]) -> bool:
-    first = column[:10]
+def _mostly_values(column: Iterator[str]) -> bool:
+    first = list(islice(column, 7))
     return 2 * sum(map(is_value, first)) > len(first)
 
 
@@ -90,10 +90,10 @@ def _are_numbered(values: list[str]) -> bool:
 
 
 def _could_be_counts(row: Row, below: Sequence[Row]) -> bool:
-    """Whether every column holds whole numbers around the row's, so that its run may be chance."""
-    for cell, column in _columns(row, below, ()):
-        if cell.isdecimal() and len(cell) < 5 and cell not in column:
-            numbers = [number for other in column if (number := parse_number(other)) is not None]
-            if not numbers or any(not n.is_integer() or abs(n - int(cell)) > 100 for n in numbers):
-                return False
+    """Whether whole numbers of about the same size follow, so that the row's run may be chance."""
+    for position, cell in enumerate(row):
+        own = parse_number(cell)
+        numbers = filter(None, map(parse_number, _keys_under(position, below)))
+        if own is not None and any(number % 1 or abs(number - own) > 100 for number in numbers):
+            return False
     return True

@@ -1,15 +1,19 @@
 """What a column is: a quantity, a set of levels, or something that a model has no use for."""
 
 import re
+import statistics
 from collections.abc import Collection
 from enum import StrEnum, auto
+from itertools import islice
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from logitd.table.cells import PADDING, name_key
+from logitd.table.cells import name_key
 from logitd.table.column import Column
 from logitd.table.dates import date_readings
+from logitd.table.grid import is_blank
 
 
 class Kind(StrEnum):
@@ -24,8 +28,9 @@ class Kind(StrEnum):
 
 _FEW = 12  # distinct values that can always be levels
 _MOSTLY = 0.6
+_COUNTED_EXACTLY = 5_000  # rows; an estimate is within a few percent and many times as fast
 _WORDS_IN_FREE_TEXT = 5
-_SPREADSHEET_ERROR = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|null!|##+)|[-+]?(?:inf|infinity|∞)")
+_FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|null!|##+)|[-+]?(?:inf|infinity|∞)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ID_NAME = re.compile(
     r"\b(?:id|uuid|guid|identifier)\b|\b(?:no|nr|number|key)$|(?:编号|序号|番号|番號)$"
@@ -39,12 +44,18 @@ def find_kind(column: Column) -> Kind:
     """NUMERIC also for numbers with a stray word, which `Table` then refuses."""
     if not column.is_text or column.is_numeric:
         return _numeric_kind(column)
-    if _are_dates(column.probed_texts):
+    examples = column.probed_texts or _first_texts(column)
+    if _are_dates(examples):
         return Kind.DATE
-    n_probed = sum(cell in column.probed_texts for cell in column.probe)
-    if column.probed_as_words and 4 * len(column.probed_texts) <= n_probed and column.distinct(1) > 1:
+    is_only_words = len(column.probed_texts) == len(column.probed_words) > 1
+    if not is_only_words and _has_strays(column):
+        return Kind.NUMERIC
+    if lesser := _constant_or_empty(column):
+        return lesser
+    if not _is_mostly_distinct(column):
         return Kind.CATEGORICAL
-    return _text_kind(column)
+    n_words = statistics.median(len(text.split()) for text in examples or [""])
+    return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
 
 
 def _numeric_kind(column: Column) -> Kind:
@@ -53,22 +64,24 @@ def _numeric_kind(column: Column) -> Kind:
     return Kind.IDENTIFIER if _counts_rows(column) or _is_numeric_id(column) else Kind.NUMERIC
 
 
-def _text_kind(column: Column) -> Kind:
-    texts = column.cells.drop_nulls().str.strip_chars(PADDING)
-    texts = texts.filter(texts != "")
-    distinct = texts.unique(maintain_order=True)
-    if not column.probed_as_words and _has_strays(column, len(texts)):
-        return Kind.NUMERIC
-    if _are_dates([text for text in distinct.head(len(column.probe)) if not column.is_missing(text)]):
-        return Kind.DATE
-    if lesser := _constant_or_empty(column):
-        return lesser
-    if len(distinct) == len(column.cells) and _says_id(column.name):
-        return Kind.IDENTIFIER
-    if len(distinct) <= _FEW or len(distinct) <= _MOSTLY * len(texts):
-        return Kind.CATEGORICAL
-    n_words = np.median([len(text.split()) for text in distinct.head(100)])
-    return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
+def _first_texts(column: Column) -> set[str]:
+    """For a column so sparse that the probe met only gaps."""
+    texts = column.cells.drop_nulls().unique(maintain_order=True)
+    return set(islice((text for text in texts if not column.is_missing(text)), len(column.probe)))
+
+
+def _is_mostly_distinct(column: Column) -> bool:
+    probed = [cell for cell in column.probe if cell in column.probed_texts]
+    if probed and 4 * len(column.probed_texts) <= len(probed):
+        return False
+    texts = column.cells.drop_nulls()
+    if len(texts) > _COUNTED_EXACTLY and len(probed) + column.probe.count(None) == len(column.probe):
+        return cast(int, texts.approx_n_unique()) > _MOSTLY * len(texts)
+    texts = texts.filter(~is_blank(texts))
+    n_distinct = texts.n_unique()
+    if n_distinct == len(column.cells) and _says_id(column.name):
+        return True
+    return n_distinct > max(_FEW, _MOSTLY * len(texts))
 
 
 def _constant_or_empty(column: Column) -> Kind | None:
@@ -79,30 +92,26 @@ def _constant_or_empty(column: Column) -> Kind | None:
     return None if has_gaps else Kind.CONSTANT
 
 
-def _has_strays(column: Column, n_filled: int) -> bool:
-    """Whether this is a column of numbers that a few words spoil."""
-    if column.has_codes:
-        return False
+def _has_strays(column: Column) -> bool:
+    """Whether this is a column of numbers that some words spoil."""
     words = column.cells.gather(column.word_rows).unique()
     numbers = column.numbers()
-    n_numbers = pl.Series(numbers[np.isfinite(numbers)]).n_unique()
-    if not n_numbers or len(words) > max(2, n_numbers // 4):
+    numbers = numbers[np.isfinite(numbers)]
+    if not numbers.size or column.has_codes:
         return False
-    if all(_SPREADSHEET_ERROR.fullmatch(name_key(word)) for word in words):
+    if all(_FAILED_NUMBER.fullmatch(name_key(word)) for word in words):
         return True
-    return n_numbers > _FEW or n_numbers > max(4, _MOSTLY * n_filled)
+    n_distinct = pl.Series(numbers).n_unique()
+    are_many = n_distinct > _FEW or n_distinct > max(4, _MOSTLY * (numbers.size + len(column.word_rows)))
+    # Whole numbers mix with words in codes, such as ticket numbers; measurements hardly do.
+    most_words = 2 * n_distinct if (numbers % 1).any() else max(2, n_distinct // 4)
+    return are_many and len(words) <= most_words
 
 
 def _are_dates(texts: Collection[str]) -> bool:
     """A fifth may be something else, such as "never"."""
-    n_spare = len(texts) // 5
-    for text in texts:
-        n_spare -= not (
-            any(map(str.isdecimal, text)) and not text.strip().isdecimal() and date_readings(text)
-        )
-        if n_spare < 0:
-            return False
-    return bool(texts)
+    others = (text for text in texts if text.strip().isdecimal() or not date_readings(text))
+    return bool(texts) and next(islice(others, len(texts) // 5, None), None) is None
 
 
 def _counts_rows(column: Column) -> bool:

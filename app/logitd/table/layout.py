@@ -70,17 +70,21 @@ def _is_remark(row: Record, following: Record, width: int, options: ReadOptions)
     if row.is_comment and len(row.cells) != width:
         return True
     # A row that fits the table may be its header (`# x,y`, `#,name`) or its data (`#ff0000,1`).
-    if first.startswith("# ") and following.cells[0].startswith("# "):
+    if _reads_as_comment(row) and _reads_as_comment(following):
         return True
     if width == 1 or _n_filled(row) > 1 or not first or is_value(first):
         return False
     return len(row.cells) == 1 or (width > 2 and options.header is not False)
 
 
+def _reads_as_comment(row: Record) -> bool:
+    return row.cells[0].partition(" ")[0] == "#"
+
+
 def _is_full(row: Record, n_used: int, width: int) -> bool:
     n_filled = _n_filled(row)
     empty_corner = not row.cells[0].strip(PADDING)  # as over an index column
-    return not row.cells[0].startswith("# ") and n_used - empty_corner <= n_filled <= width
+    return not _reads_as_comment(row) and n_used - empty_corner <= n_filled <= width
 
 
 def _n_filled(row: Record) -> int:

@@ -1,12 +1,20 @@
 """Parquet, with its many types brought down to those that a CSV of the same data gives."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.limits import Limits
-from logitd.table.grid import BYTES_A_CELL, POLARS_ERRORS, Grid, check_size, check_width, damaged
+from logitd.table.grid import (
+    BYTES_A_CELL,
+    Grid,
+    check_size,
+    check_width,
+    not_a_table,
+    numbered_row,
+)
 from logitd.table.options import ReadOptions
 
 
@@ -15,24 +23,22 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:
         raise InvalidInput(
             "field_not_applicable", "A Parquet file always names its columns. Leave header out."
         )
-    try:
-        source = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        schema = source.collect_schema()
-        check_width(len(schema), limits)
-        check_size(source.select(pl.len()).collect().item() * len(schema) * BYTES_A_CELL, limits)
-        kept = {i: name for i, (name, dtype) in enumerate(schema.items()) if _holds_cells(dtype)}
-        frame = _collect(
-            source.select(_simplified(pl.nth(i), schema[kept[i]]).alias(str(i)) for i in kept), limits
-        )
-    except (*POLARS_ERRORS, OSError) as error:
-        raise damaged("Parquet") from error
+    source = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    schema = source.collect_schema()
+    check_width(len(schema), limits)
+    check_size(source.select(pl.len()).collect().item() * len(schema) * BYTES_A_CELL, limits)
+    kept = {i: name for i, (name, dtype) in enumerate(schema.items()) if _holds_cells(dtype)}
+    if not kept:
+        raise not_a_table("none of its columns holds plain values")
+    columns = [_simplified(pl.nth(i), schema[name]).alias(str(i)) for i, name in kept.items()]
+    frame = _collect(source.select(columns), limits)
     notices = []
     if others := [name for i, name in enumerate(schema) if i not in kept]:
         message = (
             f"Left out {len(others):,} of the columns, which hold lists, records or bytes: {listed(others)}."
         )
         notices.append(Notice(code="column_left_out", message=message))
-    return Grid(frame, list(kept.values()), lambda row: f"row {row + 1}", "parquet", notices=notices)
+    return Grid(frame, list(kept.values()), partial(numbered_row, 1), "parquet", notices=notices)
 
 
 def _holds_cells(dtype: pl.DataType) -> bool:
@@ -57,7 +63,7 @@ def _collect(source: pl.LazyFrame, limits: Limits) -> pl.DataFrame:
     """In batches, as the length of the text is known only once it is unpacked."""
     batches, n_bytes = [source.clear().collect()], 0
     for batch in source.collect_batches():
-        n_bytes += int(batch.estimated_size())
+        n_bytes += sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in batch if c.dtype == pl.String)
         check_size(n_bytes, limits)
         batches.append(batch)
     return pl.concat(batches)

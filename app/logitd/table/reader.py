@@ -2,13 +2,15 @@
 
 import gzip
 import zlib
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from logitd.errors import InvalidInput, quoted
 from logitd.limits import Limits
 from logitd.table.delimited import read_delimited
-from logitd.table.grid import Grid, check_size, damaged, no_rows
+from logitd.table.grid import Grid, check_size, check_width, damaged, no_rows
+from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.parquet import read_parquet
 from logitd.table.table import Table
@@ -31,7 +33,9 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
         scratch = Path(folder)
         if _signature(path).startswith(_GZIP):
             path = _gunzip(path, scratch / "unzipped", limits)
-        return Table(_read_grid(path, scratch, options, limits).tidied(options), options)
+        grid = _read_grid(path, scratch, options, limits).tidied(options)
+    check_width(grid.frame.width, limits)
+    return Table(grid, options)
 
 
 def _read_grid(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
@@ -40,11 +44,11 @@ def _read_grid(path: Path, scratch: Path, options: ReadOptions, limits: Limits) 
         raise no_rows()
     if signature.startswith(_ZIP):
         _refuse_unusable("an xlsx file", options, "delimiter", "encoding")
-        return read_workbook(path, options, limits)
+        return read_isolated(partial(read_workbook, path, options, limits), scratch, "xlsx")
     # Text can start with these letters too, as PAR1 is a gene; Parquet goes on in binary.
     if signature.startswith(_PARQUET) and not signature.replace(b"\t", b" ").decode("latin-1").isprintable():
         _refuse_unusable("a Parquet file", options, "delimiter", "encoding")
-        return read_parquet(path, options, limits)
+        return read_isolated(partial(read_parquet, path, options, limits), scratch, "Parquet")
     return read_delimited(path, scratch, options, limits)
 
 

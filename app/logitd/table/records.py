@@ -10,7 +10,7 @@ from logitd.errors import InvalidInput
 from logitd.table.cells import PADDING
 from logitd.table.grid import not_a_table
 
-_LONGEST_LINE = 2**24
+_LONGEST_LINE = 2**22
 csv.field_size_limit(_LONGEST_LINE)
 
 

@@ -1,26 +1,37 @@
 """Quick passes over a file's bytes, for what polars does not report."""
 
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK = 2**18  # stays in the processor's cache
+_BLOCK = 2**17  # stays in the processor's cache
 _MOST_DIGITS = 20  # of an Int64 with a leading zero
 _ZERO = ord("0")
+
+
+def is_utf8(path: Path) -> bool:
+    try:
+        for block in _blocks(path):
+            if block.max() > 127:
+                block.tobytes().decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def count_byte(path: Path, character: str) -> int:
     return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(path))
 
 
-def count_final_blank_lines(path: Path) -> int:
-    """Of those in the last kilobyte."""
+def count_final_line_ends(path: Path) -> int:
+    """Those after the last text, within the last kilobyte."""
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 1024, 0))
         tail = file.read()
-    return max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
+    return tail.count(b"\n", len(tail.rstrip(b"\r\n")))
 
 
 def has_zero_padded_integer(path: Path, delimiter: str) -> bool:
@@ -29,14 +40,15 @@ def has_zero_padded_integer(path: Path, delimiter: str) -> bool:
     is_edge[list(f'{delimiter}\n\r\t "'.encode())] = True
     for block in _blocks(path):
         before, zero, after = block[:-2], block[1:-1], block[2:]
-        may_be_edge = before <= ord(",")
+        suspects = before <= ord(",")  # a cheap superset of the edges
         if delimiter > ",":
-            may_be_edge |= before == ord(delimiter)
-        suspects = (zero == _ZERO) & may_be_edge & _is_digit(after)
+            suspects |= before == ord(delimiter)
+        suspects &= zero == _ZERO
+        suspects &= after >= _ZERO
         if not suspects.any():
             continue
         starts = np.flatnonzero(suspects)
-        at = starts[is_edge[before[starts]]] + 2
+        at = starts[is_edge[before[starts]] & _is_digit(after[starts])] + 2
         # Follow each run of digits to its end: 01/02/2024 and 09:30 are no integers.
         for _ in range(_MOST_DIGITS):
             if is_edge[block[at]].any():
@@ -54,7 +66,14 @@ def _is_digit(block: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 
 def _blocks(path: Path) -> Iterator[NDArray[np.uint8]]:
-    """The file in blocks that end at a line's end, each with a line end added before and after."""
+    """Whole lines, with a line end before the first and after the last."""
+    if not path.stat().st_size:
+        return
     with path.open("rb") as file:
-        while block := file.read(_BLOCK):
-            yield np.frombuffer(b"".join((b"\n", block, file.readline(), b"\n")), dtype=np.uint8)
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # unmapped with its last view
+    start = max(data.find(b"\n"), 0)
+    yield np.frombuffer(b"\n" + data[:start] + b"\n", dtype=np.uint8)
+    while (end := data.find(b"\n", start + _BLOCK)) > 0:
+        yield np.frombuffer(data, dtype=np.uint8, count=end + 1 - start, offset=start)
+        start = end
+    yield np.frombuffer(data[start:] + b"\n", dtype=np.uint8)

@@ -143,7 +143,8 @@ class Table:
         raise InvalidInput(
             "infinite_value" if is_infinite else "not_a_number",
             f"{self._cell(column, rows[0])}, which is not a {'finite ' * is_infinite}number{others}. "
-            "Correct it, list it in missing if it means no value, or name the column in categorical or exclude.",
+            "Correct it, list it in missing if it means no value, "
+            "or name the column in categorical or exclude.",
         )
 
     def _cell(self, column: Column, row: int) -> str:

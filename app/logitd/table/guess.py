@@ -1,0 +1,43 @@
+"""Which columns look plain enough, in the first rows, for polars to parse them as numbers."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from logitd.table.cells import decimal_marks
+from logitd.table.decimal_mark import DecimalMark
+from logitd.table.layout import Layout
+from logitd.table.options import ReadOptions
+
+# Each matches a whole sample column, one cell to a line.
+_INTEGERS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
+_FLOATS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
+
+
+@dataclass(frozen=True)
+class Guess:
+    schema: dict[str, type[pl.DataType]]
+    marks: set[str]  # the decimal marks that the rows prove
+    point_is_decimal: bool  # if not, 1.234 may be a thousand
+
+
+def guess_types(layout: Layout, delimiter: str, options: ReadOptions) -> Guess:
+    types: list[type[pl.DataType]] = [pl.String] * layout.width
+    marks: set[str] = set()
+    rows = (row for row in layout.sample if len(row) == layout.width)
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        text = "\n".join(cells) + "\n"
+        if _INTEGERS.fullmatch(text):
+            types[position] = pl.String if text.isspace() else pl.Int64
+        elif _FLOATS.fullmatch(text):
+            types[position] = pl.Float64
+            if "." not in marks:
+                marks |= decimal_marks(cells)
+        elif "," in text:
+            marks |= decimal_marks(cells[:20])
+    mark = DecimalMark(options, delimiter, lambda: marks)
+    point_is_decimal = "," not in marks and (mark.of_file or mark.usual) == "."
+    if not point_is_decimal:
+        types = [pl.String if dtype is pl.Float64 else dtype for dtype in types]
+    return Guess({str(position): dtype for position, dtype in enumerate(types)}, marks, point_is_decimal)

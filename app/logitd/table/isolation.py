@@ -1,0 +1,46 @@
+"""Reading a binary format in a child process.
+
+The Parquet and xlsx parsers trust the lengths that a file declares. One wrong byte can make them
+ask for terabytes, and Rust then aborts the process: nothing in Python can catch that.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from logitd.errors import LogitdError
+from logitd.table.grid import Grid, damaged
+
+
+def read_isolated(read: Callable[[], Grid], scratch: Path, file_format: str) -> Grid:
+    """What `read` returns or raises. It must be picklable, and any crash counts as a damaged file."""
+    outcome = scratch / "outcome"
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__, outcome],
+        input=pickle.dumps(read),
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "RUST_BACKTRACE": "0"},
+    )
+    if child.returncode:
+        raise damaged(file_format) from ChildProcessError(child.stderr.decode(errors="replace"))
+    with outcome.open("rb") as file:
+        result: Grid | LogitdError = pickle.load(file)
+    if isinstance(result, LogitdError):
+        raise result
+    return result
+
+
+def _run_child(outcome: Path) -> None:
+    try:
+        result = pickle.load(sys.stdin.buffer)()
+    except LogitdError as error:
+        result = error
+    with outcome.open("wb") as file:
+        pickle.dump(result, file)
+
+
+if __name__ == "__main__":
+    _run_child(Path(sys.argv[1]))

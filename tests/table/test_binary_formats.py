@@ -1,0 +1,124 @@
+import gzip
+import io
+import os
+from datetime import date, datetime
+from decimal import Decimal
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from logitd.errors import InvalidInput, TooLarge
+from logitd.limits import Limits
+from logitd.table.isolation import read_isolated
+from logitd.table.table import Kind
+
+
+def parquet(frame):
+    frame.write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+def xlsx(**sheets):
+    """Each sheet maps a first cell to the row that starts there."""
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "d/m/yy"}) as workbook:
+        for name, rows in sheets.items():
+            sheet = workbook.add_worksheet(name)
+            for start, row in rows.items():
+                sheet.write_row(start, row)
+    return file.getvalue()
+
+
+def test_parquet_types_read_as_their_csv_would(read, values):
+    frame = pl.DataFrame(
+        {
+            "single": pl.Series([0.1, None], dtype=pl.Float32),
+            "huge": pl.Series([2**64 - 1, 2**64 - 2], dtype=pl.UInt64),
+            "money": [Decimal("1.234"), Decimal("2.500")],
+            "flag": [True, False],
+            "zip": pl.Series(["01234", "1234"], dtype=pl.Categorical),
+            "at": [datetime(1970, 1, 2, 12), None],
+            "^.*$": [1, 2],
+            "tags": [["a"], []],
+        }
+    )
+    table = read(gzip.compress(parquet(frame)), decimal=",")
+    found = values(table)
+    assert [found[name] for name in ("single", "money", "flag", "zip", "^.*$")] == [
+        [0.1, None], [1.234, 2.5], ["true", "false"], ["01234", "1234"], [1, 2],
+    ]  # fmt: skip
+    assert table.levels("huge").labels == [str(2**64 - 2), str(2**64 - 1)]
+    assert table.dates("at")[0][0] == 1.5
+    assert "'tags'" in table.notices[0]["message"]
+    assert (table.where(1), table.dialect["format"]) == ("row 2", "parquet")
+
+
+def test_a_workbook_as_people_lay_it_out(read, values):
+    data = {
+        "B2": ["Sales in 2024"],
+        "B4": ["tiny", "rate", "typed", "zip", "day", "flag"],
+        "B5": [1.5e-12, 1.234, "1.234", "01234", date(1970, 1, 5), True],
+        "B7": ["?", 2.345, "0,5", "1234", date(1970, 1, 6), False],
+    }
+    table = read(xlsx(Notes={"A1": ["Read me"]}, Data=data))
+    assert table.kind("day") is Kind.DATE
+    assert table.dates("day")[0].tolist() == [4, 5]
+    assert {name: cells for name, cells in values(table).items() if name != "day"} == {
+        "tiny": [1.5e-12, None],
+        "rate": [1.234, 2.345],
+        "typed": [1234, 0.5],
+        "zip": ["01234", "1234"],
+        "flag": ["true", "false"],
+    }
+    assert table.where(1) == "row 7"
+    assert [notice["code"] for notice in table.notices] == ["sheets_skipped", "lines_skipped", "empty_rows"]
+
+
+def test_text_that_starts_like_parquet(read):
+    assert read("PAR1,y\n1,2\n").names == ["PAR1", "y"]
+
+
+@pytest.mark.parametrize(
+    "whole", [parquet(pl.DataFrame({"a": [1]})), xlsx(S={"A1": ["a"]})], ids=["pq", "xl"]
+)
+def test_cut_short_or_given_a_delimiter(read, whole):
+    with pytest.raises(InvalidInput, match="damaged"):
+        read(whole[:-20])
+    with pytest.raises(InvalidInput, match="delimiter does not apply"):
+        read(whole, delimiter=";")
+
+
+def test_a_parser_that_kills_its_process_is_a_refusal(tmp_path):
+    with pytest.raises(InvalidInput, match="damaged"):
+        read_isolated(os.abort, tmp_path, "Parquet")
+
+
+TOO_LARGE = {
+    "plain": lambda: "a,b\n" + "1,2\n" * 300_000,
+    "gzip": lambda: gzip.compress(b"a,b\n" + b"1,2\n" * 300_000),
+    "parquet rows": lambda: parquet(pl.DataFrame({"a": pl.repeat(1, 10**6, eager=True)})),
+    "parquet text": lambda: parquet(pl.DataFrame({"a": ["x" * 10**4] * 1000})),
+    "xlsx text": lambda: xlsx(S={f"A{i}": [f"{i}" + "x" * 30_000] for i in range(1, 50)}),
+    "xlsx with one far cell": lambda: xlsx(S={"A1": ["a"], "XFD1048576": [1]}),
+}
+
+
+@pytest.mark.parametrize("form", TOO_LARGE)
+def test_the_size_limit_holds_once_unpacked(read, form):
+    with pytest.raises(TooLarge, match="limit of 1 MB"):
+        read(TOO_LARGE[form](), Limits(upload_bytes=2**20))
+
+
+def test_the_column_limit(read):
+    row = ",".join("1" * 10)
+    assert len(read(f"{row},\n{row},\n", Limits(columns=10)).names) == 10
+    for content in (f"{row},1\n", row * 9, parquet(pl.DataFrame({str(i): [1] for i in range(11)}))):
+        with pytest.raises(InvalidInput, match="limit of 10 columns"):
+            read(content, Limits(columns=10))
+
+
+def test_scratch_files_are_gone_after_a_failure(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(InvalidInput):
+        read(gzip.compress("a,b\r1,2\r3\r4,5\r".encode("utf-16")))
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+
+from logitd.errors import InvalidInput
+from logitd.table.cells import level_key
+from logitd.table.table import Kind
+
+MANY = [i * 37 % 101 for i in range(300)]  # longer than the sample that types are guessed from
+DISTINCT = [1000 + 7 * i for i in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("v", [*MANY, "2.5", "NA", "?"], Kind.NUMERIC),
+        ("v", [*MANY, "01234"], Kind.CATEGORICAL),
+        ("v", ["0", "1", "2", "3+"] * 50, Kind.CATEGORICAL),
+        ("v", [5, 5.0, 5], Kind.CONSTANT),
+        ("v", ["a", "A", "a "], Kind.CONSTANT),
+        ("v", [5] * 999 + [6], Kind.NUMERIC),
+        ("v", [5, "NA", 5], Kind.NUMERIC),
+        ("v", ["a"] * 999 + [""], Kind.CATEGORICAL),
+        ("v", ["", "NA", " "], Kind.EMPTY),
+        ("v", range(1, 30), Kind.IDENTIFIER),
+        ("v", range(2, 30), Kind.NUMERIC),
+        ("customerID", DISTINCT, Kind.IDENTIFIER),
+        ("row.names", DISTINCT, Kind.IDENTIFIER),
+        ("Unnamed: 0", DISTINCT, Kind.IDENTIFIER),
+        ("store_id", MANY, Kind.NUMERIC),
+        ("paid", DISTINCT, Kind.NUMERIC),
+        ("price index", DISTINCT, Kind.NUMERIC),
+        ("v", [f"K-{i}" for i in range(17)], Kind.IDENTIFIER),
+        ("v", [f"K-{i}" for i in range(8000)], Kind.IDENTIFIER),
+        ("v", [f"K-{i % 4000}" for i in range(8000)], Kind.CATEGORICAL),
+        ("v", [f"K-{i % 11}" for i in range(17)], Kind.CATEGORICAL),
+        ("v", [f"called {i} times about the bill" for i in range(30)], Kind.FREE_TEXT),
+        ("v", [""] * 999 + ["2024-01-01", "2024-01-02"], Kind.DATE),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_kind(column, name, cells, kind):
+    assert column(cells, name).kind(name) is kind
+
+
+@pytest.mark.parametrize(
+    "cells", [[*MANY, "lots"], [*MANY, "#DIV/0!", "x"], [1] * 300 + ["#VALUE!"], [*MANY] + ["-"] * 50_000]
+)
+def test_a_stray_word_is_refused_only_when_its_column_is_asked_for(column, cells):
+    table = column(cells)
+    assert table.kind("y") is Kind.CONSTANT
+    assert not table.is_numeric("v")
+    assert cells[-1] in table.levels("v").labels
+    for ask in (table.kind, table.numbers):
+        with pytest.raises(InvalidInput, match=r"Column 'v' has .* in line 302.*categorical"):
+            ask("v")
+
+
+@pytest.mark.parametrize("start", [1.5, "$1.5"])
+@pytest.mark.parametrize("infinity", ["inf", "-Infinity", "1e999"])
+def test_infinities(column, start, infinity):
+    with pytest.raises(InvalidInput, match="line 303"):
+        column([start, *MANY, infinity]).numbers("v")
+
+
+def test_the_users_missing_markers(column):
+    for cells in ([1.5, -999, "-999.0"], [1.5, "Unk", -999], [1.5, -999, *[1.5] * 200, "inf"]):
+        table = column(cells, missing=("-999", "unk", "inf"))
+        assert np.isnan(table.numbers("v")).sum() == 2
+        assert table.distinct("v", 5) == 1
+    assert column(["a", "UNK", "NA"], missing=("unk",)).levels("v").labels == ["", "NA", "a"]
+
+
+def test_codes_are_numbers_if_the_caller_says_so(column):
+    table = column(["007", "12"])
+    assert not table.is_numeric("v")
+    assert table.numbers("v").tolist() == [7, 12]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "first"),
+    [
+        (["1,234", *MANY, "2.5"], {}, 1234),
+        (["1,234", *MANY, "2,5"], {}, 1.234),
+        (["1,234", "1,234,567"], {}, 1234),
+        (["$1,200", "$900"], {}, 1200),
+        (["1.234", "2.345"], {}, 1.234),
+        (["1.234", *MANY, "2,5"], {}, 1234),
+        (["1.234", "2.5"], {"delimiter": ";"}, 1.234),
+        (["1.234", "5"], {"decimal": ","}, 1234),
+        (["1,234", "5"], {"decimal": "."}, 1234),
+        (["1,234", "5"], {"known_decimal": ","}, 1.234),
+        (["1,234", "5.5"], {"known_decimal": ","}, 1234),
+    ],
+)
+def test_what_settles_a_thousand(column, cells, options, first):
+    assert column(cells, **options).numbers("v")[0] == first
+
+
+def test_another_column_settles_a_thousand(read):
+    assert read("a;b\n1.234;0,5\n5;1\n").numbers("a")[0] == 1234
+    assert read('a,b\n"1,234",0.5\n5,1\n').numbers("a")[0] == 1234
+
+
+@pytest.mark.parametrize(("cell", "delimiter"), [("1,234", ","), ("1.234", ";"), ("1.234 €", "\t")])
+def test_a_thousand_that_nothing_settles(column, cell, delimiter):
+    with pytest.raises(InvalidInput, match=r"line 3.*Set decimal"):
+        column([5, cell], delimiter=delimiter).numbers("v")
+
+
+def test_levels_are_merged_and_named_by_the_commonest(column):
+    levels = column(["paris", "Paris", " Paris", "Paris", "", "NA", "None"]).levels("v")
+    assert levels.labels == ["", "NA", "None", "Paris"]
+    assert levels.codes.tolist() == [3, 3, 3, 3, 0, 1, 2]
+    assert levels.spellings == {"Paris": [" Paris", "paris"]}
+    assert "'paris' as 'Paris'" in levels.notices[0]["message"]
+
+
+def test_levels_kept_apart(column):
+    levels = column(["a", "A", "a "], merge_levels=False).levels("v")
+    assert (levels.labels, levels.notices) == (["A", "a", "a "], [])
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ([10, 9, "", 9], ["", "9", "10"]),
+        ([1.5, "3.0", "-0.0", 0], ["0", "1.5", "3"]),
+        (["10", "9.0", "9 ", "010"], ["9", "010", "10"]),
+        ([2**53 + 1, 2**53], [str(2**53), str(2**53 + 1)]),
+        ([1] * 200 + [2**70 + 1, 2**70], ["1", str(2**70), str(2**70 + 1)]),
+    ],
+)
+def test_numbers_as_levels(column, cells, labels):
+    levels = column(cells).levels("v")
+    assert (levels.labels, levels.notices) == (labels, [])
+
+
+def test_a_label_has_the_key_of_its_cells_under_a_decimal_comma(column):
+    cells = ["1,234", "2,5", "1.234"]
+    levels = column(cells, delimiter=";").levels("v")
+    keys = [level_key(levels.labels[code], decimal=",") for code in levels.codes]
+    assert keys == [level_key(cell, decimal=",") for cell in cells] == ["1.234", "2.5", "1234"]
+
+
+def test_distinct(column):
+    assert column(["a", "A", "NA", ""]).distinct("v", 5) == 2
+    assert column([1, "1.0", "NA", 2]).distinct("v", 5) == 2
+    assert column(MANY).distinct("v", 101) == 101
+    assert column(MANY).distinct("v", 2) > 2
+
+
+def test_find(column):
+    table = column([1], "Monthly Charge")
+    assert table.find(" monthly charge") == "Monthly Charge"
+    with pytest.raises(InvalidInput, match="Did you mean 'Monthly Charge'") as refusal:
+        table.find("monthly_charges")
+    assert refusal.value.code == "unknown_column"

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: losses, penalties, solvers, statistics and metrics, in NumPy alone."""

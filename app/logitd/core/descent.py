@@ -1,0 +1,66 @@
+"""The textbook solvers: gradient descent on the mean objective, whole or by mini-batches."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.failures import Divergence, NotFinite
+from logitd.core.history import History, Solution
+from logitd.core.objective import Objective
+from logitd.core.problem import Method
+from logitd.core.rows import MemoryRows, gather
+
+# How far above its start the loss may end. The gradient of log loss is bounded, so too high a rate
+# swings rather than overflows; mini-batches add some noise at any rate.
+_ALLOWED_RISE = {"gd": 1.001, "sgd": 2.0}
+
+
+def descend(objective: Objective, x: Floats, total_weight: float, method: Method) -> Solution:
+    """Stops when the mean objective changes by less than `tol`. An iteration of `sgd` is an epoch."""
+    tol, max_iter = method.stopping
+    rate = method.learning_rate / total_weight
+    epoch = _epoch(objective, rate, method) if method.solver == "sgd" else None
+    first, gradient = objective.evaluate(x)
+    if not math.isfinite(first + gradient.sum()):
+        raise NotFinite
+    history = History()
+    history.record(0, first, x)
+    value, previous, converged = first, first, False
+    for iteration in range(1, max_iter + 1):
+        x = epoch(x) if epoch else _step(objective, x, gradient, rate)
+        previous, (value, gradient) = value, objective.evaluate(x)
+        if not math.isfinite(value):
+            raise Divergence
+        history.record(iteration, value, x)
+        if converged := abs(previous - value) < tol * total_weight:
+            break
+    if (value + previous) / 2 > _ALLOWED_RISE[method.solver] * first:
+        raise Divergence
+    return Solution(x, converged, history.entries)
+
+
+def _epoch(objective: Objective, rate: float, method: Method) -> Callable[[Floats], Floats]:
+    block = gather(objective.rows, lambda block: np.flatnonzero(block.weighted(np.ones(len(block.y)))))
+    n_rows, random = len(block.y), np.random.default_rng(method.seed)
+    size = min(method.batch_size, n_rows)
+
+    def epoch(x: Floats) -> Floats:
+        order = random.permutation(n_rows)
+        for start in range(0, n_rows, size):
+            batch = block.take(order[start : start + size])
+            gradient = replace(objective, rows=MemoryRows(batch)).log_loss(x)[1] * (n_rows / len(batch.y))
+            # A short last batch is noisier, so it takes a shorter step.
+            x = _step(objective, x, gradient + objective.l2 * x, rate * len(batch.y) / size)
+        return x
+
+    return epoch
+
+
+def _step(objective: Objective, x: Floats, gradient: Floats, rate: float) -> Floats:
+    x = x - rate * gradient
+    if objective.l1 is None:
+        return x
+    return np.asarray(np.sign(x) * np.maximum(np.abs(x) - rate * objective.l1, 0.0))

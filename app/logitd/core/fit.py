@@ -1,0 +1,148 @@
+"""One fit from start to finish: choose coordinates, screen the terms, solve, return to own units."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.descent import descend
+from logitd.core.diagnosis import find_repeats, newton_unless_separated
+from logitd.core.failures import TooWide
+from logitd.core.history import Entry, Solution
+from logitd.core.newton import MOST_FOR_HESSIAN, Start, newton
+from logitd.core.objective import Objective
+from logitd.core.problem import Dataset, Method, free_terms, make_design, make_objectives
+from logitd.core.rows import Rows, class_totals
+from logitd.core.starts import sampled_start, shrinking_samples
+from logitd.core.threads import fitting
+
+
+class Trace(NamedTuple):
+    iterations: Ints
+    losses: Floats  # the mean objective
+    thetas: Floats  # (entries, outputs, terms), in own units
+
+
+@dataclass(frozen=True)
+class Fit:
+    theta: Floats  # (outputs, terms), in the columns' own units
+    terms: Mask  # those that were fitted
+    repeats: dict[int, int | None]  # terms dropped, and what each repeats
+    objectives: list[Objective]
+    solutions: list[Solution]
+    total_weight: float
+    settle: Callable[[Floats], Floats]
+
+    @property
+    def converged(self) -> bool:
+        return all(solution.converged for solution in self.solutions)
+
+    @property
+    def iterations(self) -> int:
+        return max(solution.history[-1].iteration for solution in self.solutions)
+
+    def losses(self) -> Floats:
+        """The mean objective at each recorded iteration."""
+        return np.array([[entry.loss for entry in own] for own in self._entries()]).sum(0) / self.total_weight
+
+    def trace(self) -> Trace:
+        entries = self._entries()
+        thetas = np.concatenate(
+            [
+                objective.design.to_own_units(np.array([objective.theta(entry.x) for entry in own]))
+                for objective, own in zip(self.objectives, entries, strict=True)
+            ],
+            axis=1,
+        )
+        iterations = np.array([[entry.iteration for entry in own] for own in entries]).max(axis=0)
+        return Trace(iterations, self.losses(), np.array([self.settle(theta) for theta in thetas]))
+
+    def _entries(self) -> list[list[Entry]]:
+        """One-vs-rest fits are shown side by side, each resting once it has finished."""
+        histories = [solution.history for solution in self.solutions]
+        longest = max(histories, key=lambda history: history[-1].iteration)
+        return [
+            [own[bisect_right(own, entry.iteration, key=attrgetter("iteration")) - 1] for entry in longest]
+            for own in histories
+        ]
+
+
+def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
+    """`start` is (outputs, terms) in own units. Raises a `FitFailure` where no answer exists."""
+    with fitting():
+        sampled = method.solver == "newton" and method.penalty != "firth" and start is None
+        counts, weights = class_totals(data.rows, data.n_classes)
+        samples = shrinking_samples(data.rows, counts, data.layout.n_terms) if sampled else []
+        design = make_design(data, method, samples[-1] if samples and method.shrinks else data.rows)
+        terms, repeats = free_terms(data, method), {}
+        if not method.shrinks:
+            if terms.sum() * (data.n_classes - 1) > MOST_FOR_HESSIAN:
+                raise TooWide
+            repeats = find_repeats(data.rows, design, terms)
+            terms[list(repeats)] = False
+
+        objectives = make_objectives(data, method, design, terms)
+        if method.penalty == "none" and method.solver != "newton":
+            # Descent would creep on forever under separation; Newton's method can tell.
+            fit(data, replace(method, solver="newton", tol=None, max_iter=None))
+
+        solutions = []
+        for index, objective in enumerate(objectives):
+            x = (
+                None
+                if start is None
+                else _to_free(objective, start[index : index + objective.loss.n_outputs])
+            )
+            solutions.append(_solve(objective, method, x, samples, weights))
+        working = np.concatenate([o.theta(s.x) for o, s in zip(objectives, solutions, strict=True)])
+        settle = partial(_settle, data=data, method=method)
+        theta = settle(design.to_own_units(working))
+        return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), settle)
+
+
+def _to_free(objective: Objective, own: Floats) -> Floats:
+    theta = objective.design.from_own_units(own)
+    if len(theta) > 1:
+        theta -= theta[0] * ~objective.free[0]
+    return theta[objective.free]
+
+
+def _solve(
+    objective: Objective, method: Method, x: Floats | None, samples: list[Rows], class_weights: Floats
+) -> Solution:
+    tol, max_iter = method.stopping
+    if not len(objective.l2):  # nothing is free
+        return Solution(objective.l2, True, [Entry(0, objective.log_loss(objective.l2)[0], objective.l2)])
+    if method.solver == "newton":
+        start = sampled_start(objective, samples, class_weights) if x is None else Start(x)
+        return (newton_unless_separated if method.penalty == "none" else newton)(
+            objective, start, tol, max_iter
+        )
+    if x is None:
+        x = np.full(len(objective.l2), float(method.init == "ones"))
+    return descend(objective, x, float(class_weights.sum()), method)
+
+
+def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
+    """Where many coefficients are equally optimal, pick the documented ones."""
+    pure_l1 = method.l1_share == 1
+    if len(theta) > 1 and method.multi_class == "multinomial":
+        shift = theta.mean(axis=0)
+        if method.l1_share:
+            # Only a shift between the two middle classes leaves an L1 penalty unchanged.
+            middle = np.sort(theta[:, 1:], axis=0)[[(len(theta) - 1) // 2, len(theta) // 2]]
+            shift[1:] = np.clip(shift[1:], *middle) if pure_l1 else 0.0
+        theta -= shift
+    if pure_l1 and method.fit_intercept:
+        for span in data.layout.level_spans:
+            median = np.median(theta[:, span], axis=1)
+            theta[:, span] -= median[:, None]
+            theta[:, 0] += median
+        if len(theta) > 1 and method.multi_class == "multinomial":
+            theta[:, 0] -= theta[:, 0].mean()
+    return theta + 0.0  # no negative zeros

@@ -1,0 +1,40 @@
+"""Loss and coefficients per iteration, thinned as they come so that memory stays bounded."""
+
+from typing import NamedTuple
+
+from logitd.core.arrays import Floats
+
+_MOST_ENTRIES = 1000
+_MOST_NUMBERS = 200_000
+
+
+class Entry(NamedTuple):
+    iteration: int
+    loss: float
+    x: Floats
+
+
+class History:
+    def __init__(self) -> None:
+        self._kept: list[Entry] = []
+        self._stride = 1
+
+    def record(self, iteration: int, loss: float, x: Floats) -> None:
+        # The latest entry always stays, until the next one shows that it was off the stride.
+        if self._kept and self._kept[-1].iteration % self._stride:
+            self._kept.pop()
+        if len(self._kept) > min(_MOST_ENTRIES, max(8, _MOST_NUMBERS // max(len(x), 1))):
+            self._kept = self._kept[::2]
+            self._stride *= 2
+        self._kept.append(Entry(iteration, loss, x))
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._kept
+
+
+class Solution(NamedTuple):
+    x: Floats
+    converged: bool
+    history: list[Entry]
+    information: Floats | None = None  # the last Hessian of the loss; a nearby fit can start from it

@@ -1,0 +1,133 @@
+"""Log loss and its derivatives with respect to the scores, which are (outputs, rows)."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.rows import Block
+
+_EXP_LIMIT = 700.0  # exp overflows just above
+
+
+def sigmoid(scores: Floats) -> Floats:
+    """Accurate in both tails."""
+    odds = np.exp(np.minimum(scores, _EXP_LIMIT))
+    return odds / (1.0 + odds)
+
+
+def log_softmax(scores: Floats) -> Floats:
+    shifted = scores - scores.max(axis=0)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
+
+
+def log_probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
+    """(classes, rows), from the scores of a binary, multinomial or one-vs-rest model."""
+    if len(scores) == 1:
+        return np.asarray(-np.logaddexp(0.0, np.concatenate([scores, -scores])))
+    return log_softmax(-np.logaddexp(0.0, -scores) if one_vs_rest else scores)
+
+
+def probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
+    if len(scores) == 1:
+        return sigmoid(np.concatenate([-scores, scores]))
+    return np.exp(log_probabilities(scores, one_vs_rest))
+
+
+@dataclass(frozen=True)
+class BinaryLoss:
+    """One class against all others."""
+
+    positive: int = 1
+    n_outputs = 1
+
+    def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
+        """The weighted loss, and its derivative by each score. Overwrites `scores`."""
+        sign = self._against(block)
+        wrong = scores[0]  # log-odds of the class that the row is not
+        wrong *= sign
+        beyond = 0.0
+        if wrong.max() > _EXP_LIMIT:
+            beyond = block.total(np.maximum(wrong - _EXP_LIMIT, 0.0))
+            np.minimum(wrong, _EXP_LIMIT, out=wrong)
+        odds = np.exp(wrong, out=wrong)
+        value = block.total(np.log1p(odds)) + beyond
+        odds /= odds + 1.0
+        odds *= sign
+        return value, block.weighted(scores)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        """Weights, one row per Gram matrix that `assemble` needs."""
+        odds = np.exp(-np.abs(scores))
+        return np.asarray(odds / (1.0 + odds) ** 2)
+
+    def assemble(self, grams: Floats) -> Floats:
+        return np.asarray(grams[0])
+
+    def own_curvature(self, scores: Floats) -> Floats:
+        """The second derivative by each score."""
+        return self.curvatures(scores)
+
+    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
+        return self.curvatures(scores) * change
+
+    def margins(self, scores: Floats, block: Block) -> Floats:
+        """(rivals, rows): how far each row's own class leads the others."""
+        return -self._against(block) * scores
+
+    def _against(self, block: Block) -> Floats:
+        sign = (block.y != self.positive).astype(np.float64)
+        sign *= 2.0
+        sign -= 1.0
+        return sign
+
+
+@dataclass(frozen=True)
+class MultinomialLoss:
+    """One score per class. The methods are those of `BinaryLoss`."""
+
+    n_outputs: int
+
+    def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
+        own = block.y, np.arange(len(block.y))
+        scores -= scores.max(axis=0)
+        losses = -scores[own]
+        np.exp(scores, out=scores)
+        total = scores.sum(axis=0)
+        losses += np.log(total)
+        scores /= total
+        scores[own] -= 1.0
+        return block.total(losses), block.weighted(scores)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        first, second = np.triu_indices(self.n_outputs, 1)
+        shares = probabilities(scores)
+        return shares[first] * shares[second]
+
+    def assemble(self, grams: Floats) -> Floats:
+        # Built from pairs of classes, so that a shift common to all has exactly no curvature.
+        n_terms = grams.shape[1]
+        hessian = np.zeros((self.n_outputs, n_terms, self.n_outputs, n_terms))
+        for (first, second), gram in zip(combinations(range(self.n_outputs), 2), grams, strict=True):
+            hessian[first, :, second] = hessian[second, :, first] = -gram
+            hessian[first, :, first] += gram
+            hessian[second, :, second] += gram
+        return hessian.reshape(self.n_outputs * n_terms, -1)
+
+    def own_curvature(self, scores: Floats) -> Floats:
+        shares = probabilities(scores)
+        return shares * (1.0 - shares)
+
+    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
+        shares = probabilities(scores)
+        return np.asarray(shares * (change - (shares * change).sum(axis=0)))
+
+    def margins(self, scores: Floats, block: Block) -> Floats:
+        rivals = (block.y + np.arange(1, self.n_outputs)[:, None]) % self.n_outputs
+        return np.asarray(
+            np.take_along_axis(scores, block.y[None], 0) - np.take_along_axis(scores, rivals, 0)
+        )
+
+
+Loss = BinaryLoss | MultinomialLoss

@@ -1,0 +1,137 @@
+"""A model's quality on labelled rows. Weights count as copies of a row; what is undefined is None."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.ranking import ScoreCounts
+
+EXACT_SCORES = 100_000  # distinct scores kept; beyond this, curves and other thresholds are thinned
+_CLASS_CURVE_POINTS = 200
+
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    figures: Figures  # all that does not depend on a threshold; exact
+    counts: ScoreCounts | None = None  # for two classes
+    thinned: bool = False
+
+    def at(self, threshold: float | None) -> Figures:
+        """The single figures and the confusion matrix."""
+        if self.counts is None or threshold is None:
+            return self.figures
+        confusion = self.counts.confusion(threshold)
+        return _overall(confusion) | _rates(confusion, 1) | self.figures
+
+    def curves(self) -> Figures:
+        return _curves(self.counts) if self.counts else {}
+
+
+def evaluate_binary(
+    probabilities: Floats, losses: Floats, y: Ints, weight: Floats | None, threshold: float
+) -> Evaluation:
+    """`probabilities` of the positive class, and each row's log loss."""
+    counts = ScoreCounts.of(probabilities, y == 1, weight)
+    figures = _ranking(counts) | {
+        "auc_ci": counts.auc_interval(),
+        "log_loss": float(np.average(losses, weights=weight)),
+        "brier": float(np.average((probabilities - y) ** 2, weights=weight)),
+    }
+    if len(counts.scores) <= EXACT_SCORES:
+        return Evaluation(figures, counts)
+    return Evaluation(figures, counts.thinned(EXACT_SCORES // 5, threshold), thinned=True)
+
+
+def evaluate_multiclass(
+    probabilities: Floats, losses: Floats, y: Ints, weight: Floats | None, predicted: Ints
+) -> Evaluation:
+    """`probabilities` are (classes, rows). Rates and AUC are one-vs-rest means over the classes."""
+    n_classes = len(probabilities)
+    cells = y.astype(np.int64) * n_classes + predicted
+    confusion = np.bincount(cells, weight, n_classes**2).reshape(n_classes, n_classes).astype(np.float64)
+    per_class, curves, brier = [], [], 0.0
+    for index, scores in enumerate(probabilities):
+        counts = ScoreCounts.of(scores, y == index, weight)
+        per_class.append(_rates(confusion, index) | _ranking(counts))
+        roc = _roc(counts.thinned(_CLASS_CURVE_POINTS, 0.5))
+        curves.append({"support": _counted(np.array(counts.n_positive)), "roc": roc})
+        brier += float(np.average((scores - (y == index)) ** 2, weights=weight))
+    figures = _overall(confusion) | {name: _mean([own[name] for own in per_class]) for name in per_class[0]}
+    figures |= {"log_loss": float(np.average(losses, weights=weight)), "brier": brier}
+    return Evaluation(
+        figures | {"per_class": [own | more for own, more in zip(per_class, curves, strict=True)]}
+    )
+
+
+def _overall(confusion: Floats) -> Figures:
+    total = confusion.sum()
+    return {
+        "accuracy": float(confusion.trace() / total),
+        "baseline_accuracy": float(confusion.sum(axis=1).max() / total),
+        "confusion": _counted(confusion),
+    }
+
+
+def _rates(confusion: Floats, index: int) -> Figures:
+    hits, actual, predicted = confusion[index, index], confusion[index].sum(), confusion[:, index].sum()
+    others = np.delete(confusion, index, axis=0)
+    return {
+        "tpr": _ratio(hits, actual),
+        "fpr": _ratio(others[:, index].sum(), others.sum()),
+        "precision": _ratio(hits, predicted),
+        "f1": _ratio(2 * hits, actual + predicted),
+    }
+
+
+def _ranking(counts: ScoreCounts) -> Figures:
+    auc = counts.auc() if counts.has_both_classes else None
+    return {
+        "auc": auc,
+        "gini": None if auc is None else 2 * auc - 1,
+        "ks": None if auc is None else counts.ks(),
+        "average_precision": counts.average_precision() if counts.n_positive else None,
+    }
+
+
+def _curves(counts: ScoreCounts) -> Figures:
+    rate, score = counts.deciles()
+    curves: Figures = {
+        "roc": _roc(counts),
+        "calibration": {"predicted": score[::-1].tolist(), "observed": rate[::-1].tolist()},
+        "lift": None,
+        "precision_recall": None,
+    }
+    if counts.n_positive:
+        rising = np.flatnonzero(counts.positives)
+        curves["lift"] = (rate / rate.mean()).tolist()
+        curves["precision_recall"] = {
+            "precision": counts.precisions()[rising].tolist(),
+            "recall": (counts.true_positives[rising + 1] / counts.n_positive).tolist(),
+            "thresholds": counts.thresholds[rising + 1].tolist(),
+        }
+    return curves
+
+
+def _roc(counts: ScoreCounts) -> Figures | None:
+    if not counts.has_both_classes:
+        return None
+    fpr, tpr = counts.rates()
+    return {"fpr": fpr.tolist(), "tpr": tpr.tolist(), "thresholds": counts.thresholds.tolist()}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole > 0 else None
+
+
+def _mean(values: list[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None
+
+
+def _counted(weights: Floats) -> Any:
+    whole = (weights == np.round(weights)).all() and weights.max() < 2**53
+    return (weights.astype(np.int64) if whole else weights).tolist()

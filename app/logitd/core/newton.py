@@ -1,0 +1,195 @@
+"""Newton's method with cheap curvature and exact gradients.
+
+Passes over the rows are the cost. So the solver keeps one float32 Hessian, often a sample's, and
+corrects it by BFGS. Gradients are always exact, so the answer is too. When progress is slow it pays
+for a new Hessian of all the rows.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.curvature import Curvature, MatrixCurvature, ProductCurvature
+from logitd.core.failures import NotFinite
+from logitd.core.history import History, Solution
+from logitd.core.lasso import lasso_step
+from logitd.core.objective import Objective
+
+MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
+_ROUNDING = 1e-13  # relative noise in the objective
+
+
+class Start(NamedTuple):
+    x: Floats
+    information: Floats | None = None  # a Hessian of the loss from near x
+    first_step: Callable[[Floats, float], Floats] | None = None  # improves on Newton's, given its decrement
+
+
+def newton(
+    objective: Objective,
+    start: Start,
+    tol: float,
+    max_iter: int,
+    *,
+    rough: bool = False,
+    watch: Callable[[Floats, Floats], None] | None = None,
+) -> Solution:
+    """Stops when the Newton decrement is below `tol` times the objective and, unless `rough`, the
+    coefficients have settled too: the objective hardly notices the coefficient of a rare level.
+
+    `watch(x, step)` is called while a fit drags on, and may raise.
+    """
+    x = start.x
+    value, gradient = objective.evaluate(x)
+    if not math.isfinite(value + gradient.sum()):
+        raise NotFinite
+    history = History()
+    history.record(0, value, x)
+    stepper = _Stepper(objective, start.information)
+    converged, last_step = False, None
+    for iteration in range(1, max_iter + 1):
+        size = abs(value)
+        step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
+        converged = decrement <= tol * size and (
+            rough or decrement <= 1e-9 * tol * size or _has_settled(objective, x, step, last_step, tol)
+        )
+        if converged and decrement <= 1e-6 * size:
+            # This close, the quadratic model is as good as a pass.
+            x = x + step
+            history.record(iteration, value - decrement / 2, x)
+            break
+        if watch and iteration > 6:
+            watch(x, step)
+        if iteration == 1 and start.first_step:
+            step = start.first_step(step, decrement)
+        found = _line_search(objective, x, value, step, decrement)
+        if found is None:
+            if stepper.make_exact():
+                continue
+            converged = decrement <= 1e3 * _ROUNDING * size
+            break
+        length, last_step, x, value, new_gradient = found
+        stepper.moved(last_step, new_gradient - gradient, length)
+        gradient = new_gradient
+        history.record(iteration, value, x)
+        if converged:
+            break
+    return Solution(x, converged, history.entries, stepper.information)
+
+
+def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Floats | None, tol: float) -> bool:
+    """Whether the error left after `step`, judged by how fast steps shrink, is far below sqrt(tol)."""
+    if last_step is None:
+        return False
+    length = float(np.abs(step).max())
+    shrinkage = max(0.03, length / float(np.abs(last_step).max() or 1.0))
+    own, own_step = objective.design.to_own_units(np.array([objective.theta(x), objective.theta(step)]))
+    own_length = float((np.abs(own_step) / np.maximum(np.abs(own), 1.0)).max())
+    return max(length, own_length) * min(1.0, shrinkage) <= 0.03 * math.sqrt(tol)
+
+
+def _line_search(
+    objective: Objective, x: Floats, value: float, step: Floats, decrement: float
+) -> tuple[float, Floats, Floats, float, Floats] | None:
+    """Armijo backtracking by parabolas: the share of `step` taken, the move, and x, value and gradient there."""
+    length = 1.0
+    if step.dot(step) > 30**2:  # far out in a tail there is no curvature, and the step is absurdly long
+        length = min(1.0, max(30.0, 2 * float(np.abs(x).max())) / float(np.abs(step).max()))
+    for _ in range(25):
+        move = step if length == 1 else length * step
+        point = x + move
+        trial, gradient = objective.evaluate(point)
+        if trial <= value - 1e-4 * length * decrement + _ROUNDING * abs(value):
+            return length, move, point, trial, gradient
+        best = length * decrement / (2 * (trial - value + length * decrement))
+        length *= min(0.5, best) if best > 0.1 else 0.1
+    return None
+
+
+class _Stepper:
+    """Finds steps, and decides when a new Hessian costs less than more passes with the old one."""
+
+    def __init__(self, objective: Objective, information: Floats | None) -> None:
+        self._objective = objective
+        self.information = information
+        self._curvature: Curvature | None = None
+        if information is not None:
+            self._curvature = MatrixCurvature(information, objective.l2)
+        self._cost = _hessian_cost(objective)
+        self._dtype: type = np.float32
+        self._renewals = 0
+        self._value = 0.0  # the objective where the Hessian was taken
+        self._decrements: list[float] = []  # since then
+        self._first_decrement = 0.0
+
+    def step(self, x: Floats, value: float, gradient: Floats, goal: float) -> tuple[Floats, float]:
+        """The step and its decrement, about twice the fall that it promises."""
+        self._value = self._value or value
+        if isinstance(self._curvature, MatrixCurvature) and 0 < value < self._value:
+            # As the loss falls, the mean of p(1 - p) falls a little faster.
+            self._curvature.scale = (value / self._value) ** 1.15
+        if self._curvature is not None:
+            step, decrement = self._solve(self._curvature, x, gradient)
+        if self._curvature is None or self._is_slow(decrement, goal):
+            self._curvature, self._value = self._renew(x), value
+            step, decrement = self._solve(self._curvature, x, gradient)
+        self._decrements.append(decrement)
+        self._first_decrement = self._first_decrement or decrement
+        return step, decrement
+
+    def moved(self, move: Floats, gradient_change: Floats, length: float) -> None:
+        if isinstance(self._curvature, MatrixCurvature) and length > 0.2:
+            self._curvature.update(move, gradient_change)
+        else:
+            self._curvature = None
+
+    def make_exact(self) -> bool:
+        """After a failed step, ask for the best curvature; False if that was already in use."""
+        was_exact = self._dtype is np.float64 and len(self._decrements) == 1
+        self._dtype, self._curvature = np.float64, None
+        return not was_exact
+
+    def _is_slow(self, decrement: float, goal: float) -> bool:
+        # One poor step says little, so the dearer a Hessian, the longer the record that must call for it.
+        span = 1 + int(self._cost / 5)
+        if len(self._decrements) < span or decrement == 0:
+            return False
+        if not 0 < decrement < self._decrements[-span]:
+            return True
+        rate = math.log(decrement / self._decrements[-span]) / span
+        passes_left = math.log(min(0.1, (goal or 1e-300) / decrement)) / rate
+        return passes_left > self._cost + 2
+
+    def _renew(self, x: Floats) -> Curvature:
+        progress = self._decrements[-1] / self._first_decrement if self._first_decrement else 1.0
+        self._decrements = []
+        if len(x) > MOST_FOR_HESSIAN:
+            return ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
+        self._renewals += 1
+        if self._renewals > 5:  # needing many Hessians suggests that float32 cannot resolve this one
+            self._dtype = np.float64
+        self.information = self._objective.information(x, self._dtype)
+        return MatrixCurvature(self.information, self._objective.l2)
+
+    def _solve(self, curvature: Curvature, x: Floats, gradient: Floats) -> tuple[Floats, float]:
+        l1 = self._objective.l1
+        if l1 is None:
+            step = curvature.solve(-gradient)
+            return step, -float(gradient.dot(step))
+        step = lasso_step(curvature, x, gradient, l1)
+        return step, -float(gradient @ step + l1 @ (np.abs(x + step) - np.abs(x)))
+
+
+def _hessian_cost(objective: Objective) -> float:
+    """Roughly, in iterations without one. The constants are measured nanoseconds."""
+    n_rows, n_outputs = objective.rows.n_rows, objective.loss.n_outputs
+    dense, columns, size = objective.design.dense.stop, len(objective.design.spans), len(objective.l2)
+    grams = max(1, n_outputs * (n_outputs - 1) // 2)
+    iteration = 30_000 + n_rows * (0.28 * dense + n_outputs * (2 + 2 * columns))
+    per_row = 0.9 * dense + 0.009 * dense**2 + columns * (dense + columns)
+    return (
+        grams * (20_000 + 3000 * columns**2 + n_rows * per_row) + 10 * size**2 + 0.01 * size**3
+    ) / iteration

@@ -1,0 +1,72 @@
+"""Samples, splits and folds, derived from a seed and each row's position.
+
+Nothing is shuffled globally, so a block can decide about its own rows alone.
+"""
+
+import hashlib
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.rows import Block, MemoryRows, Rows, gather
+
+
+def _keys(key: str) -> list[int]:
+    digest = hashlib.blake2b(key.encode(), digest_size=32).digest()
+    return np.frombuffer(digest, "<u4").tolist()  # type: ignore[no-any-return]
+
+
+def _scramble(values: Ints, bits: int, keys: list[int]) -> Ints:
+    """A keyed bijection of the numbers below 2**bits."""
+    values = values.astype(np.uint32)
+    for multiplier, offset in zip(keys[::2], keys[1::2], strict=True):
+        values *= multiplier | 1
+        values += offset
+        values &= 2**bits - 1
+        values ^= values >> (bits + 1) // 2
+    return values
+
+
+def permute(ranks: Ints, size: int, key: str) -> Ints:
+    """Where each of `ranks` lands in the keyed permutation of range(size)."""
+    bits, keys = max(6, (size - 1).bit_length()), _keys(key)
+    places = _scramble(ranks, bits, keys)
+    # Cycle walking: what lands outside the range goes round again.
+    outside = np.flatnonzero(places >= size)
+    while outside.size:
+        places[outside] = _scramble(places[outside], bits, keys)
+        outside = outside[places[outside] >= size]
+    return places.astype(np.int64)
+
+
+def places_in_class(y: Ints, key: str) -> Ints:
+    """Each row's place in a keyed random order of its own class."""
+    places = np.empty(len(y), np.int64)
+    for label in np.flatnonzero(np.bincount(y)):
+        members = np.flatnonzero(y == label)
+        places[members] = permute(np.arange(len(members)), len(members), f"{key}/{label}")
+    return places
+
+
+def stratified_folds(y: Ints, n_folds: int, seed: int) -> Ints:
+    counts = np.bincount(y)
+    # Each class starts dealing where the last one stopped, which evens out the folds.
+    return (places_in_class(y, f"fold/{seed}") + (np.cumsum(counts) - counts)[y]) % n_folds
+
+
+def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:
+    """About `size` rows, weighted to stand for all. Rare classes get more than their share."""
+    quota = np.maximum(size * counts / counts.sum(), size / (4 * len(counts)))
+    rates = np.minimum(1.0, quota / np.maximum(counts, 1))
+    cutoffs = (rates * (2**32 - 1)).astype(np.uint32)
+    keys = _keys(f"sample/{rows.n_rows}")[:4]
+
+    def choose(block: Block) -> Ints:
+        draws = _scramble(np.arange(block.start, block.start + len(block.y), dtype=np.uint32), 32, keys)
+        chosen = draws <= cutoffs.take(block.y)
+        return np.flatnonzero(chosen if block.weight is None else chosen & (block.weight > 0))
+
+    sample = gather(rows, choose)
+    # Matching each class's count removes the noise of how many were drawn.
+    drawn = np.bincount(sample.y, minlength=len(counts))
+    return MemoryRows(sample._replace(weight=sample.weighted((counts / np.maximum(drawn, 1))[sample.y])))

@@ -37,6 +37,10 @@ def many_levels(n_rows: int) -> pl.DataFrame:
     return floats(n_rows, 10).with_columns(shop=words(n_rows, 50_000))
 
 
+def with_codes(n_rows: int) -> pl.DataFrame:
+    return mixed(n_rows).with_columns(pl.col("i3").cast(pl.String).str.zfill(5))
+
+
 def read_with_kinds(path: Path) -> None:
     table = read_table(path)
     for name in table.names:
@@ -70,6 +74,7 @@ def main() -> None:
     for label, make in [("floats", floats), ("integers and text", mixed), ("50,000 levels", many_levels)]:
         for n_rows in (arguments.rows // 10, arguments.rows):
             compare(label, make(n_rows), arguments.repeats)
+    compare("with zero-padded codes", with_codes(arguments.rows), arguments.repeats)
     compare("integers and text", mixed(7_000), 10 * arguments.repeats)
     for n_columns in (1_000, 10_000):
         compare("floats", floats(500, n_columns - 1), arguments.repeats)

@@ -22,7 +22,9 @@ EVENINGS = [
 @pytest.mark.parametrize(("text", "days"), [(t, DAY) for t in DAYS] + [(t, DAY + 0.75) for t in EVENINGS])
 def test_common_spellings(column, text, days):
     assert parse_date(text, None) == days
-    assert column([text, text.replace("25", "26"), ""]).kind("v") is Kind.DATE
+    table = column([text, text.replace("25", "26"), ""])
+    assert table.kind("v") is Kind.DATE
+    np.testing.assert_array_equal(table.dates("v")[0], [days, days + 1, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -42,6 +44,10 @@ def test_one_date_settles_the_order_for_its_column(column):
     days, day_first = column(["01/02/1970", "NA", "13/01/1970"]).dates("v")
     np.testing.assert_array_equal(days, [31, np.nan, 12])
     assert day_first is True
+
+
+def test_timestamps_only(column):
+    assert column(["1970-01-02 12:00:00", "1970-01-01T06:00:00Z"]).dates("v")[0].tolist() == [1.5, 0.25]
 
 
 def test_an_order_that_nothing_settles_must_be_given(column):

@@ -49,11 +49,8 @@ class Column:
         # Finding the file's mark looks at every column, so only a cell that may need it asks.
         decimal = self.decimal.used if isinstance(cell, str) and ("." in cell or "," in cell) else "."
         key = level_key(cell, self.options.merge_levels, decimal)
-        if self.options.missing and level_key(cell, True, decimal) in missing_keys(
-            self.options.missing, decimal
-        ):
-            return ""
-        return key
+        markers = missing_keys(self.options.missing, decimal)
+        return "" if markers and level_key(cell, True, decimal) in markers else key
 
     def is_missing(self, text: str) -> bool:
         return is_missing_word(text, self.options.missing)
@@ -80,16 +77,18 @@ class Column:
     @cached_property
     def has_codes(self) -> bool:
         """Whether the numbers are all whole, and some have a leading zero."""
-        if not self.is_text or not self._stripped.str.contains(r"^[0０]\d+$").any():
+        if not self.is_text or self._probed_marks or not self._stripped.str.contains(r"^[0０]\d+$").any():
             return False
         others = self._stripped.filter(~self._stripped.str.contains(r"^-?\d+$")).unique()
         return all(self.is_word(text) or self.is_missing(text) for text in others)
 
     @cached_property
     def marks(self) -> set[str]:
-        """The decimal marks that the column's first telling numbers prove."""
+        """The decimal marks that the column's numbers prove, if it is mostly numbers."""
         if not self.is_text or 2 * len(self.probed_words) > len(self.probed_texts):
             return set()
+        if self._probed_marks:
+            return self._probed_marks
         telling = self._with_marks.filter(~self._with_marks.str.contains(AMBIGUOUS_NUMBER))
         return decimal_marks([*telling.head(_CELLS_FOR_MARKS), *self._with_marks.head(_CELLS_FOR_MARKS)])
 
@@ -106,7 +105,7 @@ class Column:
         rows = self._parsed.is_infinite().arg_true()
         if self.is_text or rows.is_empty():
             return rows
-        return rows.filter([bool(self.key(cell)) for cell in self.cells.gather(rows)])  # with missing=inf
+        return rows.filter([bool(self.key(cell)) for cell in self.cells.gather(rows)])  # unless missing
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where missing, and infinite in `word_rows`."""
@@ -114,9 +113,8 @@ class Column:
         if not self.options.missing:
             return numbers
         markers = list(missing_numbers(self.options.missing, self.decimal.used))
-        markers += [
-            infinity for infinity in (math.inf, -math.inf) if not (self.is_text or self.key(infinity))
-        ]
+        if not self.is_text:  # polars reads "inf" as a number, even if the user calls it missing
+            markers += [value for value in (math.inf, -math.inf) if not self.key(value)]
         return np.where(np.isin(numbers, markers), np.nan, numbers)
 
     def distinct(self, most: int) -> int:
@@ -134,6 +132,10 @@ class Column:
                 if len(keys) > most:
                     break
         return len(keys)
+
+    @cached_property
+    def _probed_marks(self) -> set[str]:
+        return decimal_marks(self.probed_texts)
 
     @cached_property
     def _stripped(self) -> pl.Series:
@@ -165,7 +167,8 @@ class Column:
         if not self.is_text:
             return self.cells
         mark = self._mark or "."
-        plain = self._stripped
+        is_padded = any(text != text.strip() for text in self.probed_texts)
+        plain = self._stripped if is_padded else self.cells
         if mark == ",":
             plain = plain.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)

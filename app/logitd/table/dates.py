@@ -52,7 +52,7 @@ _DATES = [
         rf"{_NAME}[-/ ]{_YEAR}",
     )
 ]
-_SECONDS_A_DAY = 86_400
+SECONDS_A_DAY = 86_400
 
 
 def parse_date(text: str, day_first: bool | None) -> float | None:
@@ -86,7 +86,7 @@ def date_readings(text: str) -> dict[bool | None, float]:
     else:
         orders = {None: (parts["month"], parts.get("day", "1"))}
     midnights = {order: _midnight(parts["year"], *month_day) for order, month_day in orders.items()}
-    return {order: (at + seconds) / _SECONDS_A_DAY for order, at in midnights.items() if at is not None}
+    return {order: (at + seconds) / SECONDS_A_DAY for order, at in midnights.items() if at is not None}
 
 
 def _midnight(year: str, month: str, day: str) -> float | None:

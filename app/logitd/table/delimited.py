@@ -1,7 +1,7 @@
 """Delimited text, parsed by polars.
 
-polars is fast, but strict in some ways and silent in others. Its result is kept only when it is
-provably the file's content. Any other file is rewritten row by row, which either mends it or
+polars is fast, but strict in some ways and silent in others. Its result is kept only once its
+known silences are ruled out. Any other file is rewritten row by row, which either mends it or
 names the line at fault.
 """
 
@@ -41,7 +41,6 @@ def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limi
     check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
     layout = find_layout(records, options)
     notices += layout.notices
-
     guess = guess_types(layout, delimiter, options)
 
     frame = _read_in_place(path, lines, delimiter, layout, guess)

@@ -2,16 +2,15 @@
 
 import difflib
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.table.cells import name_key
 from logitd.table.column import Column
-from logitd.table.dates import date_readings
+from logitd.table.date_column import find_dates
 from logitd.table.decimal_mark import DecimalMark
 from logitd.table.grid import Grid
 from logitd.table.kinds import Kind, find_kind
@@ -94,28 +93,7 @@ class Table:
         An order that the column proves wins over `day_first`.
         """
         column = self._column(name)
-        cells = column.cells.cast(pl.String).fill_null("")
-        texts = cells.unique(maintain_order=True)
-        readings = {text: date_readings(text) for text in texts if not column.is_missing(text)}
-
-        def fault(code: str, text: str, problem: str) -> InvalidInput:
-            row = int((cells == text).arg_true()[0])
-            return InvalidInput(code, f"{self._cell(column, row)}, {problem}. Write dates as 2024-01-31.")
-
-        orders = {True, False}
-        for text, days in readings.items():
-            if not days:
-                raise fault("not_a_date", text, "which is not a date")
-            if None not in days and not (orders := {order for order in orders if order in days}):
-                raise fault("ambiguous_date", text, "with day and month in another order than before")
-        if len(orders) == 1:
-            day_first = orders.pop()
-        values = dict.fromkeys(texts, math.nan)
-        for text, days in readings.items():
-            if day_first is None and len(set(days.values())) > 1:
-                raise fault("ambiguous_date", text, "and no date in it shows whether the day comes first")
-            values[text] = days.get(day_first, next(iter(days.values())))
-        return cells.replace_strict(values, return_dtype=pl.Float64).to_numpy(), day_first
+        return find_dates(column, day_first, partial(self._cell, column))
 
     def _column(self, name: str) -> Column:
         key = name_key(name)

@@ -157,7 +157,8 @@ class LogisticRegression:
                 )
         for name, (kind, low, high, others) in _RANGES.items():
             value = getattr(self, name)
-            if not (low <= value <= high if isinstance(value, kind) else value in others):
+            is_number = isinstance(value, kind)
+            if not (low <= value <= high if is_number else value in others):
                 wanted = " or ".join([f"{kind.__name__.lower()} in [{low:g}, {high:g}]", *map(repr, others)])
                 raise InvalidInput("invalid_field", f"{name}={value!r} is not valid: it must be {wanted}.")
         method = Method(
@@ -196,7 +197,7 @@ class LogisticRegression:
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         scores = self._scores(X)
-        return self.classes_.take(scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0))
+        return np.asarray(self.classes_.take(scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy."""

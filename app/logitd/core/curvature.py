@@ -17,7 +17,9 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
     size = len(matrix)
     while True:
         try:
-            factor = np.linalg.cholesky(_damped(matrix, damping) if damping else matrix)
+            factor = np.linalg.cholesky(
+                matrix + np.diag(damping * _floored(matrix.diagonal())) if damping else matrix
+            )
             break
         except np.linalg.LinAlgError:
             if damping > 1:
@@ -43,9 +45,8 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
     return solve
 
 
-def _damped(matrix: Floats, damping: float) -> Floats:
-    diagonal = matrix.diagonal()
-    return matrix + np.diag(damping * np.where(diagonal > 0, diagonal, diagonal.max() or 1.0))
+def _floored(diagonal: Floats) -> Floats:
+    return np.where(diagonal > 0, diagonal, diagonal.max() or 1.0)
 
 
 class MatrixCurvature:
@@ -57,6 +58,9 @@ class MatrixCurvature:
         self.scale = 1.0  # of that Hessian now, against when it was taken
         self._solver: Callable[[Floats], Floats] | None = None
         self._moves: list[tuple[Floats, Floats, float]] = []
+
+    def inherit(self, older: "MatrixCurvature") -> None:
+        self._moves = older._moves[-100:]
 
     def update(self, move: Floats, gradient_change: Floats) -> None:
         bend = move.dot(gradient_change)
@@ -77,6 +81,9 @@ class MatrixCurvature:
 
     def times(self, vector: Floats) -> Floats:
         return self._updated() @ vector
+
+    def diagonal(self) -> Floats:
+        return _floored(self._updated().diagonal())
 
     def solve_on(self, face: Mask, b: Floats) -> Floats:
         """Solves for the coefficients in `face`, holding the others still."""
@@ -100,8 +107,10 @@ class ProductCurvature:
 
     def __init__(self, objective: Objective, x: Floats, accuracy: float) -> None:
         self._objective, self._x, self._accuracy = objective, x, accuracy
-        diagonal = objective.hessian_diagonal(x)
-        self._diagonal = np.maximum(diagonal, 1e-12 * diagonal.max())
+        self._diagonal = _floored(objective.hessian_diagonal(x))
+
+    def diagonal(self) -> Floats:
+        return self._diagonal
 
     def times(self, vector: Floats) -> Floats:
         return self._objective.hessian_times(self._x, vector)

@@ -130,7 +130,7 @@ class Design:
         """
         grams = np.zeros((len(weights), self.n_terms, self.n_terms))
         columns = self._centred(block, np.float64 if self.spans else dtype)
-        rooted = np.empty_like(columns, dtype)
+        rooted: NDArray[Any] = np.empty_like(columns, dtype)
         for gram, weight in zip(grams, weights, strict=True):
             np.multiply(columns, np.sqrt(weight).astype(dtype)[:, None], out=rooted, casting="same_kind")
             gram[self.dense, self.dense] = rooted.T.dot(rooted)

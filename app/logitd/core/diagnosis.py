@@ -47,7 +47,7 @@ def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None
         relation[terms[kept]], relation[term] = -shares / norms[kept], 1 / norms[index]
         others = [int(other) for other in np.flatnonzero(relation) if other not in (0, term)]
         if not others:
-            repeats[term] = 0 if free[0] and term < design.dense.stop or relation[0] else None
+            repeats[term] = 0 if (free[0] and term < design.dense.stop) or relation[0] else None
         elif len(others) == 1 and _is_repeat(design.to_own_units(relation), term, others[0], design):
             repeats[term] = others[0]
         else:
@@ -68,7 +68,9 @@ def newton_unless_separated(objective: Objective, start: Start, tol: float, max_
     """Newton's method without a penalty. Raises Separation, naming as few terms as it can."""
     try:
         return _watched_newton(objective, start, tol, max_iter)
-    except _CompleteSeparation as found:
+    except Separation as found:
+        if not isinstance(found, _CompleteSeparation) and max(found.terms) >= objective.design.dense.stop:
+            raise  # each level that is named may separate on its own
         # Once the classes are apart every term grows, so find the few that are enough.
         terms, count = found.terms, 1
         while count < len(terms):

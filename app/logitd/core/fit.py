@@ -48,7 +48,8 @@ class Fit:
 
     def losses(self) -> Floats:
         """The mean objective at each recorded iteration."""
-        return np.array([[entry.loss for entry in own] for own in self._entries()]).sum(0) / self.total_weight
+        losses = [[entry.loss for entry in own] for own in self._entries()]
+        return np.asarray(np.sum(losses, axis=0) / self.total_weight)
 
     def trace(self) -> Trace:
         entries = self._entries()

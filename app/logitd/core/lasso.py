@@ -5,30 +5,36 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.curvature import Curvature
 
-_ROUNDS = 30  # an unfinished step still descends, and the next Newton iteration carries on
+_SOLVES = 40  # an unfinished step still descends, and the next Newton iteration carries on
 
 
-def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> Floats:
-    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|."""
-    point, slope = x, gradient
-    unpenalised = l1 == 0
-    admit = True
-    for _ in range(_ROUNDS):
+def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> tuple[Floats, float]:
+    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, and its decrement."""
+    point, slope, penalised = x, gradient, l1 > 0
+    entering = _pull(point, slope, l1) > 1e-9 * l1
+    for _ in range(_SOLVES):
         # With the signs fixed the penalty is linear, so one solve finds the best point of the face.
-        entering = (point == 0) & (np.abs(slope) > l1 * (1 + 1e-10)) & ~unpenalised & admit
-        sign = np.where(entering, -np.sign(slope), np.sign(point)) * ~unpenalised
-        face = (sign != 0) | unpenalised
+        sign = np.where(entering, -np.sign(slope), np.sign(point)) * penalised
+        face = (sign != 0) | ~penalised
         if not face.any():
             break
         move = -curvature.solve_on(face, slope + l1 * sign)
-        contrary = entering & (move * sign <= 0)
-        move[contrary] = 0.0
+        if (contrary := entering & (move * sign <= 0)).any():
+            entering &= ~contrary
+            continue
         point, slope, arrived = _advance(curvature, point, slope, l1, move, sign)
         # Admitting new terms only at the best point of a face keeps the method from zigzagging.
-        admit = arrived and not contrary.any()
-        if admit and not ((point == 0) & (np.abs(slope) > l1 * (1 + 1e-10)) & ~unpenalised).any():
+        entering = arrived & (_pull(point, slope, l1) > 1e-9 * l1)
+        if arrived and not entering.any():
             break
-    return point - x
+    # A step that was cut short must not pass for convergence.
+    unmet = float((_pull(x, gradient, l1) ** 2 / curvature.diagonal()).max())
+    return point - x, max(unmet / 100, -float(gradient @ (point - x) + l1 @ (np.abs(point) - np.abs(x))))
+
+
+def _pull(point: Floats, slope: Floats, l1: Floats) -> Floats:
+    """How much harder the loss pulls on each zero coefficient than the penalty holds it."""
+    return np.where((point == 0) & (l1 > 0), np.maximum(np.abs(slope) - l1, 0.0), 0.0)
 
 
 def _advance(
@@ -39,13 +45,11 @@ def _advance(
     zero_at = np.full(len(point), np.inf)
     zero_at[toward_zero] = -point[toward_zero] / move[toward_zero]
     crossings = np.sort(zero_at[zero_at < 1])
-    # Try all crossings, then half of them and so on; then shorter steps that cross none.
-    lengths = [1.0, *(crossings[(len(crossings) >> i) - 1] for i in range(len(crossings).bit_length()))]
-    lengths += [lengths[-1] / 4**i for i in range(1, 8)]
-    for length in lengths:
+    # Try all crossings, then half of them and so on. Going to the first always descends.
+    for length in [1.0, *(crossings[(len(crossings) >> i) - 1] for i in range(len(crossings).bit_length()))]:
         trial = np.where(zero_at <= length, 0.0, point + length * move)
         change = trial - point
         bend = curvature.times(change)
         if change @ (slope + l1 * sign + bend / 2) <= 0:
-            return trial, slope + bend, length == 1 and not len(crossings)
-    return point, slope, True
+            break
+    return trial, slope + bend, not len(crossings)

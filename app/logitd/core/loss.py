@@ -74,7 +74,7 @@ class BinaryLoss:
 
     def margins(self, scores: Floats, block: Block) -> Floats:
         """(rivals, rows): how far each row's own class leads the others."""
-        return -self._against(block) * scores
+        return np.asarray(-self._against(block) * scores)
 
     def _against(self, block: Block) -> Floats:
         sign = (block.y != self.positive).astype(np.float64)

@@ -16,7 +16,7 @@ from logitd.core.curvature import Curvature, MatrixCurvature, ProductCurvature
 from logitd.core.failures import NotFinite
 from logitd.core.history import History, Solution
 from logitd.core.lasso import lasso_step
-from logitd.core.objective import Objective
+from logitd.core.objective import FirthObjective, Objective
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
 _ROUNDING = 1e-13  # relative noise in the objective
@@ -128,7 +128,11 @@ class _Stepper:
     def step(self, x: Floats, value: float, gradient: Floats, goal: float) -> tuple[Floats, float]:
         """The step and its decrement, about twice the fall that it promises."""
         self._value = self._value or value
-        if isinstance(self._curvature, MatrixCurvature) and 0 < value < self._value:
+        if (
+            isinstance(self._curvature, MatrixCurvature)
+            and 0 < value < self._value
+            and type(self._objective) is Objective
+        ):
             # As the loss falls, the mean of p(1 - p) falls a little faster.
             self._curvature.scale = (value / self._value) ** 1.15
         if self._curvature is not None:
@@ -172,15 +176,17 @@ class _Stepper:
         if self._renewals > 5:  # needing many Hessians suggests that float32 cannot resolve this one
             self._dtype = np.float64
         self.information = self._objective.information(x, self._dtype)
-        return MatrixCurvature(self.information, self._objective.l2)
+        curvature = MatrixCurvature(self.information, self._objective.l2)
+        if isinstance(self._objective, FirthObjective) and isinstance(self._curvature, MatrixCurvature):
+            curvature.inherit(self._curvature)  # only BFGS knows the curvature of Firth's penalty
+        return curvature
 
     def _solve(self, curvature: Curvature, x: Floats, gradient: Floats) -> tuple[Floats, float]:
         l1 = self._objective.l1
         if l1 is None:
             step = curvature.solve(-gradient)
             return step, -float(gradient.dot(step))
-        step = lasso_step(curvature, x, gradient, l1)
-        return step, -float(gradient @ step + l1 @ (np.abs(x + step) - np.abs(x)))
+        return lasso_step(curvature, x, gradient, l1)
 
 
 def _hessian_cost(objective: Objective) -> float:

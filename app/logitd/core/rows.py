@@ -121,5 +121,5 @@ def gather(rows: Rows, choose: Callable[[Block], Ints]) -> Block:
         np.concatenate([part.dense for part in parts]),
         np.concatenate([part.codes for part in parts], axis=1),
         np.concatenate([part.y for part in parts]),
-        None if parts[0].weight is None else np.concatenate([part.weight for part in parts]),  # type: ignore[misc]
+        None if parts[0].weight is None else np.concatenate([part.weight for part in parts]),
     )

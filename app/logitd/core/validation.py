@@ -36,9 +36,14 @@ class Path:
     def best_C(self) -> float:
         return self.Cs[self.best]
 
+    def clearly_beats(self, other: "Path") -> bool:
+        """By more than the standard error of the difference between their folds."""
+        gains = other.fold_losses[other.best] - self.fold_losses[self.best]
+        return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
 
 def without_fold(rows: Rows, fold: int) -> Rows:
-    return rows.scaled(lambda block: np.not_equal(block.fold, fold).astype(np.float64))
+    return rows.scaled(lambda block: np.asarray(block.fold != fold, np.float64))
 
 
 def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> Path:

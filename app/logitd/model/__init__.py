@@ -1,0 +1,1 @@
+"""The fitted thing: columns to terms, theta, the decision rule, and the file that holds them."""

@@ -1,0 +1,85 @@
+"""What a model remembers about its input columns."""
+
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from logitd.core.arrays import Floats, Ints
+from logitd.errors import Notice, listed, quoted
+from logitd.table.cells import level_key, missing_keys
+
+LARGEST_NUMBER = 1e100  # products and sums of squares of such numbers still fit a float64
+
+
+class Stored(BaseModel):
+    """Part of a model file, validated whenever one is opened."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Spelling(Stored):
+    """How the training file wrote its values, so that later values can mean the same."""
+
+    merge_levels: bool = True
+    decimal: Literal[".", ","] = "."
+    missing: tuple[str, ...] = ()
+
+    def key(self, value: str | float | bool | None) -> str:
+        """The level key of a value as a user writes it."""
+        key = level_key(value, self.merge_levels, self.decimal)
+        return "" if self.missing and level_key(key) in missing_keys(self.missing, self.decimal) else key
+
+    def index(self, labels: list[str]) -> dict[str, int]:
+        """Positions by level key. Labels spell their numbers with a point."""
+        return {level_key(label, self.merge_levels): position for position, label in enumerate(labels)}
+
+
+class NumericFeature(Stored):
+    name: str
+    kind: Literal["numeric"] = "numeric"
+    has_gaps: bool = False  # in training, so there is a term for being missing
+    clip: tuple[float, float] | None = None
+    knots: list[float] = []  # each neighbouring pair bounds a ramp from 0 to 1
+    is_date: bool = False  # counted in days since 1970
+    day_first: bool | None = None
+
+
+class CategoricalFeature(Stored):
+    name: str
+    kind: Literal["categorical"] = "categorical"
+    levels: list[str]
+    shares: list[float]  # of the training weight
+    spellings: dict[str, list[str]] = {}  # other ways in which training wrote a level
+
+    @cached_property
+    def unseen(self) -> int:
+        """The code of any level that training did not have."""
+        return len(self.levels)
+
+
+Feature = Annotated[NumericFeature | CategoricalFeature, Field(discriminator="kind")]
+
+
+class Inputs(NamedTuple):
+    """Rows as a model takes them, wherever they came from."""
+
+    values: Floats  # (rows, numeric features), NaN where missing
+    codes: Ints  # (categorical features, rows)
+    notices: list[Notice]
+
+
+def unseen_notice(feature: CategoricalFeature, values: list[object], count: int) -> Notice:
+    message = (
+        f"{quoted(feature.name)} has levels that training did not have, in {count:,} of the rows: "
+        f"{listed(values)}. They get the column's average effect."
+    )
+    return {"code": "unseen_level", "message": message}
+
+
+def gap_notice(feature: NumericFeature, count: int) -> Notice:
+    message = (
+        f"{quoted(feature.name)} is missing in {count:,} of the rows, which it never was in training. "
+        "They get the column's average effect."
+    )
+    return {"code": "unexpected_missing", "message": message}

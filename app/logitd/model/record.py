@@ -1,0 +1,57 @@
+"""A model together with what its training found: all that one version stores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from logitd.core.arrays import Floats, Mask
+from logitd.core.fit import Trace
+from logitd.core.metrics import Evaluation
+from logitd.model.features import Stored
+from logitd.model.json_rows import JsonRows
+from logitd.model.model import Model
+
+
+class Statistics(Stored):
+    inference: Literal["wald", "laplace", "none"]
+    reason: str | None = None  # why there is none
+    deviance: float
+    null_deviance: float
+    aic: float | None = None
+
+
+class Message(Stored):
+    code: str
+    message: str
+
+
+class Report(Stored):
+    created: str
+    rows: dict[str, int]
+    input: dict[str, str | bool | None]  # how the file was read
+    params: dict[str, Any]
+    fit: dict[str, Any]
+    cross_validation: dict[str, Any] | None = None
+    statistics: Statistics
+    evaluated_on: Literal["test", "train"]
+    evaluated_rows: int
+    warnings: list[Message]
+
+
+@dataclass(frozen=True)
+class Record:
+    model: Model
+    fitted: Mask  # per term; the others are references or repeats, held at zero and not reported
+    report: Report
+    evaluation: Evaluation
+    trace: Trace
+    std_errors: Floats | None
+
+    @cached_property
+    def json_rows(self) -> JsonRows:
+        return JsonRows(self.model)
+
+    @cached_property
+    def term_names(self) -> list[str]:
+        """Of the reported terms, the intercept first."""
+        return [term.name for term, kept in zip(self.model.encoding.terms, self.fitted, strict=True) if kept]

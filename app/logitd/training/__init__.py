@@ -1,0 +1,1 @@
+"""The recipe: choose columns, split, learn the encoding, rebalance, cross-validate, fit, evaluate."""

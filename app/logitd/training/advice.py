@@ -1,0 +1,119 @@
+"""The warnings that a colleague would give about a finished fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logitd.core.arrays import Ints, Mask
+from logitd.core.metrics import Evaluation
+from logitd.core.ranking import ScoreCounts
+from logitd.core.rows import Block, MemoryRows
+from logitd.core.sampling import draw_sample, places_in_class
+from logitd.errors import Notice, listed, quoted
+from logitd.model.model import Target
+from logitd.training.design import Encoded
+from logitd.training.learner import Learned
+
+_LEAK_SAMPLE = 2000
+_FEW = 10
+
+
+def about_fit(learned: Learned) -> Iterator[Notice]:
+    terms, result, method = learned.model.encoding.terms, learned.fit, learned.method
+    for term, earlier in result.repeats.items():
+        why = f"repeats {quoted(terms[earlier].name)}" if earlier else "is constant in the training rows"
+        yield {
+            "code": "term_dropped",
+            "message": f"The term {quoted(terms[term].name)} {why}, so it was dropped.",
+        }
+    if not result.converged:
+        remedy = "" if method.solver == "newton" else ", change learning_rate, or use solver=newton"
+        message = (
+            f"The fit did not converge in {result.iterations:,} iterations, so the coefficients may be short "
+            f"of the optimum. Raise max_iter or tol{remedy}."
+        )
+        yield {"code": "not_converged", "message": message}
+    if learned.warm_terms == 0:
+        yield {
+            "code": "warm_start_unmatched",
+            "message": "No term of warm_start matches a term of this model.",
+        }
+    yield from _leaks(learned.encoded, len(learned.model.target.classes))
+
+
+def about_quality(target: Target, evaluation: Evaluation, y: Ints, on_test: bool) -> Iterator[Notice]:
+    counts = np.bincount(y, minlength=len(target.classes))
+    if scarce := [label for label, count in zip(target.classes, counts, strict=True) if count < _FEW]:
+        message = (
+            f"The metrics rest on {len(y):,} {'test' if on_test else 'training'} rows, with fewer than {_FEW} "
+            f"of {listed(scarce)}, so they are rough at best. Collect more rows before relying on them."
+        )
+        yield {"code": "few_rows", "message": message}
+    figures = evaluation.at(target.threshold)
+    # A moved threshold gives up accuracy on purpose; then only the ranking can be faulted.
+    moved = target.threshold not in (None, 0.5) or target.class_weights
+    ranks_well = (figures.get("auc_ci") or [figures["auc"] or 0.0])[0] > 0.5
+    if not ranks_well or (figures["accuracy"] <= figures["baseline_accuracy"] and not moved):
+        remedy = (
+            "It does rank the rows, so try threshold=f1 or class_weight=balanced."
+            if ranks_well
+            else "Nor does it clearly rank rows better than chance: try expand=auto, other features or more rows."
+        )
+        if figures["accuracy"] <= figures["baseline_accuracy"]:
+            message = (
+                f"The model's accuracy, {figures['accuracy']:.3f}, is no better than always answering the "
+                f"majority class, {figures['baseline_accuracy']:.3f}. {remedy}"
+            )
+            yield {"code": "no_better_than_baseline", "message": message}
+        elif not scarce:
+            message = "The model is not clearly better than chance or the majority class: AUC may be 0.5."
+            yield {"code": "no_better_than_baseline", "message": message}
+
+
+def _leaks(encoded: Encoded, n_classes: int) -> Iterator[Notice]:
+    """Features that alone give the target away, judged on a sample of the training rows."""
+    encoding, block = encoded.encoding, encoded.block
+    counts = np.bincount(block.y).astype(np.float64)
+    if len(block.y) < 2 * _FEW or counts.min() < 4:
+        return
+    if len(block.y) > _LEAK_SAMPLE:
+        block = draw_sample(MemoryRows(block), counts, _LEAK_SAMPLE).block
+    learning = places_in_class(block.y, "leak") % 2 == 0
+    columns = [
+        (term.features[0], block.dense[:, i])
+        for i, term in enumerate(encoding.terms[1:])
+        if term.kind in ("value", "gap")
+    ]
+    aucs = dict.fromkeys(range(len(encoding.features)), 0.0)
+    for index, values in columns:
+        if n_classes == 2:
+            auc = abs(ScoreCounts.of(values, block.y == 1).auc() - 0.5) + 0.5
+        else:
+            edges = np.sort(values)[:: max(len(values) // (10 * n_classes), 5)]
+            auc = _held_out_auc(np.searchsorted(edges, values), block, learning, n_classes)
+        aucs[index] = max(aucs[index], auc)
+    for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
+        if feature.kind == "categorical":
+            aucs[index] = _held_out_auc(block.codes[slot], block, learning, n_classes)
+        if aucs[index] >= (0.98 if n_classes == 2 else 0.995):
+            message = (
+                f"{quoted(feature.name)} alone predicts the target almost perfectly (AUC {aucs[index]:.3f}). "
+                "If it is known only after the outcome, it is a leak: name it in exclude."
+            )
+            yield {"code": "possible_leak", "message": message}
+
+
+def _held_out_auc(codes: Ints, block: Block, learning: Mask, n_classes: int) -> float:
+    """Class rates per code from half of the rows, tried on the rest. The worst class's AUC."""
+    worst, size = 1.0, int(codes.max()) + 1
+    totals = np.bincount(codes[learning], minlength=size)
+    for label in range(n_classes == 2, n_classes):
+        members = block.y == label
+        rates = (np.bincount(codes[learning & members], minlength=size) + 0.1 * members.mean()) / (
+            totals + 0.1
+        )
+        counts = ScoreCounts.of(rates[codes[~learning]], members[~learning])
+        worst = min(worst, counts.auc() if counts.has_both_classes else 0.5)
+        if worst < 0.9:
+            break
+    return worst

@@ -1,0 +1,221 @@
+"""The training fields, declared once. The form, its schema and the docs' table derive from this."""
+
+import csv
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import from_json
+
+from logitd.core.problem import Init, Method, MultiClass, Penalty, Solver
+from logitd.errors import InvalidInput, quoted
+from logitd.model.names import DEFAULT, NAME
+
+
+def _split(value: Any) -> Any:
+    """A comma list. Quote an item that holds a comma, as in a CSV."""
+    if not isinstance(value, str):
+        return value
+    try:
+        rows = list(csv.reader(value.splitlines(), skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+    return tuple(item.strip() for row in rows for item in row if item.strip())
+
+
+def _parse_object(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        return from_json(value)
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
+
+
+def field(default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, **bounds)
+
+
+class Fields(BaseModel):
+    """Fields as a form sends them: text, where a blank means the default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        for name in given.keys() - cls.model_fields.keys():
+            nearest = difflib.get_close_matches(name.lower()[:100], cls.model_fields, n=1)
+            nearest = [name.upper()] if name.upper() in cls.model_fields else nearest
+            hint = (
+                f"Did you mean {nearest[0]}?" if nearest else f"The fields are {', '.join(cls.model_fields)}."
+            )
+            raise InvalidInput("unknown_field", f"There is no field {quoted(name)}. {hint}")
+        # A space or a tab is a delimiter, not a blank.
+        tidy = {k: v.strip() if isinstance(v, str) and k != "delimiter" else v for k, v in given.items()}
+        try:
+            return cls.model_validate(
+                {name: value for name, value in tidy.items() if value not in ("", None)}
+            )
+        except ValidationError as error:
+            raise cls._explain(error, given) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError, given: Mapping[str, Any]) -> InvalidInput:
+        first = error.errors()[0]
+        message = first["msg"].removeprefix("Value error, ")
+        if not first["loc"]:
+            return InvalidInput("conflicting_fields", message)
+        name = str(first["loc"][0])
+        usage = cls.model_fields[name].description
+        return InvalidInput(
+            "invalid_field", f"{name}={quoted(given[name])} is not valid. {message}. {name}: {usage}"
+        )
+
+    def is_default(self, name: str) -> bool:
+        return bool(getattr(self, name) == type(self).model_fields[name].default)
+
+
+class FileFields(Fields):
+    header: bool | None = field(None, "Whether the first row names the columns. Found from the file.")
+    delimiter: str | None = field(None, "One character, `tab` or `space`. Found from the file.")
+    decimal: Literal[".", ","] | None = field(None, "The decimal mark, `.` or `,`. Found from the file.")
+    encoding: str | None = field(None, "A codec such as `cp1251`. Common ones are found from the file.")
+
+
+class ModelFields(Fields):
+    model: str = field(DEFAULT, "`name` for its live version, or `name@3`.")
+    threshold: Share | None = field(None, "Between 0 and 1. The model's own by default.")
+
+
+class ModelFileFields(FileFields, ModelFields):
+    """For a file that an existing model is to read."""
+
+
+class _ColumnFields(Fields):
+    name: str = field(
+        DEFAULT,
+        "The model's name: up to 64 letters, digits, `_`, `.` and `-`. Each training adds a version.",
+        pattern=f"^{NAME}$",
+    )
+    target: str | None = field(
+        None, "The column to predict; the last by default. `x1`, `x2`... with no header."
+    )
+    positive: str | None = field(
+        None, "The event, of two classes. By default the larger number, yes or true, or else the rarer label."
+    )
+    features: Names = field((), "Comma list of the only columns to use, even if they look like identifiers.")
+    exclude: Names = field((), "Comma list of columns to leave out.")
+    categorical: Names = field((), "Comma list of columns whose values are levels, even if they are numbers.")
+    missing: Names = field((), "Comma list of more words or numbers that mean missing, such as `-999`.")
+    merge_levels: bool = field(
+        True, "Treat spellings that differ in case, padding or Unicode form as one level."
+    )
+    weight_column: str | None = field(None, "A weight of 3 equals the row written three times.")
+
+
+class TrainFields(FileFields, _ColumnFields):
+    penalty: Penalty = field("l2", "`l2`, `l1`, `elasticnet`, `none`, or `firth` for two classes.")
+    C: Positive | Literal["auto"] | None = field(
+        None,
+        "Inverse strength of the penalty, or `auto` to cross-validate it. 1 by default; `auto` with `expand`.",
+    )
+    l1_ratio: Share | None = field(None, "The share of L1 in `elasticnet`, between 0 and 1.")
+    folds: int = field(5, "Folds for whatever is cross-validated.", ge=2, le=100)
+    reference: Annotated[dict[str, str | int | float | bool], BeforeValidator(_parse_object)] | None = field(
+        None, "JSON object of column to reference level, for `none` and `firth`. The first level by default."
+    )
+    fit_intercept: bool = field(True, "Without an intercept, columns are scaled but not centred.")
+    standardize: bool = field(True, "Whether the penalty and the learning rate see standardised columns.")
+    multi_class: MultiClass = field("multinomial", "With more than two classes: `multinomial` or `ovr`.")
+    expand: Expansion | Literal["auto"] = field(
+        "none",
+        "Add curves (`splines`), products (`interactions`), both, or what cross-validates best (`auto`).",
+    )
+    clip: Annotated[float, Field(ge=0, le=1)] | None = field(
+        None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
+    )
+    solver: Solver = field("newton", "`newton`, gradient descent (`gd`), or mini-batch descent (`sgd`).")
+    learning_rate: Positive = field(0.01, "The step of `gd` and `sgd`, on the mean objective.")
+    init: Init = field("zeros", "Where `gd` and `sgd` start: `zeros` or `ones`.")
+    batch_size: int = field(32, "Rows per step of `sgd`.", ge=1, le=2**31)
+    max_iter: int | None = field(
+        None, "100 for `newton`, 10,000 for `gd` and 1,000 epochs for `sgd` by default.", ge=1, le=10_000_000
+    )
+    tol: float | None = field(None, "1e-10 for `newton`, 1e-8 for `gd` and 1e-6 for `sgd` by default.", ge=0)
+    warm_start: str | None = field(None, "A model to start from, such as `churn@2`. Terms match by name.")
+    class_weight: (
+        Annotated[Literal["balanced"] | dict[str, Positive], BeforeValidator(_parse_object)] | None
+    ) = field(None, "`balanced`, or a JSON object of label to a weight above 0.")
+    resample: Literal["none", "under", "over"] = field(
+        "none", "Balance the training rows: `under` or `over`."
+    )
+    threshold: Share | Literal["prior", "cost", "f1", "youden"] | None = field(
+        None, "A number from 0 to 1, `prior`, `cost`, `f1` or `youden`. 0.5 by default, moved by rebalancing."
+    )
+    cost_fp: Positive | None = field(
+        None, "The cost of a false positive, for `threshold=cost`; 1 by default."
+    )
+    cost_fn: Positive | None = field(
+        None, "The cost of a false negative, for `threshold=cost`; 1 by default."
+    )
+    test_size: float = field(
+        0.2, "A share below 1, or a count of rows. 0 measures on the training rows.", ge=0
+    )
+    shuffle: bool = field(True, "`false` tests on the last rows.")
+    seed: int = field(0, "The same file, fields and seed give the same model.", ge=0, lt=2**63)
+    group_column: str | None = field(None, "Rows of a group stay on one side of the split and of each fold.")
+    time_column: str | None = field(None, "Dates or numbers. The latest rows are the test.")
+    refit: bool = field(False, "After measuring, fit again on all rows.")
+    activate: bool | Literal["auto"] = field(
+        "auto", "Whether the version goes live. `auto`: yes, unless that would break a named model's clients."
+    )
+
+    @property
+    def tunes_C(self) -> bool:
+        return self.C == "auto" or (self.C is None and self.expand != "none" and self.method.shrinks)
+
+    @property
+    def rebalances(self) -> bool:
+        return self.class_weight is not None or self.resample != "none"
+
+    @property
+    def cross_validates(self) -> bool:
+        return self.tunes_C or self.expand == "auto" or self.threshold in ("f1", "youden")
+
+    @property
+    def method(self) -> Method:
+        """With C=1 where C is still to be tuned."""
+        shared = self.model_dump(include=Method.__dataclass_fields__.keys() - {"C"})
+        return Method(C=self.C if isinstance(self.C, float) else 1.0, **shared)
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_apply(self) -> Self:
+        if conflict := self.method.conflict(self.C == "auto"):
+            raise ValueError(conflict)
+        shrinks, costs = self.method.shrinks, self.threshold == "cost"
+        for name, applies, remedy in (
+            ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
+            ("reference", not shrinks, "penalty=none or firth; with a penalty every level is kept"),
+            ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
+            ("init", self.warm_start is None, "no warm_start"),
+            ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
+            ("resample", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
+            ("resample", self.class_weight != "balanced", "no class_weight=balanced, which does the same"),
+            ("cost_fp", costs, "threshold=cost"),
+            ("cost_fn", costs, "threshold=cost"),
+            ("threshold", not costs or self.cost_fp or self.cost_fn, "cost_fp, cost_fn or both"),
+            ("clip", self.clip != 0.5, "a quantile other than the median, such as 0.01"),
+            (
+                "test_size",
+                self.test_size < 1 or self.test_size.is_integer(),
+                "a share below 1 or a whole count",
+            ),
+            ("refit", self.test_size > 0, "test rows; with test_size=0 all rows are fitted already"),
+        ):
+            if not applies and not self.is_default(name):
+                raise ValueError(f"{name}={getattr(self, name)} cannot apply: it needs {remedy}.")
+        return self

@@ -1,0 +1,201 @@
+"""From training rows to a model: expansions and C by cross-validation, the fit, and its threshold."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.failures import FitFailure
+from logitd.core.fit import Fit, fit
+from logitd.core.loss import sigmoid
+from logitd.core.problem import Dataset, Method
+from logitd.core.ranking import ScoreCounts
+from logitd.core.rows import MemoryRows
+from logitd.core.validation import C_GRID, Path, cross_validate, fold_thetas
+from logitd.errors import InvalidInput, listed
+from logitd.limits import Limits
+from logitd.model.encoding import Encoding
+from logitd.model.features import Spelling
+from logitd.model.model import Model, Target
+from logitd.training import expansion
+from logitd.training.columns import Column
+from logitd.training.design import (
+    Encoded,
+    encode,
+    learn_features,
+    reference_levels,
+    reference_terms,
+    size_problem,
+)
+from logitd.training.fields import Expansion, TrainFields
+from logitd.training.labels import Labelled
+from logitd.training.rebalancing import rebalance
+
+_AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
+
+
+class Candidate(NamedTuple):
+    expand: Expansion
+    encoded: Encoded
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class Learned:
+    model: Model
+    fit: Fit
+    encoded: Encoded
+    method: Method  # with the C that was chosen
+    expand: Expansion
+    cross_validation: dict[str, Any] | None
+    warm_terms: int | None
+
+
+class Learner:
+    """Holds what every candidate shares: the training rows, their folds and their weights."""
+
+    def __init__(
+        self,
+        columns: list[Column],
+        train: Labelled,
+        folds: Ints | None,
+        target: Target,
+        spelling: Spelling,
+        fields: TrainFields,
+        limits: Limits,
+    ) -> None:
+        self._train, self._folds, self._fields, self._limits = train, folds, fields, limits
+        self._target, self._spelling = target, spelling
+        self._plain, self._inputs = learn_features(columns, train, fields)
+        self._references = reference_levels(self._plain, fields, spelling)
+        self._balance = rebalance(train, target.classes, fields, spelling)
+
+    def learn(self, warm_start: Model | None) -> Learned:
+        fields, method = self._fields, self._fields.method
+        chosen, losses = self._choose()
+        encoded, path = chosen.encoded, chosen.path
+        method = replace(method, C=path.best_C) if path else method
+        shift = self._balance.intercept_shift(self._target.one_vs_rest)
+        start, warm_terms = self._warm(warm_start, encoded.encoding, shift) if warm_start else (None, None)
+        with _explained(encoded.encoding, method):
+            result = fit(self._dataset(encoded), method, start)
+            threshold = self._threshold(encoded, method, result, shift)
+        theta = result.theta.copy()
+        theta[:, 0] += shift
+        weights = self._balance.class_weights.tolist() if fields.rebalances and threshold is None else None
+        target = self._target.model_copy(update={"threshold": threshold, "class_weights": weights})
+        scores = None
+        if path:
+            scores = {"folds": fields.folds, "C": path.Cs, "log_loss": path.losses.tolist(), "expand": losses}
+        model = Model(encoded.encoding, self._spelling, target, theta)
+        return Learned(model, result, encoded, method, chosen.expand, scores, warm_terms)
+
+    def _choose(self) -> tuple[Candidate, dict[str, float]]:
+        fields = self._fields
+        best: Candidate | None = None
+        losses: dict[str, float] = {}
+        for expand, encoding in self._encodings():
+            problem = size_problem(encoding, len(self._train.y), len(self._target.classes), self._limits)
+            if problem and not best:
+                raise problem
+            if problem:
+                continue
+            encoded, path = encode(encoding, self._inputs, self._train), None
+            if fields.tunes_C or fields.expand == "auto":
+                Cs = C_GRID if fields.tunes_C else [fields.method.C]
+                with _explained(encoding, fields.method):
+                    path = cross_validate(self._dataset(encoded), fields.method, fields.folds, Cs)
+                losses[expand] = float(path.losses.min())
+            if best is None or (path and best.path and path.clearly_beats(best.path)):
+                best = Candidate(expand, encoded, path)
+        assert best is not None
+        return best, losses
+
+    def _encodings(self) -> Iterator[tuple[Expansion, Encoding]]:
+        """The encodings to try, each only if it differs from those before it."""
+        expand, plain = self._fields.expand, self._plain
+        wanted = _AUTO if expand == "auto" else (expand,)
+        ramped, products = plain.features, []
+        if any("splines" in name for name in wanted):
+            ramped = expansion.with_ramps(plain, self._inputs, self._train.weight)
+        if any("interactions" in name for name in wanted):
+            if problem := size_problem(plain, len(self._train.y), len(self._target.classes), self._limits):
+                raise problem
+            encoded, method = encode(plain, self._inputs, self._train), Method(C=0.1)
+            with _explained(plain, method):
+                theta = fit(
+                    replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method
+                ).theta
+            products = expansion.products(encoded, theta, self._references)
+        sizes = set()
+        for name in wanted:
+            encoding = Encoding(
+                features=ramped if "splines" in name else plain.features,
+                products=products if "interactions" in name else [],
+            )
+            if (size := (encoding.layout.n_dense, len(encoding.products))) not in sizes:
+                sizes.add(size)
+                yield name, encoding
+
+    def _dataset(self, encoded: Encoded) -> Dataset:
+        fields = self._fields
+        return Dataset(
+            MemoryRows(encoded.block._replace(weight=self._balance.weight, fold=self._folds)),
+            encoded.encoding.layout,
+            len(self._target.classes),
+            encoded.scaling if fields.standardize else None,
+            () if fields.method.shrinks else reference_terms(encoded.encoding, self._references),
+        )
+
+    def _warm(self, other: Model, encoding: Encoding, shift: Floats) -> tuple[Floats, int]:
+        """A start from the terms whose names match, and how many do."""
+        ours, theirs = self._target.labels, other.target.labels
+        if set(ours) != set(theirs):
+            raise InvalidInput(
+                "invalid_field",
+                f"warm_start predicts {listed(theirs)}, but this file has {listed(ours)}. Name another model.",
+            )
+        theta = other.theta[[theirs.index(label) for label in ours]] if len(ours) > 2 else other.theta
+        if len(ours) == 2 and ours != theirs:
+            theta = -theta
+        known = {term.name: index for index, term in enumerate(other.encoding.terms)}
+        sources = np.array([known.get(term.name, -1) for term in encoding.terms])
+        start = np.where(sources >= 0, theta[:, sources], 0.0)
+        # A term that is gone leaves its average effect in the intercept.
+        gone = np.setdiff1d(np.arange(1, 1 + other.encoding.layout.n_dense), sources)
+        start[:, 0] += theta[:, gone] @ np.array(other.encoding.means)[gone - 1] - shift
+        return start, int((sources[1:] >= 0).sum())
+
+    def _threshold(self, encoded: Encoded, method: Method, result: Fit, shift: Floats) -> float | None:
+        fields, balance = self._fields, self._balance
+        match fields.threshold:
+            case _ if len(self._target.classes) > 2:
+                return None
+            case None:
+                return balance.threshold
+            case "prior":
+                return float(balance.real[1] / balance.real.sum())
+            case "cost":
+                return (fields.cost_fp or 1.0) / ((fields.cost_fp or 1.0) + (fields.cost_fn or 1.0))
+            case "f1" | "youden":
+                thetas = np.concatenate(
+                    fold_thetas(self._dataset(encoded), method, fields.folds, result.theta)
+                )
+                block = encoded.block
+                scores = encoded.scores(thetas)[self._folds, np.arange(len(block.y))] + shift
+                return ScoreCounts.of(sigmoid(scores), block.y == 1, block.weight).best_threshold(
+                    fields.threshold
+                )
+        return fields.threshold
+
+
+@contextmanager
+def _explained(encoding: Encoding, method: Method) -> Iterator[None]:
+    try:
+        yield
+    except FitFailure as failure:
+        detail = failure.describe(lambda term: encoding.terms[term].name, method.learning_rate)
+        raise InvalidInput(failure.code, detail) from None

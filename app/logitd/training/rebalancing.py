@@ -1,0 +1,55 @@
+"""Class weights and resampling, as row weights, and the correction that keeps probabilities true."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.sampling import places_in_class
+from logitd.model.features import Spelling
+from logitd.model.model import Label
+from logitd.training.fields import TrainFields
+from logitd.training.labels import Labelled, find_class
+
+
+@dataclass(frozen=True)
+class Balance:
+    weight: Floats | None  # the rows' weights in the fit
+    real: Floats  # total weight per class, before
+    fitted: Floats  # and after
+
+    @property
+    def class_weights(self) -> Floats:
+        return self.fitted / self.real
+
+    def intercept_shift(self, one_vs_rest: bool) -> Floats:
+        """What takes each output back to the real class rates (King and Zeng, 2001)."""
+        if len(self.real) > 2 and not one_vs_rest:
+            shift = -np.log(self.class_weights)
+            return np.asarray(shift - shift.mean())
+        real, fitted = (
+            np.log(t / [np.delete(t, k).sum() for k in range(len(t))]) for t in (self.real, self.fitted)
+        )
+        return np.asarray((real - fitted)[len(real) == 2 :])
+
+    @property
+    def threshold(self) -> float:
+        """On the corrected probability, the decision that the fit itself makes at 0.5."""
+        return float(self.class_weights[0] / self.class_weights.sum())
+
+
+def rebalance(train: Labelled, classes: list[Label], fields: TrainFields, spelling: Spelling) -> Balance:
+    real = np.bincount(train.y, train.weight).astype(np.float64)
+    if not fields.rebalances:
+        return Balance(train.weight, real, real)
+    factors = real.mean() / real if fields.class_weight == "balanced" else np.ones(len(classes))
+    if isinstance(fields.class_weight, dict):
+        for label, factor in fields.class_weight.items():
+            factors[find_class(label, classes, spelling, "class_weight")] = factor
+    weight = factors[train.y] if train.weight is None else factors[train.y] * train.weight
+    if fields.resample != "none":
+        counts = np.bincount(train.y)
+        goal = real.min() if fields.resample == "under" else real.max()
+        copies, spare = np.divmod(np.maximum(1, np.round(counts * goal / real)), counts)
+        weight *= copies[train.y] + (places_in_class(train.y, f"resample/{fields.seed}") < spare[train.y])
+    return Balance(weight, real, np.bincount(train.y, weight).astype(np.float64))

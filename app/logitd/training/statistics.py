@@ -1,0 +1,44 @@
+"""Deviance, AIC and standard errors of a finished fit."""
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.inference import uncertainty
+from logitd.core.loss import log_probabilities
+from logitd.core.newton import MOST_FOR_HESSIAN
+from logitd.model.record import Statistics
+from logitd.training.fields import TrainFields
+from logitd.training.learner import Learned
+
+
+def statistics(learned: Learned, fields: TrainFields) -> tuple[Statistics, Floats | None]:
+    """On the training rows, with their real weights."""
+    block, model = learned.encoded.block, learned.model
+    logs = log_probabilities(learned.encoded.scores(model.theta), model.target.one_vs_rest)
+    deviance = -2 * block.total(logs[block.y, np.arange(len(block.y))])
+    totals = np.bincount(block.y, block.weight)
+    null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
+
+    reason = _why_no_inference(learned, fields)
+    found = None if reason else uncertainty(learned.fit)
+    if found is None:
+        reason = reason or "The Hessian is singular to working precision. Use a smaller C."
+        return Statistics(
+            inference="none", reason=reason, deviance=deviance, null_deviance=null_deviance
+        ), None
+    return Statistics(
+        inference="laplace" if learned.method.shrinks else "wald",
+        deviance=deviance,
+        null_deviance=null_deviance,
+        aic=deviance + 2 * found.degrees_of_freedom,
+    ), found.std_errors
+
+
+def _why_no_inference(learned: Learned, fields: TrainFields) -> str | None:
+    if learned.method.l1_share:
+        return "An L1 penalty selects terms, which makes the usual intervals wrong. Use penalty=l2, none or firth."
+    if fields.rebalances:
+        return "Rebalanced rows are not a sample of the population. Move the threshold instead, to get intervals."
+    if len(learned.fit.solutions[0].x) > MOST_FOR_HESSIAN:
+        return f"Intervals need a Hessian, which is kept for up to {MOST_FOR_HESSIAN:,} coefficients."
+    return None

@@ -1,0 +1,6 @@
+"""`python -m logitd`."""
+
+from logitd.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="logitd")

@@ -1,0 +1,1 @@
+"""HTTP: the app factory, thin routes, schemas and errors."""

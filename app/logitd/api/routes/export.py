@@ -1,0 +1,5 @@
+"""Downloads of a model."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,94 @@
+"""Predictions for JSON rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from logitd.api import schemas
+from logitd.api.json_body import json_response, parse_json, read_body, require_shallow
+from logitd.api.service import Service, service_of
+from logitd.errors import InvalidInput, listed, quoted
+from logitd.model import views
+from logitd.model.features import Inputs
+from logitd.model.names import DEFAULT
+from logitd.store.store import Version
+
+router = APIRouter(tags=["predict"])
+
+_KEYS = {"features", "model", "threshold"}
+_INLINE_BYTES = 2**19  # larger bodies leave the event loop, so that they do not hold up small ones
+
+Answerer = Callable[[Service, Version, Inputs, float | None], views.View]
+
+
+@router.post("/predict", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Predictions))
+async def predict(request: Request) -> Response:
+    """The class of each row. The positive class needs a probability above the threshold."""
+    return await _answer(request, _classes)
+
+
+@router.post(
+    "/predict_proba", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Probabilities)
+)
+async def predict_proba(request: Request) -> Response:
+    """The probability of each class, for each row."""
+    return await _answer(request, _probabilities)
+
+
+@router.post("/explain", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Explanations))
+async def explain(request: Request) -> Response:
+    """How far each feature moves each row's log-odds from those of the average training row."""
+    return await _answer(request, _explanations)
+
+
+def _classes(service: Service, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+    model = version.record.model
+    decisions = model.decide(service.probabilities(version, inputs), threshold)
+    return {"threshold": threshold, "predictions": model.labels(decisions)}
+
+
+def _probabilities(service: Service, version: Version, inputs: Inputs, _: float | None) -> views.View:
+    by_row = np.ascontiguousarray(service.probabilities(version, inputs).T)
+    return {"classes": version.record.model.target.classes, "probabilities": by_row}
+
+
+def _explanations(_: Service, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+    return views.explanations(version.record.model, inputs, threshold)
+
+
+async def _answer(request: Request, answerer: Answerer) -> Response:
+    service, body = service_of(request), await read_body(request)
+    inline = len(body) <= _INLINE_BYTES
+    features, reference, threshold = _parse(body) if inline else await run_in_threadpool(_parse, body)
+    version = await service.version(reference)
+
+    def work() -> Response:
+        inputs = version.record.json_rows.read(features)
+        if inputs.notices:  # only what is ignored can be nested; any other value is refused by name
+            require_shallow({"features": features}, service.settings.max_json_depth)
+        view = answerer(service, version, inputs, version.record.model.threshold(threshold))
+        return json_response({"model": version.reference, **view, "warnings": inputs.notices})
+
+    return work() if inline else await run_in_threadpool(work)
+
+
+def _parse(body: bytes) -> tuple[Any, str, float | None]:
+    request = parse_json(body)
+    if not isinstance(request, dict) or "features" not in request:
+        raise InvalidInput(
+            "invalid_features", 'The body lacks features. Send {"features": {"column": value, ...}}.'
+        )
+    if unknown := request.keys() - _KEYS:
+        raise InvalidInput(
+            "unknown_field",
+            f"There is no field {listed(sorted(unknown))}. The fields are features, model and threshold.",
+        )
+    reference, threshold = request.get("model"), request.get("threshold")
+    if not isinstance(reference, str | None):
+        raise InvalidInput("invalid_field", f"model is {quoted(reference)}. Send text: name, or name@3.")
+    if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
+        raise InvalidInput("invalid_field", f"threshold is {quoted(threshold)}. Send a number from 0 to 1.")
+    return request["features"], reference or DEFAULT, threshold

@@ -1,0 +1,5 @@
+"""Scoring a file."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Open Inference Protocol V2."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

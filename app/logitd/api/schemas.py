@@ -1,0 +1,223 @@
+"""The shapes that the OpenAPI schema shows. Handlers read and write JSON themselves, for speed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from logitd.api.problems import MEDIA_TYPE
+from logitd.model.model import Label
+from logitd.model.record import Message
+from logitd.training.fields import Fields
+
+PerOutput = float | list[float]
+
+
+class Open(BaseModel):
+    """Later releases may add fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Problem(Open):
+    """RFC 9457 problem details."""
+
+    status: int = Field(examples=[422])
+    title: str = Field(examples=["Unprocessable Entity"])
+    code: str = Field(description="Stable, for programs.", examples=["unknown_column"])
+    detail: str = Field(
+        description="The cause and the remedy.",
+        examples=["The file has no column 'chrun'. Did you mean 'churn'?"],
+    )
+
+
+class Answer(Open):
+    model: str = Field(description="The version that answered.", examples=["churn@3"])
+
+
+class Warned(Answer):
+    warnings: list[Message] = Field(examples=[[]])
+
+
+class FeatureView(Open):
+    name: str = Field(examples=["plan"])
+    kind: Literal["categorical", "numeric"]
+    levels: list[str] | None = Field(None, examples=[["annual", "monthly"]])
+
+
+class Summary(Warned):
+    name: str = Field(examples=["churn"])
+    version: int = Field(examples=[3])
+    live: bool
+    target: str = Field(examples=["churned"])
+    classes: list[Label] = Field(description="With two: negative, then positive.", examples=[["no", "yes"]])
+    positive: Label | None = Field(examples=["yes"])
+    threshold: float | None = Field(examples=[0.5])
+    features: list[FeatureView] = Field(description="In the order that a row given as a list follows.")
+    rows: dict[str, int] = Field(examples=[{"read": 1000, "used": 1000, "train": 800, "test": 200}])
+    intercept: PerOutput = Field(examples=[-1.2])
+    coefficients: dict[str, PerOutput] = Field(
+        description="In the columns' own units; with more than two classes, lists in the order of `classes`.",
+        examples=[{"plan=annual": -0.7, "plan=monthly": 0.7}],
+    )
+    fit: dict[str, Any] = Field(
+        examples=[{"solver": "newton", "converged": True, "iterations": 6, "seconds": 0.01}]
+    )
+    params: dict[str, Any] = Field(description="The fields in force.", examples=[{"penalty": "l2", "C": 1.0}])
+    cross_validation: dict[str, Any] | None = Field(description="The values of C tried, with their log loss.")
+    metrics: dict[str, float | None] = Field(examples=[{"accuracy": 0.8, "auc": 0.84}])
+
+
+class Predictions(Warned):
+    threshold: float | None = Field(examples=[0.5])
+    predictions: list[Label] = Field(examples=[["yes"]])
+
+
+class Probabilities(Warned):
+    classes: list[Label] = Field(examples=[["no", "yes"]])
+    probabilities: list[list[float]] = Field(
+        description="Per row, in the order of `classes`.", examples=[[[0.2, 0.8]]]
+    )
+
+
+class Explanations(Predictions, Probabilities):
+    baseline: PerOutput = Field(description="The training rows' mean log-odds.", examples=[-1.0])
+    contributions: list[dict[str, PerOutput]] = Field(
+        description="Per row and feature. With `baseline` they add up to `log_odds`.",
+        examples=[[{"months": 1.5, "plan": 0.886}]],
+    )
+    log_odds: list[PerOutput] = Field(examples=[[1.386]])
+
+
+class Metrics(Warned):
+    evaluated_on: Literal["test", "train", "upload"]
+    rows: int = Field(examples=[200])
+    threshold: float | None = Field(examples=[0.5])
+    accuracy: float = Field(examples=[0.8])
+    baseline_accuracy: float = Field(description="Of always answering the commonest class.", examples=[0.73])
+    tpr: float | None = Field(examples=[0.55])
+    fpr: float | None = Field(examples=[0.11])
+    precision: float | None = Field(examples=[0.65])
+    f1: float | None = Field(examples=[0.6])
+    auc: float | None = Field(description="Exact, with ties counted as half.", examples=[0.84])
+    auc_ci: list[float] | None = Field(None, description="95%, by DeLong's method.", examples=[[0.78, 0.9]])
+    average_precision: float | None = Field(examples=[0.64])
+    ks: float | None = Field(examples=[0.53])
+    gini: float | None = Field(examples=[0.68])
+    log_loss: float = Field(examples=[0.42])
+    brier: float = Field(examples=[0.14])
+    confusion: list[list[float]] = Field(
+        description="Rows are true classes.", examples=[[[130, 16], [24, 30]]]
+    )
+    roc: dict[str, list[float]] | None = Field(None, description="`fpr`, `tpr` and `thresholds`.")
+    precision_recall: dict[str, list[float]] | None = None
+    calibration: dict[str, list[float]] | None = Field(
+        None, description="`predicted` and `observed`, by decile."
+    )
+    lift: list[float] | None = Field(None, description="By decile, highest scores first.")
+    per_class: list[dict[str, Any]] | None = Field(None, description="With more than two classes.")
+    exact: bool = Field(description="False where the curves are thinned.")
+
+
+class TermView(Open):
+    term: str = Field(examples=["months"])
+    estimate: float = Field(examples=[-0.06])
+    odds_ratio: float | None = Field(examples=[0.94])
+    std_error: float | None = Field(examples=[0.02])
+    z: float | None = Field(examples=[-3.0])
+    p_value: float | None = Field(examples=[0.0027])
+    ci_low: float | None = Field(description="95%, of the estimate.", examples=[-0.1])
+    ci_high: float | None = Field(examples=[-0.02])
+
+
+class Coefficients(Answer):
+    inference: Literal["wald", "laplace", "none"]
+    reason: str | None = Field(description="Why `inference` is `none`.", examples=[None])
+    terms: list[TermView]
+    deviance: float
+    null_deviance: float
+    aic: float | None
+
+
+class History(Answer):
+    terms: list[str] = Field(examples=[["(intercept)", "months"]])
+    iterations: list[int] = Field(examples=[[0, 1]])
+    loss: list[float] = Field(description="The mean objective.", examples=[[0.69, 0.51]])
+    theta: list[list[PerOutput]] = Field(examples=[[[0.0, 0.0], [0.4, -0.05]]])
+    thinned: bool
+
+
+def answers(shape: type[BaseModel] | None, status: int = 200) -> dict[str, Any]:
+    """Arguments for a route that answers with `shape`, or with a problem."""
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    errors = {
+        code: {"description": "The cause and the remedy.", "content": content} for code in ("4XX", "503")
+    }
+    return {"status_code": status, "response_model": shape, "responses": errors}
+
+
+def query(fields: type[Fields]) -> dict[str, Any]:
+    """The schema of fields in a query string."""
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            for name, schema in fields.model_json_schema()["properties"].items()
+        ]
+    }
+
+
+def form_body(fields: type[Fields], files: dict[str, str]) -> dict[str, Any]:
+    """A multipart form's schema. `files` are names and descriptions, and the first is required."""
+    properties: dict[str, Any] = {
+        name: {"type": "string", "format": "binary", "description": text} for name, text in files.items()
+    }
+    for name, schema in fields.model_json_schema()["properties"].items():
+        # Swagger UI invents a value for a field that has no default, so those default to a blank.
+        plain = "type" in schema and schema["type"] != "array"
+        default = schema["default"] if isinstance(schema["default"], str) else ""
+        properties[name] = (
+            schema if plain else {"type": "string", "default": default, "description": schema["description"]}
+        )
+    schema = {"type": "object", "properties": properties, "required": list(files)[:1]}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+
+_CELL = {"type": ["number", "string", "boolean", "null"]}
+_ROW = {"anyOf": [{"type": "object", "additionalProperties": _CELL}, {"type": "array", "items": _CELL}]}
+_CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
+
+PREDICTION_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {
+                "schema": {
+                    "type": "object",
+                    "required": ["features"],
+                    "additionalProperties": False,
+                    "properties": {
+                        "features": {
+                            "description": "A row or a list of rows. A row is an object by column name, or a "
+                            "list in the order of the summary's `features`. `null` is a missing value.",
+                            "anyOf": [_ROW, {"type": "array", "items": _ROW}],
+                        },
+                        "model": {
+                            "type": "string",
+                            "default": "default",
+                            "description": "`name` or `name@3`.",
+                        },
+                        "threshold": {"type": "number", "minimum": 0, "maximum": 1},
+                    },
+                },
+                "examples": {
+                    "one row, by name": {"value": {"features": _CUSTOMER}},
+                    "two rows, as lists": {
+                        "value": {
+                            "features": [list(_CUSTOMER.values()), [48, None, 0, "annual"]],
+                            "threshold": 0.3,
+                        }
+                    },
+                },
+            }
+        },
+    }
+}

@@ -1,0 +1,100 @@
+"""Multipart forms. Files stream to a temporary folder that is gone however the request ends."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fastapi import Request
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File, FormParser, parse_options_header
+
+from logitd.api.body import chunks
+from logitd.api.service import service_of
+from logitd.errors import InvalidInput, Unavailable, quoted
+
+_USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
+
+
+@dataclass
+class Form:
+    fields: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Path] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Path:
+        if "file" not in self.files:
+            raise InvalidInput("missing_file", f"The field file is missing. {_USAGE}")
+        return self.files["file"]
+
+
+@asynccontextmanager
+async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise InvalidInput("missing_file", f"The request has no file. {_USAGE}")
+    with TemporaryDirectory(prefix="logitd-") as folder:
+        try:
+            form = await _receive(request, folder, file_names)
+        except OSError as error:
+            raise Unavailable(
+                "no_space", f"The upload could not be stored ({error.strerror}). Free space in TMPDIR."
+            ) from None
+        except FormParserError as error:
+            raise InvalidInput(
+                "invalid_form", f"The form cannot be read: {quoted(error, 100)}. {_USAGE}"
+            ) from None
+        yield form
+
+
+async def _receive(request: Request, folder: str, file_names: tuple[str, ...]) -> Form:
+    form, seen, ended = Form(), set[str](), list[bool]()
+
+    def claim(raw_name: bytes | None) -> str:
+        name = (raw_name or b"").decode(errors="replace")
+        if name in seen:
+            raise InvalidInput(
+                "invalid_field", f"The field {quoted(name)} is given twice. Use one, or a comma list."
+            )
+        seen.add(name)
+        return name
+
+    def on_field(part: Field) -> None:
+        name, value = claim(part.field_name), part.value or b""
+        if name not in file_names:
+            try:
+                form.fields[name] = value.decode()
+            except UnicodeDecodeError:
+                raise InvalidInput(
+                    "invalid_field", f"The field {quoted(name)} is not UTF-8. Send it so."
+                ) from None
+        elif value:
+            raise InvalidInput("missing_file", f"The field {name} holds text, not a file. {_USAGE}")
+
+    def on_file(part: File) -> None:
+        name = claim(part.field_name)
+        if name not in file_names:
+            raise InvalidInput(
+                "unknown_field", f"{quoted(name)} takes no file; only {' and '.join(file_names)} do."
+            )
+        if part.file_name or part.size:  # a browser sends a nameless, empty part for no file
+            if part.in_memory:
+                part.flush_to_disk()
+            form.files[name] = Path(os.fsdecode(part.actual_file_name or b""))
+        part.close()
+
+    content_type, options = parse_options_header(request.headers["content-type"])
+    parser = FormParser(
+        content_type.decode().lower(),
+        on_field,
+        on_file,
+        lambda: ended.append(True),
+        boundary=options.get(b"boundary"),
+        config={"UPLOAD_DIR": folder, "UPLOAD_DELETE_TMP": False, "MAX_FIELDS": 200, "MAX_FIELD_SIZE": 2**20},
+    )
+    async for chunk in chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"):
+        parser.write(chunk)
+    if not ended:
+        raise FormParserError("it is cut off before its closing boundary")
+    return form

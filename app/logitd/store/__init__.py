@@ -1,0 +1,1 @@
+"""Versions of models, and which of them is live."""

@@ -1,0 +1,99 @@
+"""Real servers for the tests, and tables to send them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pandas as pd
+
+ROOT = Path(__file__).parent.parent
+CHURN = ROOT / "examples" / "churn.csv"
+CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Server(httpx.Client):
+    """A client of one `logitd serve` process. `process`, `url`, `models` and `log` describe that."""
+
+    def upload(self, path, table, files=None, **fields):
+        """`table` is a path, bytes, text or a pandas frame. Returns the response."""
+        parts = {name: ("data.csv", as_bytes(t)) for name, t in {"file": table, **(files or {})}.items()}
+        return self.post(path, files=parts, data={name: str(value) for name, value in fields.items()})
+
+    def train(self, table, files=None, **fields):
+        """The summary of a training that must succeed."""
+        reply = self.upload("/train", table, files, **fields)
+        assert reply.status_code == 201, reply.text
+        return reply.json()
+
+    def refusal(self, table, files=None, **fields):
+        """The problem of a training that must be refused."""
+        reply = self.upload("/train", table, files, **fields)
+        assert reply.status_code == 422, reply.text
+        return reply.json()
+
+    def ask(self, path, summary, features, **more):
+        """The answer of the version that `summary` describes."""
+        reply = self.post(path, json={"model": summary["model"], "features": features, **more})
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+
+def as_bytes(table):
+    if isinstance(table, pd.DataFrame):
+        table = table.to_csv(index=False)
+    if isinstance(table, Path):
+        return table.read_bytes()
+    return table.encode() if isinstance(table, str) else table
+
+
+def codes(answer):
+    return [warning["code"] for warning in answer["warnings"]]
+
+
+@contextmanager
+def serving(folder, *arguments, env=None, command=(sys.executable, "-m", "logitd")):
+    """Runs a server whose models, temporary files and log are in `folder`. `env` adds settings."""
+    port, log = free_port(), folder / "server.log"
+    (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
+    own = {"LOGITD_MODELS": str(folder / "models"), "TMPDIR": str(folder / "tmp")}
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [*command, "serve", "--port", str(port), *arguments],
+            env=inherited | own | (env or {}),
+            stdout=output,
+            stderr=output,
+            cwd=folder,
+        )
+    try:
+        with Server(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as server:
+            server.process, server.url = process, f"http://127.0.0.1:{port}"
+            server.models, server.log = folder / "models", log
+            _wait_until_up(server)
+            yield server
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def _wait_until_up(server):
+    deadline = time.monotonic() + 60
+    while True:
+        try:
+            server.get("/health")
+            return
+        except httpx.TransportError:
+            assert server.process.poll() is None, server.log.read_text()
+            assert time.monotonic() < deadline, server.log.read_text()
+            time.sleep(0.05)

@@ -70,7 +70,7 @@ class BinaryLoss:
         return self.curvatures(scores)
 
     def curvature_times(self, scores: Floats, change: Floats) -> Floats:
-        return self.curvatures(scores) * change
+        return np.asarray(self.curvatures(scores) * change)
 
     def margins(self, scores: Floats, block: Block) -> Floats:
         """(rivals, rows): how far each row's own class leads the others."""

@@ -126,7 +126,8 @@ def _labelled_rows(
         keep = keep & (weight > 0)
     for dropped, reason in reasons:
         if count := int(dropped.sum()):
-            message = f"{count:,} of the rows have {reason} and were left out, first {table.where(int(dropped.argmax()))}."
+            first = table.where(int(dropped.argmax()))
+            message = f"{count:,} of the rows have {reason} and were left out, first {first}."
             notices.append({"code": "rows_left_out", "message": message})
     return Labelled(np.arange(table.n_rows), levels.codes, weight).take(np.flatnonzero(keep))
 

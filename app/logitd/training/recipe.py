@@ -1,7 +1,7 @@
 """One training, from a file to a record that is ready to store."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,6 +30,7 @@ def train(
     limits: Limits,
     test_file: Path | None = None,
     warm_start: Model | None = None,
+    progress: Callable[[str, float], None] = lambda stage, share: None,
 ) -> Record:
     if test_file and (fields.refit or fields.test_size not in (0, TrainFields().test_size)):
         raise InvalidInput(
@@ -37,6 +38,7 @@ def train(
             f"{'refit' if fields.refit else 'test_size'} cannot apply with test_file. Leave one of them out.",
         )
     options = ReadOptions(**fields.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
+    progress("reading", 0.0)
     table = read_table(file, options, limits)
     notices = list(table.notices)
     spelling = Spelling.model_validate(
@@ -46,6 +48,7 @@ def train(
             "decimal": table.dialect["decimal"] or ".",
         }
     )
+    progress("encoding", 0.4)
     name = choose_target(table, fields)
     classes, used = learn_labels(table, name, fields, spelling, limits, notices)
     target = Target(name=name, classes=classes, one_vs_rest=len(classes) > 2 and fields.multi_class == "ovr")
@@ -73,9 +76,11 @@ def train(
         )
         _require_every_class(training, target)
 
+    progress("fitting", 0.5)
     started = time.perf_counter()
     learned = learn(training, fields)
     seconds, tuning = time.perf_counter() - started, learned.cross_validation
+    progress("evaluating", 0.9)
     measured = test if len(test.y) else training
     with _blaming_test_file() if test_file else nullcontext():
         evaluation = measure(

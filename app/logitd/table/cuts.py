@@ -1,0 +1,69 @@
+"""Where delimited text can be cut without cutting a record."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.table.records import split_records
+from logitd.table.scan import Scan
+
+
+class Span(NamedTuple):
+    start: int
+    size: int
+    first_line: int  # from 1
+
+    def read(self, path: Path) -> bytes:
+        with path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.size)
+
+
+def cut(path: Path, body: Span, delimiter: str, piece_bytes: int) -> Iterator[Span]:
+    """Runs of whole records, of about `piece_bytes` each, that add up to `body`."""
+    start, line, end = body.start, body.first_line, body.start + body.size
+    while end - start > piece_bytes:
+        span = Span(start, piece_bytes, line)
+        size, n_lines = _by_counting_quotes(path, span, delimiter) or _by_splitting(path, span, delimiter)
+        yield Span(start, size, line)
+        start, line = start + size, line + n_lines
+    if start < end:
+        yield Span(start, end - start, line)
+
+
+def _by_counting_quotes(path: Path, span: Span, delimiter: str) -> tuple[int, int] | None:
+    """Bytes and lines up to the last line end outside quotes. None if a quote may be an inch mark."""
+    block = span.read(path)
+    size = block.rfind(b"\n") + 1
+    if b'"' in block:
+        n_quotes = _count(block, size, '"')
+        while n_quotes % 2:
+            shorter = block.rfind(b"\n", 0, block.rfind(b'"', 0, size)) + 1
+            n_quotes, size = n_quotes - block.count(b'"', shorter, size), shorter
+        if not delimiter.isascii() or Scan(path, block[:size]).has_stray_quotes(delimiter):
+            return None
+    return (size, _count(block, size, "\n")) if size else None
+
+
+def _by_splitting(path: Path, span: Span, delimiter: str) -> tuple[int, int]:
+    size = n_lines = 0
+
+    def counted_lines() -> Iterator[str]:
+        nonlocal size, n_lines
+        with path.open("rb") as file:
+            file.seek(span.start)
+            for line in io.TextIOWrapper(file, "utf-8", newline=""):
+                size, n_lines = size + len(line.encode()), n_lines + 1
+                yield line
+
+    for _ in split_records(counted_lines(), delimiter, span.first_line):
+        if size >= span.size:
+            break
+    return size, n_lines
+
+
+def _count(block: bytes, size: int, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8, size) == ord(character)))

@@ -27,11 +27,19 @@ class TooLarge(LogitdError):
 
 
 class NotFound(LogitdError):
-    """No such model or version."""
+    """No such model, version or job."""
+
+
+class Conflict(LogitdError):
+    """The request is sound, but not in the state that things are in."""
 
 
 class Unavailable(LogitdError):
     """The request is sound, but the service cannot carry it out now."""
+
+
+class Damaged(Unavailable):
+    """A stored file is not as it was written."""
 
 
 class Notice(TypedDict):

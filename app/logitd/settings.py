@@ -1,6 +1,10 @@
 """The service's settings. Each is also an environment variable: LOGITD_ and its name in capitals."""
 
-from pydantic import Field
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from logitd.limits import Limits
@@ -9,12 +13,30 @@ MB = 2**20
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="LOGITD_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="LOGITD_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(1, ge=1)
     models: str = "./models"
+    cache_mb: float = Field(256, gt=0)
+    drain_seconds: int = Field(25, ge=0)
+    access_log: bool = True
+    shared_folder: Path | None = None  # where workers meet; `logitd serve` sets it
+
+    auth: Literal["on", "off"] = "on"
+    api_key: SecretStr | None = None
+    predict_key: SecretStr | None = None
+
+    trainers: int = Field(2, ge=0)
+    max_queue: int = Field(32, ge=0)
+    max_training_seconds: float = Field(3600, gt=0)
+    training_nice: int = Field(10, ge=0, le=19)
+    memory_mb: float | None = Field(None, gt=0)
+    data_root: str | None = None
+    dask_scheduler: str | None = None
 
     max_upload_mb: float = Field(Limits.upload_bytes / MB, gt=0)
     max_columns: int = Field(Limits.columns, gt=0)
@@ -23,6 +45,25 @@ class Settings(BaseSettings):
     max_design_mb: float = Field(Limits.design_bytes / MB, gt=0)
     max_json_mb: float = Field(64, gt=0)
     max_json_depth: int = Field(16, ge=5, le=200)
+
+    @model_validator(mode="after")
+    def _refuse_unsafe_keys(self) -> Self:
+        keys = [key.get_secret_value() for key in (self.api_key, self.predict_key) if key]
+        if keys and self.auth == "off":
+            raise ValueError("LOGITD_AUTH=off would ignore the key that is set. Unset one of the two.")
+        if len(set(keys)) < len(keys):
+            raise ValueError(
+                "LOGITD_PREDICT_KEY equals LOGITD_API_KEY, so it could do everything. Change it."
+            )
+        if any(key != key.strip() or not key.isprintable() for key in keys):
+            raise ValueError("A key has padding or a line break, which no header can carry. Remove it.")
+        return self
+
+    @property
+    def lacks_key(self) -> bool:
+        """Whether a key is called for, and none is set."""
+        exposed = not is_loopback(self.host) or self.predict_key is not None
+        return self.auth == "on" and exposed and self.api_key is None
 
     @property
     def limits(self) -> Limits:
@@ -33,3 +74,10 @@ class Settings(BaseSettings):
             coefficients=self.max_coefficients,
             design_bytes=int(self.max_design_mb * MB),
         )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

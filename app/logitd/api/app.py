@@ -1,9 +1,13 @@
 """The app factory."""
 
+from typing import Any
+
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from logitd import __version__
+from logitd.api.access import is_open
+from logitd.api.gate import Gate
 from logitd.api.problems import handle_errors
 from logitd.api.routes import export, mlflow, models, operations, page, predict, quality, score, train, v2
 from logitd.api.service import Service
@@ -19,7 +23,10 @@ Logistic regression as a service.
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
+    """`logitd serve` runs this. It alone makes a key where one is needed, and joins workers up."""
+    service = Service(settings or Settings())
     app = FastAPIOffline(
+        lifespan=lambda _: service.running(),
         title="logitd",
         version=__version__,
         description=_DESCRIPTION,
@@ -27,8 +34,26 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
-    app.state.service = Service(settings or Settings())
+    app.state.service = service
+    app.add_middleware(Gate, service=service)
     handle_errors(app)
+    _declare_key(app)
     for routes in (train, predict, score, quality, models, export, v2, mlflow, operations, page):
         app.include_router(routes.router)
     return app
+
+
+def _declare_key(app: FastAPI) -> None:
+    """Gives Swagger UI its Authorize button. A dependency on each route would cost time on each request."""
+    generate = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        schema = generate()
+        key = {"type": "http", "scheme": "bearer", "description": "LOGITD_API_KEY, if the service has one."}
+        schema["components"]["securitySchemes"] = {"key": key}
+        for path, methods in schema["paths"].items():
+            for operation in methods.values():
+                operation["security"] = [] if is_open(path) else [{"key": []}, {}]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]

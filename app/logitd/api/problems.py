@@ -1,7 +1,8 @@
-"""Errors as RFC 9457 problem details."""
+"""Errors as RFC 9457 problem details, or as the clients of V2 and MLflow expect them."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -9,40 +10,69 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from logitd.api.json_body import json_response
-from logitd.errors import InvalidInput, LogitdError, NotFound, TooLarge, Unavailable, quoted
+from logitd.errors import Conflict, InvalidInput, LogitdError, NotFound, TooLarge, Unavailable, quoted
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = {InvalidInput: 422, TooLarge: 413, NotFound: 404, Unavailable: 503}
+_RETRY_SECONDS = 5
+_STATUSES = {
+    InvalidInput: 422,
+    TooLarge: 413,
+    NotFound: 404,
+    Conflict: 409,
+    Unavailable: 503,
+    LogitdError: 500,
+}
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
 
 
 def status_of(error: LogitdError) -> int:
-    return _STATUSES[type(error)]
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
-def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = {"status": status, "title": HTTPStatus(status).phrase, "code": code, "detail": detail}
-    return json_response(body, status, headers, MEDIA_TYPE)
+def details(status: int, code: str, detail: str) -> dict[str, Any]:
+    return {"status": status, "title": HTTPStatus(status).phrase, "code": code, "detail": detail}
+
+
+def problem(
+    path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """In the shape of the protocol that `path` belongs to."""
+    if status == 503:
+        headers = {"Retry-After": str(_RETRY_SECONDS), **(headers or {})}
+    if path == "/v2" or path.startswith("/v2/"):
+        body = {"error": detail}
+    elif path == "/invocations":
+        body = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": detail}
+    else:
+        return json_response(details(status, code, detail), status, headers, MEDIA_TYPE)
+    return json_response(body, 400 if status == 422 else status, headers)
 
 
 def handle_errors(app: FastAPI) -> None:
+    """Any other exception is a bug, which `Gate` logs and answers."""
+
     @app.exception_handler(LogitdError)
-    async def ours(_: Request, error: LogitdError) -> Response:
-        return problem(status_of(error), error.code, error.detail)
+    async def ours(request: Request, error: LogitdError) -> Response:
+        return problem(request.scope["path"], status_of(error), error.code, error.detail)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors())
-        return problem(422, "invalid_field", " ".join(faults))
+        return problem(request.scope["path"], 422, "invalid_field", " ".join(faults))
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
-        detail = f"{request.method} {quoted(request.scope['path'])}: {error.detail}. /docs lists the routes."
-        return problem(error.status_code, HTTPStatus(error.status_code).name.lower(), detail, error.headers)
+        path, status = request.scope["path"], error.status_code
+        detail = f"{request.method} {quoted(path)}: {error.detail.rstrip('.')}. /docs lists the routes."
+        return problem(path, status, HTTPStatus(status).name.lower(), detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
-    async def gone(_: Request, __: ClientDisconnect) -> Response:
-        return problem(400, "disconnected", "The connection closed before the whole request had arrived.")
-
-    @app.exception_handler(Exception)
-    async def bug(_: Request, __: Exception) -> Response:
-        return problem(500, "internal_error", "The service failed. Its log has the cause.")
+    async def gone(request: Request, _: ClientDisconnect) -> Response:
+        detail = "The connection closed before the whole request had arrived."
+        return problem(request.scope["path"], 400, "disconnected", detail)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from logitd.api.problems import MEDIA_TYPE
 from logitd.model.model import Label
-from logitd.model.record import Message
+from logitd.model.record import Message, SourceFile
 from logitd.training.fields import Fields
 
 PerOutput = float | list[float]
@@ -65,6 +65,8 @@ class Summary(Warned):
     params: dict[str, Any] = Field(description="The fields in force.", examples=[{"penalty": "l2", "C": 1.0}])
     cross_validation: dict[str, Any] | None = Field(description="The values of C tried, with their log loss.")
     metrics: dict[str, float | None] = Field(examples=[{"accuracy": 0.8, "auc": 0.84}])
+    file: SourceFile | None = Field(description="The file that it was trained on.")
+    software: str | None = Field(description="The release that trained it.", examples=["0.1.0"])
 
 
 class Predictions(Warned):

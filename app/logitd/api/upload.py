@@ -1,11 +1,11 @@
 """Multipart forms. Files stream to a temporary folder that is gone however the request ends."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
@@ -14,12 +14,15 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 from logitd.api.body import chunks
 from logitd.api.service import service_of
 from logitd.errors import InvalidInput, Unavailable, quoted
+from logitd.jobs.scratch import scratch_folder
 
 _USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
 
 
 @dataclass
 class Form:
+    folder: Path
+    resources: ExitStack  # removes the folder; a job that outlives the request takes it over
     fields: dict[str, str] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
 
@@ -34,9 +37,11 @@ class Form:
 async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidInput("missing_file", f"The request has no file. {_USAGE}")
-    with TemporaryDirectory(prefix="logitd-") as folder:
+    resources = ExitStack()
+    try:
         try:
-            form = await _receive(request, folder, file_names)
+            form = Form(resources.enter_context(scratch_folder()), resources)
+            await _receive(request, form, file_names)
         except OSError as error:
             raise Unavailable(
                 "no_space", f"The upload could not be stored ({error.strerror}). Free space in TMPDIR."
@@ -46,10 +51,12 @@ async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
                 "invalid_form", f"The form cannot be read: {quoted(error, 100)}. {_USAGE}"
             ) from None
         yield form
+    finally:
+        await asyncio.to_thread(resources.close)  # removing a large file takes a while
 
 
-async def _receive(request: Request, folder: str, file_names: tuple[str, ...]) -> Form:
-    form, seen, ended = Form(), set[str](), list[bool]()
+async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
+    seen, ended = set[str](), list[bool]()
 
     def claim(raw_name: bytes | None) -> str:
         name = (raw_name or b"").decode(errors="replace")
@@ -91,10 +98,14 @@ async def _receive(request: Request, folder: str, file_names: tuple[str, ...]) -
         on_file,
         lambda: ended.append(True),
         boundary=options.get(b"boundary"),
-        config={"UPLOAD_DIR": folder, "UPLOAD_DELETE_TMP": False, "MAX_FIELDS": 200, "MAX_FIELD_SIZE": 2**20},
+        config={
+            "UPLOAD_DIR": str(form.folder),
+            "UPLOAD_DELETE_TMP": False,
+            "MAX_FIELDS": 200,
+            "MAX_FIELD_SIZE": 2**20,
+        },
     )
     async for chunk in chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"):
         parser.write(chunk)
     if not ended:
         raise FormParserError("it is cut off before its closing boundary")
-    return form

@@ -11,27 +11,24 @@ def serve(
     port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8000")] = None,
     workers: Annotated[int | None, typer.Option(help="Serving processes.", show_default="1")] = None,
     models: Annotated[
-        str | None, typer.Option(help="Where models are kept.", show_default="./models")
+        str | None, typer.Option(help="A folder, or s3://bucket/prefix.", show_default="./models")
     ] = None,
 ) -> None:
     """Run the service. Every setting is also an environment variable, such as LOGITD_PORT."""
-    import uvicorn
     from pydantic import ValidationError
 
+    from logitd.api.server import run
+    from logitd.errors import LogitdError
     from logitd.settings import Settings
 
     # Workers are new processes, and read their settings from the environment.
     given = {"HOST": host, "PORT": port, "WORKERS": workers, "MODELS": models}
     os.environ.update({f"LOGITD_{name}": str(value) for name, value in given.items() if value is not None})
     try:
-        settings = Settings()
+        run(Settings())
     except ValidationError as error:
         fault = error.errors()[0]
-        raise typer.BadParameter(fault["msg"], param_hint=f"LOGITD_{fault['loc'][0]}".upper()) from None
-    uvicorn.run(
-        "logitd.api.app:create_app",
-        factory=True,
-        host=settings.host,
-        port=settings.port,
-        workers=settings.workers,
-    )
+        setting = f"LOGITD_{fault['loc'][0]}".upper() if fault["loc"] else None
+        raise typer.BadParameter(fault["msg"].removeprefix("Value error, "), param_hint=setting) from None
+    except LogitdError as error:
+        raise typer.BadParameter(error.detail, param_hint="LOGITD_MODELS") from None

@@ -1,18 +1,34 @@
 """The model file: one `.npz`, complete in itself, with no pickle. docs/models.md describes it."""
 
 import io
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from logitd.core.arrays import Floats
 from logitd.core.fit import Trace
 from logitd.core.metrics import Evaluation
 from logitd.core.ranking import ScoreCounts
+from logitd.errors import LogitdError, TooLarge, quoted
+from logitd.model import soundness
 from logitd.model.encoding import Encoding
 from logitd.model.features import Spelling, Stored
 from logitd.model.model import Model, Target
 from logitd.model.record import Record, Report
+from logitd.model.soundness import Unsound, require
+
+__all__ = ["LARGEST_MB", "Unsound", "from_bytes", "load", "to_bytes"]
+
+LARGEST_MB = 512  # packed or unpacked
+_MOST_INFLATION = 200  # of a compressed file over a megabyte when unpacked
+_MOST_ARRAYS = 64
 
 
 class Meta(Stored):
@@ -64,23 +80,116 @@ def _names(names: list[Any]) -> Any:
     return np.array([str(name)[: max(100, 10_000_000 // len(names))] for name in names])
 
 
-def from_bytes(data: bytes) -> Record:
-    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-        meta = Meta.model_validate_json(arrays["meta"].item())
-        fitted = np.ones(meta.encoding.layout.n_terms, bool)
-        fitted[meta.omitted] = False
-
-        def widened(kept: Floats) -> Floats:
-            full = np.zeros((*kept.shape[:-1], len(fitted)))
-            full[..., fitted] = kept
-            return full
-
-        counts = ScoreCounts(*arrays["score_counts"]) if "score_counts" in arrays else None
-        return Record(
-            Model(meta.encoding, meta.spelling, meta.target, widened(np.atleast_2d(arrays["theta"]))),
-            fitted,
-            meta.report,
-            Evaluation(meta.figures, counts, meta.thinned),
-            Trace(arrays["history_iterations"], arrays["history_losses"], widened(arrays["history_thetas"])),
-            widened(arrays["std_errors"]) if "std_errors" in arrays else None,
+def load(path: Path) -> Record:
+    """Open a file from anywhere. Raises `Unsound`, or `TooLarge`."""
+    if path.stat().st_size > LARGEST_MB * 2**20:
+        raise TooLarge(
+            "too_large", f"A model file can be {LARGEST_MB} MB at most. Send one that logitd exported."
         )
+    try:
+        record = from_bytes(path.read_bytes())
+        with _blaming_the_file(), np.errstate(all="ignore"):
+            soundness.rehearse(record)
+    except Unsound as error:
+        remedy = "Use a file from GET /models/{ref}/export?format=npz, or from a models folder."
+        raise Unsound(error.code, f"The file cannot be used. {error.detail} {remedy}") from None
+    return record
+
+
+def from_bytes(data: bytes) -> Record:
+    """Raises only `Unsound`. No size that the file declares is trusted."""
+    with _blaming_the_file():
+        require(zipfile.is_zipfile(io.BytesIO(data)), "it is not an .npz, or is cut short")
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members, room = archive.infolist(), max(2**20, _MOST_INFLATION * len(data))
+            require(len(members) <= _MOST_ARRAYS, "it has too many arrays")
+            unpacked = sum(member.file_size for member in members)
+            require(
+                unpacked <= min(room, LARGEST_MB * 2**20), f"it unpacks to {unpacked:,} bytes, over the limit"
+            )
+            return _record(
+                {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}
+            )
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    try:
+        yield
+    except Unsound:
+        raise
+    except ValidationError as error:
+        fault = error.errors()[0]
+        later = any(own["loc"] == ("format",) and own["type"] == "literal_error" for own in error.errors())
+        require(not later, "its format is not 1, so it may need a later release")
+        require(False, f"in meta, {quoted('.'.join(map(str, fault['loc'])))}: {fault['msg'][:100]}")
+    except LogitdError as error:
+        require(False, error.detail.rstrip("."))
+    except Exception as error:  # zipfile, zlib and NumPy each have many ways to refuse bad bytes
+        require(False, f"its contents are malformed ({quoted(error, 100)})")
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
+    require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
+    with archive.open(member) as file:
+        require(np.lib.format.read_magic(file) == (1, 0), "an array's header is unknown")
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+        require(dtype.kind in "fiuU", "it holds objects other than numbers and text")
+        size = math.prod(shape) * dtype.itemsize
+        require(size == member.file_size - file.tell(), "an array is not the size that it declares")
+        return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def _record(arrays: dict[str, NDArray[Any]]) -> Record:
+    def take(name: str, kinds: str, *shape: int | None) -> NDArray[Any]:
+        """None in `shape` stands for any length but 0."""
+        require(name in arrays, f"it has no array {name}")
+        array = arrays[name]
+        fits = array.ndim == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        )
+        require(fits and array.size and array.dtype.kind in kinds, f"{name} has the wrong shape or type")
+        if kinds == "f":
+            array = array.astype(np.float64, copy=False)
+            require(np.isfinite(array).all(), f"{name} is not finite")
+        return array
+
+    meta = Meta.model_validate_json(take("meta", "U").item())
+    soundness.check_encoding(meta.encoding)
+    soundness.check_target(meta.target)
+    n_terms, n_classes = meta.encoding.layout.n_terms, len(meta.target.classes)
+    n_outputs = 1 if n_classes == 2 else n_classes
+    if meta.report.profile:
+        soundness.check_profile(meta.report.profile, meta.encoding, n_outputs)
+    require(all(0 < term < n_terms for term in meta.omitted), "it omits a term that it does not have")
+    fitted = np.ones(n_terms, bool)
+    fitted[meta.omitted] = False
+    n_fitted = int(fitted.sum())
+    take("terms", "U", n_fitted)
+    take("classes", "fiuU", n_classes)
+
+    def widened(kept: Floats) -> Floats:
+        shape = (*kept.shape[:-1], n_terms)
+        require(8 * math.prod(shape) <= LARGEST_MB * 2**20, "it has too many coefficients")
+        full = np.zeros(shape)
+        full[..., fitted] = kept
+        return full
+
+    theta = take("theta", "f", n_fitted)[None] if n_outputs == 1 else take("theta", "f", n_outputs, n_fitted)
+    iterations = take("history_iterations", "iu", None).copy()
+    losses = take("history_losses", "f", len(iterations))
+    thetas = take("history_thetas", "f", len(iterations), n_outputs, n_fitted)
+    record = Record(
+        Model(meta.encoding, meta.spelling, meta.target, widened(theta)),
+        fitted,
+        meta.report,
+        Evaluation(
+            meta.figures,
+            ScoreCounts(*take("score_counts", "f", 3, None)) if n_outputs == 1 else None,
+            meta.thinned,
+        ),
+        Trace(iterations, losses, widened(thetas)),
+        widened(take("std_errors", "f", n_outputs, n_fitted)) if "std_errors" in arrays else None,
+    )
+    soundness.check_findings(record)
+    return record

@@ -1,12 +1,13 @@
 """A model together with what its training found: all that one version stores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from logitd.core.arrays import Floats, Mask
 from logitd.core.fit import Trace
 from logitd.core.metrics import Evaluation
+from logitd.model.drift import Drift, Profile
 from logitd.model.features import Stored
 from logitd.model.json_rows import JsonRows
 from logitd.model.model import Model
@@ -25,6 +26,11 @@ class Message(Stored):
     message: str
 
 
+class SourceFile(Stored):
+    sha256: str
+    bytes: int
+
+
 class Report(Stored):
     created: str
     rows: dict[str, int]
@@ -36,6 +42,9 @@ class Report(Stored):
     evaluated_on: Literal["test", "train"]
     evaluated_rows: int
     warnings: list[Message]
+    profile: Profile | None = None
+    file: SourceFile | None = None  # the uploaded training file
+    software: str | None = None  # the release that trained it
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,14 @@ class Record:
     @cached_property
     def json_rows(self) -> JsonRows:
         return JsonRows(self.model)
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        return Drift(self.model, self.report.profile) if self.report.profile else None
+
+    def reporting(self, **changes: Any) -> "Record":
+        """A copy with these changes to its report."""
+        return replace(self, report=self.report.model_copy(update=changes))
 
     @cached_property
     def term_names(self) -> list[str]:

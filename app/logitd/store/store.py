@@ -1,99 +1,267 @@
-"""Versions are `<name>/<version>.npz`. Each change of the live version is the next `<name>/live/<n>`."""
+"""A version is the file `<name>/<number>.npz`. It counts from the moment that the journal lists it."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+from weakref import WeakValueDictionary
 
-from logitd.errors import NotFound, listed, quoted
+from logitd.errors import Conflict, Damaged, InvalidInput, NotFound, Unavailable, listed, quoted
 from logitd.model import npz, views
 from logitd.model.compatibility import breaking_change
 from logitd.model.names import DEFAULT, NAME, parse_reference
 from logitd.model.record import Message, Record
-from logitd.store.folder import Folder
+from logitd.store.files import open_files
+from logitd.store.journal import Journal, State
+
+Activation = bool | Literal["auto"]
+
+_HELD_BACK = "not_activated"
+_BRIEF = ("created", "target", "classes", "rows", "metrics")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Version:
     name: str
     number: int
     record: Record
+    lineage: str = ""
 
     @property
     def reference(self) -> str:
         return f"{self.name}@{self.number}"
 
 
+class Resolved(NamedTuple):
+    version: Version
+    is_outdated: Callable[[], bool] | None  # None where asking would take a round trip
+
+
 class Store:
+    """Every call reads the store, so it sees all that has been acknowledged, by any process."""
+
     def __init__(self, location: str) -> None:
-        self._files = Folder(Path(location).absolute())
-        self._load = lru_cache(maxsize=64)(self._read)
+        self.files = open_files(location)
+        self._journal = Journal(self.files)
+        self._in_use: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
+        self._brief = lru_cache(maxsize=10_000)(self._read_brief)
 
     def get(self, reference: str) -> Version:
-        name, number = parse_reference(reference)
-        number = number or self.live(name)
-        if number is None:
-            raise self._not_found(name, reference)
-        return self._load(name, number)
+        return self.resolve(reference).version
 
-    def publish(self, name: str, record: Record, activate: bool | Literal["auto"]) -> Version:
-        """Store a new version, and make it live if `activate` says so."""
-        if activate == "auto" and name != DEFAULT and self.live(name):
-            live = self.get(name)
-            if change := breaking_change(live.record.model, record.model):
-                activate = False
-                message = (
-                    f"This version was stored, but {live.reference} stays live, since {change}. "
-                    "Promote it, or train with activate=true, once clients are ready."
-                )
-                warnings = [*record.report.warnings, Message(code="not_activated", message=message)]
-                record = replace(record, report=record.report.model_copy(update={"warnings": warnings}))
-        data = npz.to_bytes(record)
-        number = max(self.numbers(name), default=0) + 1
-        while not self._files.create(f"{name}/{number}.npz", data):
-            number += 1
-        if activate:
-            self.set_live(name, number)
-        return Version(name, number, record)
+    def resolve(self, reference: str, on_answer: Callable[[], None] = lambda: None) -> Resolved:
+        """`on_answer` is called once the store has said which version it is, before that is loaded."""
+        name, wanted = parse_reference(reference)
+        head = self._journal.head(name)
+        on_answer()
+        while True:
+            try:
+                version = self._load(name, self._number(name, wanted, head.state), head.state.lineage)
+                return Resolved(version, self._journal.watch(name, head))
+            except Damaged:  # or deleted just now
+                before, head = head, self._journal.head(name)
+                if head == before:
+                    raise
 
-    def set_live(self, name: str, number: int) -> None:
-        while not self._files.create(f"{name}/live/{self._changes(name) + 1}", str(number).encode()):
-            pass
-
-    def live(self, name: str) -> int | None:
-        pointer = self._files.read(f"{name}/live/{self._changes(name)}")
-        return int(pointer) if pointer else None
-
-    def names(self) -> list[str]:
-        return sorted(
-            name for name in self._files.names("") if re.fullmatch(NAME, name) and self.numbers(name)
-        )
-
-    def numbers(self, name: str) -> list[int]:
-        matches = (re.fullmatch(r"([1-9][0-9]*)\.npz", file) for file in self._files.names(name))
-        return sorted(int(match[1]) for match in matches if match)
+    def export(self, version: Version) -> bytes:
+        """The model file, as stored."""
+        data = self._read(version.name, version.number)
+        _open(version.reference, data)
+        return data
 
     def summary(self, version: Version) -> dict[str, Any]:
-        live = self.live(version.name) == version.number
-        head = {"model": version.reference, "name": version.name, "version": version.number, "live": live}
-        return head | views.summary(version.record)
+        head = _identity(version.name, version.number, self.live(version.name))
+        return (
+            head
+            | views.summary(version.record)
+            | version.record.report.model_dump(include={"file", "software"})
+        )
 
-    def _changes(self, name: str) -> int:
-        return max((int(file) for file in self._files.names(f"{name}/live") if file.isdecimal()), default=0)
+    def listing(self) -> list[dict[str, Any]]:
+        """Every version, in brief. What is damaged has a `problem` instead of its details."""
+        entries = []
+        for name in self._folders():
+            try:
+                state = self._journal.head(name).state
+            except Damaged as error:
+                entries.append(
+                    {"model": name, "name": name, "version": None, "live": False, "problem": error.detail}
+                )
+                continue
+            for number in state.numbers:
+                try:
+                    details = self._brief(name, number, state.lineage)
+                except Damaged as error:
+                    details = {"problem": error.detail}
+                entries.append(_identity(name, number, state.live) | details)
+        return entries
 
-    def _read(self, name: str, number: int) -> Version:
-        data = self._files.read(f"{name}/{number}.npz")
-        if data is None:
-            raise self._not_found(name, f"{name}@{number}")
-        return Version(name, number, npz.from_bytes(data))
+    def names(self) -> list[str]:
+        """Of the models that have a version."""
+        names = []
+        for name in self._folders():
+            with suppress(Damaged):
+                names += [name] if self.numbers(name) else []
+        return names
 
-    def _not_found(self, name: str, reference: str) -> NotFound:
-        if numbers := self.numbers(name):
+    def numbers(self, name: str) -> list[int]:
+        return self._state(name).numbers
+
+    def live(self, name: str) -> int | None:
+        return self._state(name).live
+
+    def publish(self, name: str, record: Record, activate: Activation) -> Version:
+        """Store the next version of `name`, and make it live if `activate` says so."""
+        record = record.reporting(warnings=[w for w in record.report.warnings if w.code != _HELD_BACK])
+        state, number = self._journal.begin(_checked(name)), 0
+        while True:
+            objection = self._objection(name, record, activate, state)
+            stored = record.reporting(warnings=[*record.report.warnings, objection]) if objection else record
+            data = npz.to_bytes(stored)
+            npz.from_bytes(data)  # acknowledge only what can be opened again
+            number = max(number, state.last + 1)
+            while not self.files.create(_key(name, number), data):
+                number += 1
+            version = Version(name, number, stored, state.lineage)
+            if self._commit(version, False if objection else activate):
+                return version
+            state = self._state(name)
+
+    def _commit(self, version: Version, activate: Activation) -> bool:
+        """False if another writer got in the way. Then the file is taken back, unless it is theirs too."""
+        name, number = version.name, version.number
+
+        def add(state: State) -> State | None:
+            if (
+                state.has(number)
+                or state.had(number)
+                or self._objection(name, version.record, activate, state)
+            ):
+                return None
+            overtaken = number < (state.live or 0)
+            return state.adding(number).serving(number if activate and not overtaken else state.live)
+
+        try:
+            if self._journal.change(name, add):
+                return True
+        except Unavailable:
+            # A remote write that timed out may yet land, so only a local failure is known to be one.
+            if not self.files.is_remote:
+                self._withdraw(name, number)
+            raise
+        self._withdraw(name, number)
+        return False
+
+    def _withdraw(self, name: str, number: int) -> None:
+        if not self._state(name).has(number):
+            self.files.remove(_key(name, number))
+
+    def _objection(self, name: str, record: Record, activate: Activation, state: State) -> Message | None:
+        if activate != "auto" or name == DEFAULT or state.live is None:
+            return None
+        try:
+            live = self._load(name, state.live, state.lineage)
+        except Damaged:  # it serves no client
+            return None
+        if not (change := breaking_change(live.record.model, record.model)):
+            return None
+        message = (
+            f"This version was stored, but {live.reference} stays live, since {change}. "
+            "Promote it, or train with activate=true, once clients are ready."
+        )
+        return Message(code=_HELD_BACK, message=message)
+
+    def promote(self, name: str, number: int) -> Version:
+        """Make a version live, be it newer or older. A damaged one is refused."""
+        version = self.get(f"{_checked(name)}@{number}")
+        self._journal.change(name, lambda state: state.serving(self._number(name, number, state)))
+        return version
+
+    def delete(self, reference: str) -> None:
+        name, wanted = parse_reference(reference)
+        number = self._number(name, wanted, self._state(name))
+
+        def remove(state: State) -> State:
+            if self._number(name, number, state) == state.live and len(state.numbers) > 1:
+                raise Conflict(
+                    "version_is_live",
+                    f"{name}@{number} is live. Make another version live first, or delete the others first.",
+                )
+            return state.deleting(number)
+
+        self._journal.change(name, remove)
+        self.files.remove(_key(name, number))
+
+    def _state(self, name: str) -> State:
+        return self._journal.head(_checked(name)).state
+
+    def _folders(self) -> list[str]:
+        return sorted(name for name in self.files.names("") if re.fullmatch(NAME, name))
+
+    def _number(self, name: str, wanted: int | None, state: State) -> int:
+        """Of the version that `wanted` means."""
+        number = wanted or state.live
+        if number and state.has(number):
+            return number
+        if numbers := state.numbers:
             known = f"Its versions are {listed([f'{name}@{number}' for number in reversed(numbers)])}."
         elif names := self.names():
             known = f"The models are {listed(names)}; name one in model."
         else:
             known = "Train one with POST /train."
-        state = "is not there" if "@" in reference or not numbers else "has no live version"
-        return NotFound("model_not_found", f"The model {quoted(reference)} {state}. {known}")
+        fault = "was deleted" if wanted and state.had(wanted) else "is not there"
+        if numbers and not wanted:
+            fault, known = "has no live version", f"{known} Promote one with PUT /models/{name}/live."
+        raise NotFound(
+            "model_not_found",
+            f"The model {quoted(f'{name}@{wanted}' if wanted else name, 80)} {fault}. {known}",
+        )
+
+    def _load(self, name: str, number: int, lineage: str) -> Version:
+        if (version := self._in_use.get((name, number, lineage))) is None:
+            version = Version(name, number, _open(f"{name}@{number}", self._read(name, number)), lineage)
+            self._in_use[name, number, lineage] = version
+        return version
+
+    def _read(self, name: str, number: int) -> bytes:
+        data = self.files.read(_key(name, number))
+        if data is None:
+            raise _damaged(f"{name}@{number}", "Its file is missing.")
+        return data
+
+    def _read_brief(self, name: str, number: int, lineage: str) -> dict[str, Any]:
+        summary = views.summary(self._load(name, number, lineage).record)
+        return {key: summary[key] for key in _BRIEF}
+
+
+def _checked(name: str) -> str:
+    """Only a plain name can be part of a key."""
+    if parse_reference(name)[1]:
+        raise InvalidInput(
+            "invalid_reference", f"{quoted(name)} names a version. Give only the model's name."
+        )
+    return name
+
+
+def _key(name: str, number: int) -> str:
+    return f"{name}/{number}.npz"
+
+
+def _identity(name: str, number: int, live: int | None) -> dict[str, Any]:
+    return {"model": f"{name}@{number}", "name": name, "version": number, "live": number == live}
+
+
+def _open(reference: str, data: bytes) -> Record:
+    try:
+        return npz.from_bytes(data)
+    except npz.Unsound as error:
+        raise _damaged(reference, error.detail) from None
+
+
+def _damaged(reference: str, cause: str) -> Damaged:
+    return Damaged(
+        "damaged_model",
+        f"{reference} cannot be served. {cause} Restore the file, or make another version live.",
+    )

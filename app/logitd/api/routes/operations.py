@@ -1,13 +1,79 @@
 """What operators and their tools call."""
 
-from fastapi import APIRouter
+import asyncio
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import Field
 
 from logitd import __version__
+from logitd.api import schemas
+from logitd.api.json_body import json_response
+from logitd.api.routes.quality import Reference
+from logitd.api.service import service_of
+from logitd.errors import Conflict
+from logitd.model.drift import notices_about
+from logitd.monitoring import series
+from logitd.monitoring.monitor import KEPT_HOURS
+from logitd.training.fields import Fields, field
 
 router = APIRouter(tags=["operations"])
 
+Status = Literal["no_data", "stable", "moderate", "major"]
 
+
+class DriftFields(Fields):
+    hours: int = field(24, "Whole hours to look back, beside the current one.", ge=0, le=KEPT_HOURS)
+
+
+class Comparison(schemas.Open):
+    psi: float | None = Field(description="The population stability index.", examples=[0.02])
+    status: Status
+    bins: list[str] = Field(examples=[["annual", "monthly", "(unseen)"]])
+    training: list[float] = Field(description="The share of each bin.", examples=[[0.4, 0.6, 0.0]])
+    served: list[float] | None = Field(examples=[[0.33, 0.67, 0.0]])
+
+
+class FeatureDrift(Comparison):
+    name: str = Field(examples=["plan"])
+    kind: Literal["categorical", "numeric"]
+    missing_rate: float | None
+    training_missing_rate: float
+    unseen_rate: float | None = Field(description="`null` for a numeric feature.")
+
+
+class DriftView(schemas.Warned):
+    hours: int
+    rows: int = Field(description="Predicted in that time, by all workers.")
+    status: Status = Field(description="The worst of any feature's or score's.")
+    score: Comparison = Field(description="With more than two classes, of the one that moved most.")
+    features: list[FeatureDrift]
+
+
+@router.api_route("/health", methods=["HEAD"], include_in_schema=False)
 @router.get("/health")
 async def health() -> dict[str, str]:
-    """Answers as long as the service is alive."""
+    """Answers as long as the service is alive, even while its store is down."""
     return {"status": "ok", "version": __version__}
+
+
+@router.get("/metrics/prometheus", response_class=PlainTextResponse, **schemas.answers(None))
+async def prometheus(request: Request) -> Response:
+    """Counts of requests, predictions and trainings, and their durations, over all workers."""
+    return Response(await service_of(request).monitor.exposition(), media_type=series.MEDIA_TYPE)
+
+
+@router.get("/models/{ref}/drift", openapi_extra=schemas.query(DriftFields), **schemas.answers(DriftView))
+async def drift(request: Request, ref: Reference) -> Response:
+    """How the rows that a version has been asked about, and its scores, differ from those of training."""
+    service, hours = service_of(request), DriftFields.parse(request.query_params).hours
+    version = await service.version(ref)
+    if version.record.drift is None:
+        raise Conflict("no_profile", f"{version.reference} holds no training distribution. Train it again.")
+    report = await asyncio.to_thread(
+        version.record.drift.report, await service.monitor.drift_counts(version, hours)
+    )
+    return json_response(
+        {"model": version.reference, "hours": hours, **report, "warnings": notices_about(report)}
+    )

@@ -1,0 +1,1 @@
+"""Trainings as jobs: queued, run in processes of their own, reported and cancelled."""

@@ -1,0 +1,17 @@
+"""Starts a training process: `python -m logitd.jobs NICE`."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+if __name__ == "__main__":
+    os.setpgid(0, 0)  # Ctrl-C is the worker's to handle, and one signal ends this process's children too
+    # Predictions come first, for the processor and for memory. Threads inherit this, so it precedes imports.
+    os.nice(int(sys.argv[1]))
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+    from logitd.jobs.child import main
+
+    main()

@@ -1,0 +1,178 @@
+"""One worker's jobs, from the queue to their end."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+
+from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
+from logitd.jobs.job import SAVING, Job, Summary, Task, now
+from logitd.jobs.ledger import Ledger, interrupted
+from logitd.jobs.pool import Pool
+from logitd.monitoring.log import log_crash
+from logitd.settings import Settings
+
+_POLL_SECONDS = 0.2
+_CANCEL_SECONDS = 10
+_RETRY_SECONDS = 2
+
+
+@dataclass
+class Run:
+    job: Job
+    resources: ExitStack  # released when the training ends
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    halt: asyncio.Timeout | None = None
+    reason: LogitdError | None = None
+
+    def stop(self, reason: LogitdError) -> None:
+        """Does nothing once the model is being stored."""
+        if self.job.stage != SAVING and not (self.job.finished or self.reason):
+            self.reason = reason
+            if self.halt:
+                self.halt.reschedule(0)
+
+    def cancel(self) -> None:
+        self.stop(Conflict("cancelled", "The training was cancelled, and nothing was stored."))
+
+    def advance(self, stage: str, share: float) -> None:
+        if self.reason:
+            raise self.reason
+        self.job.stage, self.job.progress = stage, max(self.job.progress, round(share, 3))
+
+
+class Runner:
+    def __init__(self, settings: Settings, ledger: Ledger, on_end: Callable[[Job, float], None]) -> None:
+        """`on_end` gets each job, and the seconds since it was queued, before anyone is told of its end."""
+        self._settings, self._ledger, self._on_end = settings, ledger, on_end
+        self.pool = Pool(settings)
+        self._runs: dict[str, Run] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._unfinished = 0
+
+    def require_room(self) -> None:
+        settings = self._settings
+        if not settings.trainers:
+            raise Conflict(
+                "training_off", "This service only serves, as LOGITD_TRAINERS is 0. Train on another."
+            )
+        if self._unfinished >= settings.trainers + settings.max_queue:
+            raise Unavailable(
+                "queue_full",
+                f"{self._unfinished} trainings are running or waiting. Try again, or raise LOGITD_MAX_QUEUE.",
+            )
+
+    async def submit(self, task: Task, resources: ExitStack, background: bool) -> Run:
+        """Queue a training, and take over `resources`. Only a background job is written to the ledger."""
+        self.require_room()
+        self._unfinished += 1
+        job, lease = Job(name=task.fields.name), ExitStack()
+        try:
+            if background:
+                await asyncio.to_thread(self._enter, job, lease)
+        except BaseException:
+            self._unfinished -= 1
+            raise
+        run = self._runs[job.id] = Run(job, resources.pop_all())
+        steps = [self._carry_out(run, task), *([self._report(run, lease)] if background else [])]
+        running = asyncio.create_task(self._see_through(run, asyncio.gather(*steps)))
+        self._tasks.add(running)
+        running.add_done_callback(self._tasks.discard)
+        return run
+
+    def _enter(self, job: Job, lease: ExitStack) -> None:
+        with ExitStack() as held:
+            held.enter_context(self._ledger.hold(job.id))
+            self._ledger.write(job)
+            lease.push(held.pop_all())
+
+    async def _see_through(self, run: Run, steps: asyncio.Future[list[None]]) -> None:
+        try:
+            await steps
+        finally:
+            del self._runs[run.job.id]
+
+    async def _carry_out(self, run: Run, task: Task) -> None:
+        job, queued = run.job, time.monotonic()
+        outcome: Summary | LogitdError
+        try:
+            outcome = await self._train(run, task)
+        except TimeoutError:
+            outcome = run.reason or interrupted()
+        except LogitdError as error:
+            outcome = error
+        except Exception as error:
+            log_crash(error)
+            outcome = LogitdError("internal_error", "The training failed. The service's log has the cause.")
+        run.halt = None
+        await asyncio.to_thread(run.resources.close)
+        if isinstance(outcome, LogitdError):
+            job.fail(outcome)
+        else:
+            job.succeed(outcome)
+        self._unfinished -= 1
+        self._on_end(job, time.monotonic() - queued)
+        run.ended.set()
+
+    async def _train(self, run: Run, task: Task) -> Summary:
+        limit = self._settings.max_training_seconds
+        too_long = InvalidInput(
+            "time_limit",
+            f"The training took over {limit:g} seconds. Use fewer rows, terms or iterations, or raise "
+            "LOGITD_MAX_TRAINING_SECONDS.",
+        )
+        async with asyncio.timeout(0 if run.reason else None) as run.halt, self.pool.trainer() as trainer:
+            run.job.status, run.job.stage, run.job.started = "running", "starting", now()
+            alarm = asyncio.get_running_loop().call_later(limit, run.stop, too_long)
+            try:
+                return await trainer.train(task, run.advance)
+            finally:
+                alarm.cancel()
+
+    async def _report(self, run: Run, lease: ExitStack) -> None:
+        """Keep the ledger up to date, and watch it for a cancellation. The store may be down for a while."""
+        written = run.job.model_copy()
+        while not written.finished:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(run.ended.wait(), _POLL_SECONDS)
+            try:
+                if (latest := run.job.model_copy()) != written:
+                    await asyncio.to_thread(self._ledger.write, latest)
+                    written = latest
+                if not latest.finished and await asyncio.to_thread(
+                    self._ledger.is_asked_to_cancel, latest.id
+                ):
+                    run.cancel()
+            except Unavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+        with suppress(Unavailable):
+            await asyncio.to_thread(lease.close)
+
+    async def find(self, job_id: str) -> Job:
+        if run := self._runs.get(job_id):
+            return run.job
+        return await asyncio.to_thread(self._ledger.read, job_id)
+
+    async def cancel(self, job_id: str) -> Job:
+        """The job once it has stopped, or as it stands if its worker is slow to answer."""
+        job, deadline = await self.find(job_id), time.monotonic() + _CANCEL_SECONDS
+        if run := self._runs.get(job_id):
+            run.cancel()
+        elif job.is_active:
+            await asyncio.to_thread(self._ledger.ask_to_cancel, job_id)
+        while job.is_active and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECONDS / 4)
+            job = await self.find(job_id)
+        if job.status in ("succeeded", "failed"):
+            raise Conflict(
+                "job_finished", f"The job has already {job.status}. GET /jobs/{job.id} has its outcome."
+            )
+        return job
+
+    async def close(self) -> None:
+        for run in self._runs.values():
+            run.stop(interrupted())
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=4)
+        await self.pool.close()

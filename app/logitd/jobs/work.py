@@ -1,0 +1,42 @@
+"""What a job does. The command line calls it directly."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from logitd import __version__
+from logitd.errors import InvalidInput
+from logitd.jobs.job import SAVING
+from logitd.model.record import SourceFile
+from logitd.settings import Settings
+from logitd.store.store import Store, Version
+from logitd.training import recipe
+from logitd.training.fields import TrainFields
+
+
+def train_and_publish(
+    store: Store,
+    settings: Settings,
+    fields: TrainFields,
+    file: Path | None,
+    test_file: Path | None = None,
+    progress: Callable[[str, float], None] = lambda stage, share: None,
+) -> Version:
+    """Train, and store the model as the next version. Nothing is written before the stage `saving`."""
+    if file is None:
+        raise InvalidInput("missing_file", "The field file is missing. Send it as in: curl -F file=@data.csv")
+    warm_start = store.get(fields.warm_start).record.model if fields.warm_start else None
+    with ThreadPoolExecutor(1) as beside:
+        fingerprint = beside.submit(_fingerprint, file)
+        record = recipe.train(file, fields, settings.limits, test_file, warm_start, progress=progress)
+        record = record.reporting(file=fingerprint.result(), software=__version__)
+    progress(SAVING, 0.98)
+    return store.publish(fields.name, record, fields.activate)
+
+
+def _fingerprint(path: Path | None) -> SourceFile | None:
+    if path is None:
+        return None
+    with path.open("rb") as file:
+        return SourceFile(sha256=hashlib.file_digest(file, "sha256").hexdigest(), bytes=file.tell())

@@ -1,0 +1,65 @@
+"""Vectors of counts that add up across the workers of one service, and outlive any one of them."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+
+Key = tuple[str, str, int]  # family, labels, and the hour since 1970 where the family is kept by hour
+
+
+class Tallies:
+    """For the event loop's thread only."""
+
+    def __init__(self, shared_folder: Path | None) -> None:
+        self._pending: dict[Key, Floats] = {}
+        self._db = sqlite3.connect(
+            shared_folder / "tallies" if shared_folder else ":memory:", check_same_thread=False
+        )
+        self._db.create_function("plus", 2, lambda a, b: (np.frombuffer(a) + np.frombuffer(b)).tobytes())
+        self._db.executescript(
+            """
+            PRAGMA synchronous = OFF;
+            PRAGMA journal_mode = TRUNCATE;
+            CREATE TABLE IF NOT EXISTS tallies (family, labels, hour, counts, PRIMARY KEY (family, labels, hour));
+            """
+        )
+
+    def add(self, family: str, labels: str, counts: Floats, hour: int = 0) -> None:
+        key = (family, labels, hour)
+        self._pending[key] = self._pending.get(key, 0.0) + counts
+
+    def share(self) -> None:
+        """Hand what was added to the other workers. What cannot be written now is kept for the next time."""
+        if not self._pending:
+            return
+        with suppress(sqlite3.OperationalError):
+            with self._db:
+                self._db.executemany(
+                    "INSERT INTO tallies VALUES (?, ?, ?, ?) "
+                    "ON CONFLICT (family, labels, hour) DO UPDATE SET counts = plus(counts, excluded.counts)",
+                    [(*key, counts.tobytes()) for key, counts in self._pending.items()],
+                )
+            self._pending.clear()
+
+    def family(self, family: str) -> Mapping[str, Floats]:
+        rows = self._db.execute(
+            "SELECT labels, counts FROM tallies WHERE family = ? ORDER BY labels", (family,)
+        )
+        return {labels: np.frombuffer(counts) for labels, counts in rows}
+
+    def total(self, family: str, labels: str, since: int) -> Floats | None:
+        query = "SELECT counts FROM tallies WHERE family = ? AND labels = ? AND hour >= ?"
+        hours = [np.frombuffer(counts) for (counts,) in self._db.execute(query, (family, labels, since))]
+        return np.sum(hours, axis=0) if hours else None
+
+    def forget(self, family: str, before: int) -> None:
+        with suppress(sqlite3.OperationalError), self._db:
+            self._db.execute("DELETE FROM tallies WHERE family = ? AND hour < ?", (family, before))
+
+    def close(self) -> None:
+        self._db.close()

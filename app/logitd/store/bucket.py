@@ -1,0 +1,137 @@
+"""`Files` in an S3 bucket. Credentials, region and endpoint come from the AWS_ environment variables."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.store import S3Store
+
+from logitd.errors import InvalidInput, Unavailable, quoted
+
+_RENEW_SECONDS = 3
+_LEASE = timedelta(seconds=20)
+_CONFLICT_ATTEMPTS = 10
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        # Only the code: the rest of the store's answer can hold the access key's id.
+        code = re.search(r"<Code>(\w+)</Code>|status code: (\d+)", str(error))
+        cause = f"answered {code[1] or code[2]}" if code else "cannot be reached"
+        raise Unavailable(
+            "store_unavailable",
+            f"The model store {cause}. Check that it is up, and the bucket, AWS_ENDPOINT_URL and credentials.",
+        ) from None
+
+
+class Bucket:
+    is_remote = True
+
+    def __init__(self, url: str) -> None:
+        if not (match := re.fullmatch(r"s3://([^/]+)/?(.*?)/?", url)):
+            raise InvalidInput(
+                "invalid_store",
+                f"Models cannot be kept in {quoted(url)}. Use a folder or s3://bucket/prefix.",
+            )
+        with _reporting():
+            self._store = S3Store(
+                match[1],
+                prefix=match[2] or None,
+                # Plain HTTP is used only where AWS_ENDPOINT_URL asks for it.
+                client_options={
+                    "allow_http": True,
+                    "connect_timeout": "2s",
+                    "read_timeout": "10s",
+                    "timeout": "300s",
+                },
+                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
+            )
+        self._proven = False
+
+    @_reporting()
+    def create(self, key: str, data: bytes) -> bool:
+        self._require_conditional_writes()
+        for _ in range(_CONFLICT_ATTEMPTS):
+            with suppress(AlreadyExistsError):
+                self._store.put(key, data, mode="create")
+                return True
+            # A retried write can collide with itself, and two at once can both be turned away.
+            if (found := self.read(key)) is not None:
+                return found == data
+        raise Unavailable("store_unavailable", "The model store keeps reporting conflicts. Try again.")
+
+    def _require_conditional_writes(self) -> None:
+        """A store that ignores If-None-Match would let one version overwrite another."""
+        if self._proven:
+            return
+        try:
+            for _ in range(2):
+                self._store.put(".conditional-writes", b"1", mode="create")
+        except AlreadyExistsError:
+            self._proven = True
+        else:
+            raise Unavailable(
+                "store_unsuitable",
+                "The model store ignores If-None-Match, so versions could be lost. Use one with conditional writes.",
+            )
+
+    @_reporting()
+    def write(self, key: str, data: bytes) -> None:
+        self._store.put(key, data)
+
+    @_reporting()
+    def read(self, key: str) -> bytes | None:
+        try:
+            return bytes(self._store.get(key).bytes())
+        except FileNotFoundError:
+            return None
+
+    @_reporting()
+    def remove(self, key: str) -> None:
+        with suppress(FileNotFoundError):
+            self._store.delete(key)
+
+    @_reporting()
+    def names(self, prefix: str) -> list[str]:
+        found = self._store.list_with_delimiter(prefix or None)
+        paths = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
+        return [path.rpartition("/")[2] for path in paths]
+
+    def watch(self, key: str) -> None:
+        return None
+
+    @contextmanager
+    def hold(self, key: str) -> Iterator[None]:
+        """A lease: the key is written again and again, and counts while it is recent."""
+        released = threading.Event()
+
+        def renew() -> None:
+            while not released.wait(_RENEW_SECONDS):
+                with suppress(Unavailable):
+                    self.write(key, b"held")
+
+        self.write(key, b"held")
+        renewing = threading.Thread(target=renew, daemon=True)
+        renewing.start()
+        try:
+            yield
+        finally:
+            released.set()
+            renewing.join()
+            self.remove(key)
+
+    @_reporting()
+    def is_held(self, key: str) -> bool:
+        try:
+            return datetime.now(UTC) - self._store.head(key)["last_modified"] < _LEASE
+        except FileNotFoundError:
+            return False
+
+    def tidy(self) -> None:
+        """An interrupted upload leaves nothing."""

@@ -18,7 +18,8 @@ from logitd.core.design import Layout, moments
 from logitd.core.failures import FitFailure, NotFinite
 from logitd.core.fit import Fit, fit
 from logitd.core.loss import log_probabilities, probabilities
-from logitd.core.problem import Dataset, Init, Method, MultiClass, Penalty, Solver
+from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
+from logitd.core.problem import Dataset
 from logitd.core.rows import Block, MemoryRows
 from logitd.core.sampling import stratified_folds
 from logitd.core.threads import fitting

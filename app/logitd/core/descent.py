@@ -9,8 +9,8 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.failures import Divergence, NotFinite
 from logitd.core.history import History, Solution
+from logitd.core.method import Method
 from logitd.core.objective import Objective
-from logitd.core.problem import Method
 from logitd.core.rows import MemoryRows, gather
 
 # How far above its start the loss may end. The gradient of log loss is bounded, so too high a rate
@@ -46,6 +46,15 @@ def _epoch(objective: Objective, rate: float, method: Method) -> Callable[[Float
     block = gather(objective.rows, lambda block: np.flatnonzero(block.weighted(np.ones(len(block.y)))))
     n_rows, random = len(block.y), np.random.default_rng(method.seed)
     size = min(method.batch_size, n_rows)
+    owed, paid = np.zeros(len(objective.l2)), np.zeros(len(objective.l2))
+
+    def shrink(x: Floats, due: Floats) -> Floats:
+        # Shrinking step by step lets noise knock coefficients off zero. Keeping an account of the
+        # penalty does not (Tsuruoka, Tsujii and Ananiadou, 2009).
+        owed[:] += due
+        shrunk: Floats = np.sign(x) * np.maximum(np.abs(x) - (owed + np.sign(x) * paid), 0.0)
+        paid[:] += shrunk - x
+        return shrunk
 
     def epoch(x: Floats) -> Floats:
         order = random.permutation(n_rows)
@@ -53,7 +62,10 @@ def _epoch(objective: Objective, rate: float, method: Method) -> Callable[[Float
             batch = block.take(order[start : start + size])
             gradient = replace(objective, rows=MemoryRows(batch)).log_loss(x)[1] * (n_rows / len(batch.y))
             # A short last batch is noisier, so it takes a shorter step.
-            x = _step(objective, x, gradient + objective.l2 * x, rate * len(batch.y) / size)
+            length = rate * len(batch.y) / size
+            x = x - length * (gradient + objective.l2 * x)
+            if objective.l1 is not None:
+                x = shrink(x, length * objective.l1)
         return x
 
     return epoch

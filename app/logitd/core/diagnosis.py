@@ -15,6 +15,7 @@ from logitd.core.objective import Objective
 from logitd.core.rows import Block, Rows
 
 _DEPENDENT = 1e-12  # share of a term's sum of squares that the earlier terms leave unexplained
+_SATURATED = 15.0  # a margin at which a row has almost no curvature left
 
 
 def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None]:
@@ -69,7 +70,7 @@ def newton_unless_separated(objective: Objective, start: Start, tol: float, max_
     try:
         return _watched_newton(objective, start, tol, max_iter)
     except Separation as found:
-        if not isinstance(found, _CompleteSeparation) and max(found.terms) >= objective.design.dense.stop:
+        if min(found.terms, default=0) >= objective.design.dense.stop:
             raise  # each level that is named may separate on its own
         # Once the classes are apart every term grows, so find the few that are enough.
         terms, count = found.terms, 1
@@ -84,23 +85,38 @@ def newton_unless_separated(objective: Objective, start: Start, tol: float, max_
         raise Separation(terms) from None
 
 
-class _CompleteSeparation(Separation):
-    """Every row is on its own class's side."""
-
-
 def _watched_newton(objective: Objective, start: Start, tol: float, max_iter: int) -> Solution:
     def watch(x: Floats, step: Floats) -> None:
-        # A direction that moves some rows toward their class and none away proves separation.
-        # Newton's step tends to one when it exists; data that merely come close have none.
-        if np.abs(step).max() < 1e-2:
-            return
-        if _margin_range(objective, x)[0] > 0:
-            raise _CompleteSeparation(_leading_terms(objective, x))
-        lowest, highest = _margin_range(objective, step)
-        if highest > 0.1 and lowest > -1e-7 * highest:
-            raise Separation(_leading_terms(objective, step))
+        # Under separation Newton's step tends to the direction that proves it.
+        if np.abs(step).max() > 1e-5:
+            if _margin_range(objective, x)[0] > 0:
+                raise Separation(_leading_terms(objective, x))
+            _refuse_if_separating(objective, step)
 
-    return newton(objective, start, tol, max_iter, watch=watch)
+    solution = newton(objective, start, tol, max_iter, watch=watch)
+    # One long step can put separated rows so far out that they no longer pull at all.
+    if _margin_range(objective, solution.x)[1] > _SATURATED:
+        for direction in _flat_directions(objective, solution.x):
+            _refuse_if_separating(objective, direction)
+    return solution
+
+
+def _refuse_if_separating(objective: Objective, direction: Floats) -> None:
+    """Moving some rows toward their class and none away proves separation. Data that merely come
+    close have no such direction."""
+    lowest, highest = _margin_range(objective, direction)
+    if highest > 0 and lowest > -1e-7 * highest:
+        raise Separation(_leading_terms(objective, direction))
+
+
+def _flat_directions(objective: Objective, x: Floats) -> list[Floats]:
+    """Candidates among the directions that have lost their curvature since x was zero."""
+    spread, axes = np.linalg.eigh(objective.information(np.zeros_like(x)))
+    root = np.sqrt(np.maximum(spread, 1e-16 * spread.max()))
+    remaining, turned = np.linalg.eigh((axes / root).T @ objective.information(x) @ (axes / root))
+    flat = turned[:, remaining < 1e-8]
+    parts = (axes / root) @ flat * (flat.T @ (root * (x @ axes)))  # of x, along each
+    return [parts.sum(axis=1), *parts.T[:10]] if flat.size else []
 
 
 def _margin_range(objective: Objective, x: Floats) -> tuple[float, float]:

@@ -14,9 +14,10 @@ from logitd.core.descent import descend
 from logitd.core.diagnosis import find_repeats, newton_unless_separated
 from logitd.core.failures import TooWide
 from logitd.core.history import Entry, Solution
+from logitd.core.method import Method
 from logitd.core.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.objective import Objective
-from logitd.core.problem import Dataset, Method, free_terms, make_design, make_objectives
+from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Rows, class_totals
 from logitd.core.starts import sampled_start, shrinking_samples
 from logitd.core.threads import fitting

@@ -44,7 +44,7 @@ def places_in_class(y: Ints, key: str) -> Ints:
     places = np.empty(len(y), np.int64)
     for label in np.flatnonzero(np.bincount(y)):
         members = np.flatnonzero(y == label)
-        places[members] = permute(np.arange(len(members)), len(members), f"{key}/{label}")
+        places[members] = permute(np.arange(len(members)), len(members), key)
     return places
 
 

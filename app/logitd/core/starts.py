@@ -61,5 +61,6 @@ def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: 
         coarse = replace(objective, rows=sample, l2=np.maximum(objective.l2, ridge))
         # Get no closer than the sample itself is to the true optimum.
         x = newton(coarse, start, 0.2 * len(start.x) / sample.n_rows, 30, rough=True).x
-        start = Start(x, coarse.information(x, np.float32))
+        # The ridge stays in the Hessian, where it stands in for rare values that the sample missed.
+        start = Start(x, coarse.information(x, np.float32) + np.diag(coarse.l2 - objective.l2))
     return start

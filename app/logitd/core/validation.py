@@ -8,9 +8,10 @@ from logitd.core.arrays import Floats
 from logitd.core.failures import FitFailure
 from logitd.core.fit import fit
 from logitd.core.loss import log_probabilities
+from logitd.core.method import Method
 from logitd.core.newton import Start, newton
 from logitd.core.objective import Objective
-from logitd.core.problem import Dataset, Method, free_terms, make_design, make_objectives
+from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Block, Rows, class_totals
 from logitd.core.starts import null_start
 from logitd.core.threads import fitting

@@ -17,18 +17,21 @@ from logitd.training.fields import FileFields, ModelFileFields
 from logitd.training.labels import Labelled, match_labels
 
 
-def read_for_model(
-    path: Path, names: list[str], spelling: Spelling, fields: FileFields, limits: Limits
-) -> Table:
+def options_for_model(names: list[str], spelling: Spelling, fields: FileFields) -> ReadOptions:
     """`names` are the columns that the model knows, which tell a header from a row."""
-    options = ReadOptions(
+    return ReadOptions(
         **fields.model_dump(include=set(FileFields.model_fields)),
         missing=spelling.missing,
         merge_levels=spelling.merge_levels,
         known_names=tuple(names),
         known_decimal=spelling.decimal,
     )
-    return read_table(path, options, limits)
+
+
+def read_for_model(
+    path: Path, names: list[str], spelling: Spelling, fields: FileFields, limits: Limits
+) -> Table:
+    return read_table(path, options_for_model(names, spelling, fields), limits)
 
 
 def measure(

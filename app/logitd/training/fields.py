@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import from_json
 
-from logitd.core.problem import Init, Method, MultiClass, Penalty, Solver
+from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
 from logitd.errors import InvalidInput, quoted
 from logitd.model.names import DEFAULT, NAME
 

@@ -10,7 +10,7 @@ from logitd.limits import Limits
 from logitd.model.features import Spelling
 from logitd.model.model import Label, Target
 from logitd.model.table_rows import read_numbers, recode
-from logitd.table.cells import is_missing_word, name_key, spell_number
+from logitd.table.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
 from logitd.table.table import Levels, Table
 from logitd.training.fields import TrainFields
 
@@ -34,9 +34,9 @@ def choose_target(table: Table, fields: TrainFields) -> str:
     named = (fields.weight_column, fields.group_column, fields.time_column, *fields.exclude)
     taken = {table.find(name) for name in named if name}
     *others, last = [name for name in table.names if name not in taken] or table.names
-    if table.dialect["header"] and table.distinct(last, 2) != 2:
-        candidates = [name for name in others if table.distinct(name, 2) == 2]
-        if candidates and table.distinct(last, 2) > 2:
+    if table.dialect["header"] and _count_classes(table, last) != 2:
+        candidates = [name for name in others if _count_classes(table, name) == 2]
+        if candidates and _count_classes(table, last) > 2:
             raise InvalidInput(
                 "ambiguous_target",
                 f"Which column is the target? The last, {quoted(last)}, does not have two values, but these "
@@ -114,10 +114,20 @@ def find_class(label: str, classes: list[Label], spelling: Spelling, field: str)
     return index
 
 
+def _is_label(text: str) -> bool:
+    return name_key(text) == "none" or not is_missing_word(text)
+
+
+def _count_classes(table: Table, name: str) -> int:
+    """Exact up to two."""
+    most = 2 + len(MISSING_WORDS)
+    return most if table.distinct(name, most) > most else sum(map(_is_label, table.levels(name).labels))
+
+
 def _labelled_rows(
     table: Table, name: str, levels: Levels, weight_column: str | None, notices: list[Notice]
 ) -> Labelled:
-    is_label = np.array([name_key(label) == "none" or not is_missing_word(label) for label in levels.labels])
+    is_label = np.array([_is_label(label) for label in levels.labels])
     weight = _read_weights(table, weight_column) if weight_column else None
     keep = is_label[levels.codes]
     reasons = [(~keep, f"no label in {quoted(name)}")]

@@ -11,7 +11,8 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.failures import FitFailure
 from logitd.core.fit import Fit, fit
 from logitd.core.loss import sigmoid
-from logitd.core.problem import Dataset, Method
+from logitd.core.method import Method
+from logitd.core.problem import Dataset
 from logitd.core.ranking import ScoreCounts
 from logitd.core.rows import MemoryRows
 from logitd.core.validation import C_GRID, Path, cross_validate, fold_thetas

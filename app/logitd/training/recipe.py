@@ -10,9 +10,11 @@ import numpy as np
 
 from logitd.errors import InvalidInput, Notice, listed, quoted
 from logitd.limits import Limits
+from logitd.model.drift import profile_of, sample_rows
 from logitd.model.features import Spelling
 from logitd.model.model import Model, Target
 from logitd.model.record import Record, Report
+from logitd.model.table_rows import read_inputs
 from logitd.table.reader import ReadOptions, read_table
 from logitd.training import advice
 from logitd.training.columns import choose_columns
@@ -94,6 +96,9 @@ def train(
     notices += advice.about_fit(learned)
     notices += advice.about_quality(learned.model.target, evaluation, measured.y, measured is test)
     found, std_errors = statistics(learned, fields)
+    fitted_rows = used if fields.refit else training
+    sample = fitted_rows.take(sample_rows(len(fitted_rows.y)))
+    inputs = read_inputs(table, sample.rows, learned.model.encoding, spelling)
     result, method = learned.fit, learned.method
     tol, max_iter = method.stopping
     chosen = {
@@ -117,6 +122,7 @@ def train(
             },
             "cross_validation": tuning,
             "statistics": found,
+            "profile": profile_of(learned.model, inputs, sample.weight),
             "evaluated_on": "test" if measured is test else "train",
             "evaluated_rows": len(measured.y),
             "warnings": notices,

@@ -1,0 +1,65 @@
+"""The objective against a one-hot matrix, and its derivatives against finite differences."""
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from logitd.core.design import Layout
+from logitd.core.loss import probabilities, sigmoid
+from logitd.core.method import Method
+from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.rows import Block, MemoryRows
+
+
+def make(n_classes, center=3.0, **method):
+    random = np.random.default_rng(n_classes)
+    codes = np.array([random.integers(0, size, 300) for size in (3, 20)])
+    dense = random.normal(center, 2, (300, 4))
+    block = Block(dense, codes, random.integers(0, n_classes, 300), random.uniform(0, 2, 300))
+    data, method = Dataset(MemoryRows(block), Layout(4, (3, 20)), n_classes, None, (5, 8)), Method(**method)
+    design = make_design(data, method, data.rows)
+    objective = make_objectives(data, method, design, free_terms(data, method))[0]
+    return objective, block, random.normal(0, 0.3, len(objective.l2))
+
+
+def differences(function, x):
+    return np.array([(function(x + step) - function(x - step)) / 2e-5 for step in 1e-5 * np.eye(len(x))])
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_value_is_that_of_the_one_hot_matrix(n_classes):
+    objective, block, x = make(n_classes, penalty="elasticnet", l1_ratio=0.3, C=0.5)
+    theta = objective.design.to_own_units(objective.theta(x))
+    X = np.column_stack([np.ones(300), block.dense, np.eye(3)[block.codes[0]], np.eye(20)[block.codes[1]]])
+    scores = X @ (theta if n_classes > 2 else np.vstack([0 * theta, theta])).T
+    loss = -block.weight @ log_softmax(scores, axis=1)[np.arange(300), block.y]
+    penalty = 0.3 * np.abs(theta[:, 1:]).sum() + 0.7 * (theta[:, 1:] ** 2).sum() / 2
+    assert objective.evaluate(x)[0] == pytest.approx(loss + penalty / 0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize("center", [3.0, 1.7e9])
+@pytest.mark.parametrize(("n_classes", "penalty"), [(2, "l2"), (4, "l2"), (4, "none"), (2, "firth")])
+def test_gradient(n_classes, penalty, center):
+    objective, _, x = make(n_classes, center, penalty=penalty)
+    numeric = differences(lambda x: objective.evaluate(x)[0], x)
+    np.testing.assert_allclose(objective.evaluate(x)[1], numeric, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_hessian_in_all_its_forms(n_classes):
+    objective, _, x = make(n_classes)
+    numeric = differences(lambda x: objective.evaluate(x)[1], x)
+    np.testing.assert_allclose(objective.information(x) + np.diag(objective.l2), numeric, atol=1e-6)
+    np.testing.assert_allclose(
+        objective.information(x, np.float32) + np.diag(objective.l2), numeric, atol=1e-3
+    )
+    np.testing.assert_allclose(objective.hessian_diagonal(x), numeric.diagonal(), atol=1e-6)
+    np.testing.assert_allclose(objective.hessian_times(x, x), numeric @ x, atol=1e-6)
+
+
+def test_extreme_scores_neither_overflow_nor_lose_the_tail():
+    np.testing.assert_allclose(sigmoid(np.array([-1e4, -50, 0, 1e4])), [0, np.exp(-50), 0.5, 1], rtol=1e-12)
+    np.testing.assert_allclose(probabilities(np.array([[1e4], [-1e4], [1e4]]))[:, 0], [0.5, 0, 0.5])
+    objective, block, _ = make(2)
+    value, _ = objective.loss.value_and_slope(np.full((1, 300), 1e4), block)
+    assert value == pytest.approx(1e4 * block.weight[block.y == 0].sum())

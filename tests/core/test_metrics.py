@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from logitd.core.metrics import evaluate_binary, evaluate_multiclass
+from logitd.core.ranking import ScoreCounts
+
+
+def scored(seed, n_rows=400, digits=2):
+    random = np.random.default_rng(seed)
+    scores = random.uniform(0.01, 0.99, n_rows).round(digits)
+    y = (random.random(n_rows) < scores).astype(int)
+    return scores, -np.log(np.where(y, scores, 1 - scores)), y, random.integers(1, 4, n_rows) * 1.0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_binary_figures_match_scikit_learn_with_ties_and_weights(seed):
+    scores, losses, y, weight = scored(seed)
+    weight, threshold = weight if seed % 2 else None, scores[0]
+    evaluation = evaluate_binary(scores, losses, y, weight, 0.5)
+    figures, predicted, w = evaluation.at(threshold), scores > threshold, {"sample_weight": weight}
+    fpr, tpr, _ = sk.roc_curve(y, scores, drop_intermediate=False, **w)
+    wanted = {
+        "auc": sk.roc_auc_score(y, scores, **w),
+        "average_precision": sk.average_precision_score(y, scores, **w),
+        "log_loss": sk.log_loss(y, scores, **w),
+        "brier": sk.brier_score_loss(y, scores, **w),
+        "accuracy": sk.accuracy_score(y, predicted, **w),
+        "precision": sk.precision_score(y, predicted, **w),
+        "tpr": sk.recall_score(y, predicted, **w),
+        "fpr": 1 - sk.recall_score(y, predicted, pos_label=0, **w),
+        "f1": sk.f1_score(y, predicted, **w),
+        "ks": (tpr - fpr).max(),
+    }
+    assert {name: figures[name] for name in wanted} == pytest.approx(wanted)
+    assert figures["confusion"] == sk.confusion_matrix(y, predicted, **w).tolist()
+    roc = evaluation.curves()["roc"]
+    assert (roc["fpr"], roc["tpr"]) == (pytest.approx(fpr), pytest.approx(tpr))
+    assert [evaluation.at(t)["tpr"] for t in roc["thresholds"]] == pytest.approx(tpr)
+
+
+def test_auc_interval_is_delongs():
+    scores, _, y, _ = scored(0)
+    wins = (np.sign(scores[y == 1][:, None] - scores[y == 0]) + 1) / 2
+    variance = sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
+    wanted = wins.mean() + 1.959964 * np.sqrt(variance) * np.array([-1, 1])
+    assert ScoreCounts.of(scores, y == 1).auc_interval() == pytest.approx(wanted)
+
+
+def test_lift_and_calibration_are_by_decile():
+    scores, losses, y, _ = scored(0, digits=12)
+    curves, order = evaluate_binary(scores, losses, y, None, 0.5).curves(), np.argsort(scores)
+    observed = y[order].reshape(10, -1).mean(axis=1)
+    assert curves["calibration"]["observed"] == pytest.approx(observed)
+    assert curves["calibration"]["predicted"] == pytest.approx(scores[order].reshape(10, -1).mean(axis=1))
+    assert curves["lift"] == pytest.approx(observed[::-1] / y.mean())
+
+
+def test_beyond_the_exact_limit_only_curves_and_other_thresholds_are_thinned():
+    assert not evaluate_binary(*scored(0, 100_000, 12)[:3], None, 0.3).thinned
+    scores, losses, y, _ = scored(0, 150_000, 12)
+    evaluation = evaluate_binary(scores, losses, y, None, 0.3)
+    assert evaluation.thinned
+    assert evaluation.figures["auc"] == pytest.approx(sk.roc_auc_score(y, scores), abs=1e-12)
+    assert evaluation.at(0.3)["confusion"] == sk.confusion_matrix(y, scores > 0.3).tolist()
+    assert evaluation.at(0.7)["accuracy"] == pytest.approx(sk.accuracy_score(y, scores > 0.7), abs=1e-4)
+
+
+def test_multiclass_figures_are_macro_averages():
+    random = np.random.default_rng(0)
+    shares = random.dirichlet(np.ones(4), 500)
+    y, predicted = (np.log(shares) + random.gumbel(size=shares.shape)).argmax(axis=1), shares.argmax(axis=1)
+    figures = evaluate_multiclass(shares.T, -np.log(shares[np.arange(500), y]), y, None, predicted).figures
+    assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares, multi_class="ovr"))
+    assert figures["brier"] == pytest.approx(sk.brier_score_loss(y, shares))
+    assert figures["f1"] == pytest.approx(sk.f1_score(y, predicted, average="macro"))
+    assert [own["tpr"] for own in figures["per_class"]] == pytest.approx(
+        sk.recall_score(y, predicted, average=None)
+    )
+
+
+@pytest.mark.parametrize("criterion", ["f1", "youden"])
+def test_best_threshold_beats_every_other(criterion):
+    scores, _, y, _ = scored(3)
+    merit = sk.f1_score if criterion == "f1" else sk.balanced_accuracy_score
+    best = ScoreCounts.of(scores, y == 1).best_threshold(criterion)
+    assert merit(y, scores > best) == pytest.approx(max(merit(y, scores > t) for t in np.unique(scores)))

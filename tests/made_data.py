@@ -1,0 +1,46 @@
+"""Seeded data with a known structure, and the plain formulas that results are checked against."""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression as Sklearn
+
+
+def correlated(n_rows, n_columns, n_classes=2, seed=0, offset=0.0):
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((n_rows, n_columns))
+    for column in range(1, n_columns):
+        X[:, column] = 0.7 * X[:, column - 1] + 0.7 * X[:, column]
+    scores = X @ random.normal(0, 1 / np.sqrt(n_columns), (n_columns, n_classes))
+    scores[:, 1] += offset
+    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def customers(n_rows=600, n_classes=2, seed=0):
+    """Two numeric columns on different scales, two text columns, and `outcome`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "age": random.normal(45, 12, n_rows).round(1),
+            "income": random.lognormal(10.5, 0.5, n_rows).round(),
+            "region": random.choice(["east", "north", "south", "west"], n_rows),
+            "plan": random.choice(["basic", "plus"], n_rows, p=[0.7, 0.3]),
+        }
+    )
+    X = standardised(frame)
+    scores = X.to_numpy() @ random.normal(0, 0.6, (X.shape[1], n_classes))
+    labels = np.array(["no", "yes"] if n_classes == 2 else list("abcdefgh"))
+    return frame.assign(outcome=labels[(scores + random.gumbel(size=scores.shape)).argmax(axis=1)])
+
+
+def one_hot(frame, drop_first=False):
+    return pd.get_dummies(frame, prefix_sep="=", drop_first=drop_first).astype(float)
+
+
+def standardised(frame):
+    numeric = frame.select_dtypes("number")
+    return one_hot(frame.assign(**(numeric - numeric.mean()) / numeric.std(ddof=0)))
+
+
+def sklearn_optimum(X, y, sample_weight=None, **params):
+    solver = "saga" if params.get("l1_ratio") else "newton-cholesky"
+    return Sklearn(solver=solver, tol=1e-13, max_iter=100_000, **params).fit(X, y, sample_weight)

@@ -6,10 +6,10 @@ names the line at fault.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 import polars as pl
@@ -22,7 +22,7 @@ from logitd.table.layout import SAMPLE_ROWS, Layout, find_layout
 from logitd.table.options import ReadOptions
 from logitd.table.records import is_comment, read_lines, split_records
 from logitd.table.rewrite import rewrite
-from logitd.table.scan import count_byte, count_final_line_ends, has_zero_padded_integer
+from logitd.table.scan import Scan, zero_after_edge
 from logitd.table.text import as_utf8, refuse_other_content
 
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
@@ -32,8 +32,8 @@ _MOST_SAMPLE_LINES = 10_000
 
 
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
-    path, encoding, notices = as_utf8(path, scratch, options.encoding)
-    lines = _first_lines(path)
+    file, encoding, notices = as_utf8(path, scratch, options.encoding)
+    lines = _first_lines(file.path)
     refuse_other_content("".join(lines[:20])[:2000])
     delimiter = choose_delimiter(lines, options)
     n_hints = 1 if hinted_delimiter(lines[0]) else 0
@@ -43,12 +43,12 @@ def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limi
     notices += layout.notices
     guess = guess_types(layout, delimiter, options)
 
-    frame = _read_in_place(path, lines, delimiter, layout, guess)
+    frame = _read_in_place(file, lines, delimiter, layout, guess)
     if frame is not None:
         where = partial(_line_in_place, frame, layout.first_line)
     else:
-        rewritten = rewrite(path, scratch / "rewritten", delimiter, layout)
-        frame = _parse(rewritten.path, ",", 1, guess)
+        rewritten = rewrite(file.path, scratch / "rewritten", delimiter, layout)
+        frame = _parse(Scan.of(rewritten.path), ",", 1, guess)
         where = partial(_line_listed, rewritten.lines)
         notices += rewritten.notices
     return Grid(frame, layout.names, where, "csv", delimiter, encoding, guess.marks, notices)
@@ -69,58 +69,69 @@ def _first_lines(path: Path) -> list[str]:
 
 
 def _read_in_place(
-    path: Path, lines: list[str], delimiter: str, layout: Layout, guess: Guess
+    file: Scan, lines: list[str], delimiter: str, layout: Layout, guess: Guess
 ) -> pl.DataFrame | None:
     """None unless polars reads the file as it stands, and no row is short."""
-    padded = lines[layout.first_line - 1].count(f"{delimiter} ") >= layout.width - 1
-    if layout.width == 1 or _misleads_polars(path, "".join(lines), delimiter, padded):
+    body = file.after(lines[: layout.first_line - 1])
+    if layout.width == 1 or _misleads_polars(body, "".join(lines), delimiter):
         return None
     try:
-        frame = _parse(path, delimiter, layout.first_line, guess)
+        frame = _parse(body, delimiter, layout.first_line, guess)
     except _POLARS_ERRORS:
         return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
-        n_blank_lines = max(count_final_line_ends(path) - 1, 0)
+        n_blank_lines = max(body.count_final_line_ends() - 1, 0)
         frame = frame.head(frame.height - n_blank_lines)
-        n_above = sum(line.count(delimiter) for line in lines[: layout.first_line - 1])
-        n_quoted = count_byte(path, delimiter) - n_above - frame.height * (frame.width - 1)
-        if n_quoted != (_count_in_cells(frame, delimiter) if count_byte(path, '"') else 0):
+        n_quoted = body.count(delimiter) - frame.height * (frame.width - 1)
+        if n_quoted != (_count_in_cells(frame, delimiter) if body.has_quotes() else 0):
             return None
-    return frame.with_columns(pl.col(pl.String).str.strip_chars_start(" ")) if padded else frame
+    if lines[layout.first_line - 1].count(f"{delimiter} ") < layout.width - 1:
+        return frame
+    return frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
 
 
-def _misleads_polars(path: Path, sample: str, delimiter: str, padded: bool) -> bool:
+def _misleads_polars(body: Scan, sample: str, delimiter: str) -> bool:
     if delimiter == " " or not delimiter.isascii() or sample.count("\r") > sample.count("\r\n"):
         return True
-    # It takes a quote after padding for part of the value.
-    if ' "' in sample and re.search(f'{re.escape(delimiter)} +"', sample):
-        return True
-    if padded:
-        return count_byte(path, '"') > 0
-    # It takes the end of a file that is cut short for a closing quote.
-    return not count_final_line_ends(path) and count_byte(path, '"') % 2 == 1
+    # It drops quotes that are not doubled, keeps those after padding, and closes one left open.
+    return body.has_stray_quotes(delimiter)
 
 
-def _parse(path: Path, delimiter: str, first_line: int, guess: Guess) -> pl.DataFrame:
+def _parse(body: Scan, delimiter: str, first_line: int, guess: Guess) -> pl.DataFrame:
     """Numbers where the whole file bears out the guess, and otherwise text."""
     scan = partial(
-        pl.scan_csv, path, has_header=False, separator=delimiter, skip_lines=first_line - 1, glob=False
+        pl.scan_csv, body.path, has_header=False, separator=delimiter, skip_lines=first_line - 1, glob=False
     )
 
     def through_text(names: list[str]) -> pl.DataFrame:
         texts = scan(schema=dict.fromkeys(guess.schema, pl.String)).select(names).collect()
         numeric = [name for name in names if guess.schema[name] is not pl.String]
-        return with_numbers(texts, numeric) if guess.point_is_decimal else texts
+        if not guess.point_is_decimal:
+            numeric = [name for name in numeric if not texts[name].str.contains(".", literal=True).any()]
+        return with_numbers(texts, numeric)
 
     integers = [name for name, dtype in guess.schema.items() if dtype is pl.Int64]
     with ThreadPoolExecutor(1) as pool:
         # polars reads 007 as 7, and leaves no trace of it.
-        has_codes = pool.submit(has_zero_padded_integer, path, delimiter) if integers else None
+        n_zeros = pool.submit(body.count_leading_zeros, delimiter) if integers else None
         try:
             frame = scan(schema=guess.schema).collect()
         except _POLARS_ERRORS:
             return through_text(list(guess.schema))
-    return frame.with_columns(through_text(integers)) if has_codes and has_codes.result() else frame
+    if n_zeros is None or n_zeros.result() in accumulate(_leading_zeros_in_text(frame, delimiter)):
+        return frame
+    return frame.with_columns(through_text(integers))
+
+
+def _leading_zeros_in_text(frame: pl.DataFrame, delimiter: str) -> Iterator[int]:
+    """Counts that add up to the file's if no number lost one. The cheap and likely ones come first."""
+    yield 0
+    texts = [cells for cells in frame if cells.dtype == pl.String]
+    pattern = zero_after_edge(delimiter)
+    samples = {cells.name: "\n".join(["", *filter(None, cells.head(SAMPLE_ROWS))]) for cells in texts}
+    for cells in sorted(texts, key=lambda cells: not re.search(pattern, samples[cells.name])):
+        yield int(((cells >= "00") & (cells < "0:")).sum())  # those that start with 00 to 09
+        yield int(cells.str.count_matches(pattern).sum())
 
 
 def _count_in_cells(frame: pl.DataFrame, character: str) -> int:

@@ -37,7 +37,7 @@ def guess_types(layout: Layout, delimiter: str, options: ReadOptions) -> Guess:
         elif "," in text:
             marks |= decimal_marks(cells[:20])
     mark = DecimalMark(options, delimiter, lambda: marks)
-    point_is_decimal = "," not in marks and (mark.of_file or mark.usual) == "."
+    point_is_decimal = "," not in marks and mark.of_file == "."
     if not point_is_decimal:
         types = [pl.String if dtype is pl.Float64 else dtype for dtype in types]
     return Guess({str(position): dtype for position, dtype in enumerate(types)}, marks, point_is_decimal)

@@ -1,79 +1,99 @@
 """Quick passes over a file's bytes, for what polars does not report."""
 
+import codecs
 import mmap
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 _BLOCK = 2**17  # stays in the processor's cache
-_MOST_DIGITS = 20  # of an Int64 with a leading zero
-_ZERO = ord("0")
+_ZERO, _QUOTE = b'0"'
 
 
-def is_utf8(path: Path) -> bool:
-    try:
-        for block in _blocks(path):
-            if block.max() > 127:
-                block.tobytes().decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+@dataclass(frozen=True)
+class Scan:
+    path: Path
+    data: mmap.mmap | bytes  # unmapped with its last view
+    start: int = 0
 
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
+        return cls(path, data, len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0)
 
-def count_byte(path: Path, character: str) -> int:
-    return sum(int(np.count_nonzero(block == ord(character))) for block in _blocks(path))
+    def after(self, lines: list[str]) -> Self:
+        """The same file, from the end of its first lines."""
+        return replace(self, start=self.start + len("".join(lines).encode()))
 
+    def is_utf8(self) -> bool:
+        try:
+            for block in self._blocks():
+                if block.max() > 127:
+                    block.tobytes().decode()
+        except UnicodeDecodeError:
+            return False
+        return True
 
-def count_final_line_ends(path: Path) -> int:
-    """Those after the last text, within the last kilobyte."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 1024, 0))
-        tail = file.read()
-    return tail.count(b"\n", len(tail.rstrip(b"\r\n")))
+    def has_quotes(self) -> bool:
+        return self.data.find(b'"', self.start) >= 0
 
-
-def has_zero_padded_integer(path: Path, delimiter: str) -> bool:
-    """Whether some cell may be digits with a leading zero. Never a false no."""
-    is_edge = np.zeros(256, dtype=np.bool_)
-    is_edge[list(f'{delimiter}\n\r\t "'.encode())] = True
-    for block in _blocks(path):
-        before, zero, after = block[:-2], block[1:-1], block[2:]
-        suspects = before <= ord(",")  # a cheap superset of the edges
-        if delimiter > ",":
-            suspects |= before == ord(delimiter)
-        suspects &= zero == _ZERO
-        suspects &= after >= _ZERO
-        if not suspects.any():
-            continue
-        starts = np.flatnonzero(suspects)
-        at = starts[is_edge[before[starts]] & _is_digit(after[starts])] + 2
-        # Follow each run of digits to its end: 01/02/2024 and 09:30 are no integers.
-        for _ in range(_MOST_DIGITS):
-            if is_edge[block[at]].any():
+    def has_stray_quotes(self, delimiter: str) -> bool:
+        """Whether some quote neither encloses a whole cell nor is doubled inside one."""
+        if not self.has_quotes():
+            return False
+        is_inner = np.ones(256, dtype=np.bool_)
+        is_inner[list(f'{delimiter}\r\n"'.encode())] = False
+        is_open = 0
+        for block in self._blocks():
+            quotes = np.flatnonzero(block == _QUOTE)
+            opening, closing = quotes[is_open::2], quotes[1 - is_open :: 2]
+            if is_inner.take(block[opening - 1]).any() or is_inner.take(block[closing + 1]).any():
                 return True
-            at = at[_is_digit(block[at])] + 1
-            if not at.size:
-                break
-        else:
-            return True
-    return False
+            is_open = (is_open + len(quotes)) % 2
+        return bool(is_open)
+
+    def count(self, character: str) -> int:
+        return sum(int(np.count_nonzero(block == ord(character))) for block in self._blocks())
+
+    def count_final_line_ends(self) -> int:
+        """Those after the last text, within the last kilobyte."""
+        tail = self.data[-1024:]
+        return tail.count(b"\n", len(tail.rstrip(b"\r\n")))
+
+    def count_leading_zeros(self, delimiter: str) -> int:
+        """Zeros that come after a delimiter, quote, space or line end, and before a digit."""
+        count = 0
+        for block in self._blocks():
+            before = block[:-2]
+            found = before <= max(ord(delimiter), _QUOTE) if delimiter <= "," else _is_edge(before, delimiter)
+            found &= block[1:-1] == _ZERO
+            found &= block[2:] >= _ZERO
+            if found.any():  # so far a cheap superset
+                found &= _is_edge(before, delimiter) & (block[2:] <= ord("9"))
+                count += int(np.count_nonzero(found))
+        return count
+
+    def _blocks(self) -> Iterator[NDArray[np.uint8]]:
+        """Whole lines, with a line end before the first and after the last."""
+        data = self.data
+        start = max(data.find(b"\n", self.start), self.start)
+        yield np.frombuffer(b"\n" + data[self.start : start] + b"\n", dtype=np.uint8)
+        while (end := data.find(b"\n", start + _BLOCK)) > 0:
+            yield np.frombuffer(data, dtype=np.uint8, count=end + 1 - start, offset=start)
+            start = end
+        yield np.frombuffer(data[start:] + b"\n", dtype=np.uint8)
 
 
-def _is_digit(block: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    return block - _ZERO < 10  # wraps around below "0"
+def zero_after_edge(delimiter: str) -> str:
+    """What `count_leading_zeros` counts, as a pattern for `re` and polars."""
+    return rf'[\x00-"\x{ord(delimiter):02x}]0[0-9]'
 
 
-def _blocks(path: Path) -> Iterator[NDArray[np.uint8]]:
-    """Whole lines, with a line end before the first and after the last."""
-    if not path.stat().st_size:
-        return
-    with path.open("rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # unmapped with its last view
-    start = max(data.find(b"\n"), 0)
-    yield np.frombuffer(b"\n" + data[:start] + b"\n", dtype=np.uint8)
-    while (end := data.find(b"\n", start + _BLOCK)) > 0:
-        yield np.frombuffer(data, dtype=np.uint8, count=end + 1 - start, offset=start)
-        start = end
-    yield np.frombuffer(data[start:] + b"\n", dtype=np.uint8)
+def _is_edge(block: NDArray[np.uint8], delimiter: str) -> NDArray[np.bool_]:
+    is_edge: NDArray[np.bool_] = block == ord(delimiter)
+    return is_edge | (block <= _QUOTE)

@@ -23,6 +23,7 @@ SAME = {
     "no final line end": CLEAN.rstrip(),
     "final blank lines": CLEAN + "\n\r\n",
     "header as a comment": "# " + CLEAN,
+    "NumPy's header": '# size city y\n1.5 Paris 1\n20 "New York" 0\n3 Paris 1\n',
     "gzip": gzip.compress(CLEAN.encode()),
     "UTF-16": CLEAN.encode("utf-16"),
 }
@@ -33,6 +34,10 @@ COUNTED = {
     "group names": ("Place,,Outcome\n" + CLEAN, "1 title or comment line"),
     "comment among rows": (CLEAN.replace("20,", "# checked\n20,"), "1 comment line, at line 3"),
     "empty rows": (CLEAN.replace("20,", "\n  \n20,") + ",,\n", "3 empty rows, the first at line 3"),
+    "comment without a space": ("#from Ann, Bo, and Cy\n" + CLEAN, "1 title or comment line"),
+    "repeated header": (CLEAN.replace("20,", "size,city,y\n20,"), "1 repeated header, at line 3"),
+    "notes": (CLEAN + "Source: a survey,,\nAll rights reserved,,\n", "2 notes, the first at line 5"),
+    "totals in the second column": (CLEAN + ",Total,2\n", "1 row of totals, at line 5"),
     "totals": (CLEAN + "Total,,2\n", "1 row of totals, at line 5"),
     "trailing delimiters": (CLEAN.replace("\n", ",\n"), "1 empty unnamed column"),
     "trailing delimiters in rows": ("size,city,y\n" + BODY.replace("\n", ",\n"), "1 empty unnamed column"),
@@ -77,6 +82,51 @@ def test_encodings(read, values, encoding, words):
     assert name in table.notices[0]["message"]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("gb18030", "浙江省"), ("cp932", "東京 サービス はい いいえ"), ("cp1252", "Zürich")],
+)
+def test_one_foreign_cell_in_an_ascii_file(read, values, encoding, word):
+    assert values(read(f"{LONG}1,{word},0\n".encode(encoding)))["b"][-1] == word
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "niño"), ("cp932", "東京")])
+def test_text_that_two_encodings_fit(read, values, encoding, word):
+    content = f"{LONG}1,{word},0\n".encode(encoding)
+    with pytest.raises(InvalidInput, match=rf"{encoding} \('{word}'\).*Set encoding"):
+        read(content)
+    assert values(read(content, encoding=encoding))["b"][-1] == word
+
+
+def test_a_comment_as_wide_as_the_table(read, values):
+    content = "# by hand\n# second, line\n1.5,1\n2.5,0\n"
+    with pytest.raises(InvalidInput, match=r"Line 2 .* column names or a comment"):
+        read(content)
+    assert values(read(content, header=False)) == {"x1": [1.5, 2.5], "x2": [1, 0]}
+    assert values(read(content, known_names=("x1", "x2"))) == {"x1": [1.5, 2.5], "x2": [1, 0]}
+    assert values(read(content, header=True)) == {"second": [1.5, 2.5], "line": [1, 0]}
+
+
+def test_a_comment_among_rows_split_at_spaces(read, values):
+    assert values(read("a b\n1 2\n# not checked\n3 4\n")) == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_a_row_like_the_header_is_data_where_names_are_levels(read):
+    assert read("tea,milk\ntea,no\nno,milk\ntea,milk\nno,no\n", header=True).n_rows == 4
+
+
+@pytest.mark.parametrize("text", ["01234", "2024-01-02 09:05", "a"])
+@pytest.mark.parametrize("code", ["007", '"007"', " 007"])
+def test_one_late_code_beside_other_leading_zeros(read, values, text, code):
+    content = "a,b\n" + f"{text},7\n" * 200
+    assert values(read(content))["b"][-1] == 7
+    assert values(read(f"{content}{text},{code}\n"))["b"][-2:] == ["7", "007"]
+
+
+def test_a_padded_quote_late_in_the_file(read, values):
+    assert values(read(LONG + '1, "w",1\n'))["b"][-1] == "w"
+
+
 @pytest.mark.parametrize("typed", ["tab", "\\t", "\t"])
 def test_names_for_a_delimiter(read, typed):
     assert read("a,b\tc\n1,2\t3\n", delimiter=typed).names == ["a,b", "c"]
@@ -95,6 +145,7 @@ def test_quotes(read, values):
         ("?,1.5\n2,2.5\n3,1.0\n", None),
         ("red,yes\n" + "blue,no\nred,yes\n" * 3, None),
         ("#ff0000,1\n#00ff00,0\n#ff0000,1\n", None),
+        ("#12 Main St,1\n#4 High St,0\n#9 Low St,1\n", None),
         ("0,1,2\n1,0,3\n2,2,1\n", None),
         ("colour,sold\n" + "blue,no\nred,yes\n" * 3, ["colour", "sold"]),
         ("0,1,2\n0.5,1.5,1\n0.1,2.5,0\n", ["0", "1", "2"]),
@@ -135,6 +186,9 @@ def test_where_is_the_physical_line(read, start, gap):
         ("a,b,c\n1,2\n4,5\n", "ragged_row", "Line 2"),
         (LONG + '1,"w,1\n1,"w",1\n', "broken_quotes", "line 502"),
         (LONG + '1,w,"1', "broken_quotes", "line 502"),
+        (LONG + '1,"a "b" c",1\n', "broken_quotes", "line 502"),
+        (LONG + '1,""b"",1\n', "broken_quotes", "line 502"),
+        ("1,2 rooms\n3,4 beds\n", "ambiguous_delimiter", "Set delimiter"),
         ("age,Age ,y\n1,2,3\n", "duplicate_columns", "'age', 'Age'"),
         ("9,oops,3\n4,5,6\n7,8,9\n", "ambiguous_header", "header=true"),
         ("", "empty_file", "empty"),

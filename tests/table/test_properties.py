@@ -73,7 +73,8 @@ def written(table, rng):
     return gzip.compress(data) if rng.random() < 0.1 else data, names
 
 
-@pytest.mark.parametrize("seed", range(300))
+# The seeds past 300 make tiny tables with marks in their values, and comments as wide as the table.
+@pytest.mark.parametrize("seed", [*range(300), 586, 1737, 1820, 1855, 2475, 3218, 3459, 3631, 3842, 4524])
 def test_any_table_in_any_text_form_reads_back_equal(read, values, seed):
     rng = random.Random(seed)
     table = random_table(rng)

@@ -6,13 +6,13 @@ from collections import Counter
 from logitd.errors import InvalidInput, quoted
 from logitd.table.cells import name_key, parse_number
 from logitd.table.options import ReadOptions
-from logitd.table.records import is_comment, split_records
+from logitd.table.records import is_comment
 
 _MARKS = "\t;|,"  # on a tie, the one less likely to be part of a value
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
-_MARK = re.compile(f"[{_MARKS}]")
-_QUOTED = re.compile(r'"[^"]*"')
+_QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]|"")*+"')
+_MASK = "\0"  # stands for a quoted cell
 _LINES = 30
 
 
@@ -31,14 +31,7 @@ def choose_delimiter(lines: list[str], options: ReadOptions) -> str:
     text = "".join(lines)
     if name_key(lines[0]) in map(name_key, options.known_names):  # a single column
         return next((mark for mark in _MARKS if mark not in text), ",")
-    candidates = _MARKS if _leaves_marks(text) else _MARKS + " "
-    splits = {mark: _split(lines, mark) for mark in candidates if mark in text}
-    regularity = {mark: _regularity(rows) for mark, rows in splits.items()}
-    best = max(regularity.values(), default=0)
-    if not best:
-        return ","
-    tied = [mark for mark in splits if regularity[mark] == best]
-    return tied[0] if len(tied) == 1 else max(tied, key=lambda mark: _share_of_numbers(splits[mark]))
+    return _likeliest([line for line in re.split("[\r\n]", _QUOTED.sub(_MASK, text)) if line.strip()])
 
 
 def _stated(typed: str) -> str:
@@ -51,8 +44,25 @@ def _stated(typed: str) -> str:
     return delimiter
 
 
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    return [record.cells for record in split_records(lines, delimiter, strict=False)]
+def _likeliest(lines: list[str]) -> str:
+    splits = {mark: [line.split(mark) for line in lines] for mark in _MARKS}
+    regularity = {mark: _regularity(rows) for mark, rows in splits.items()}
+    if not _is_outside_numbers(max(regularity, key=regularity.__getitem__), lines):
+        splits[" "] = [line.split() for line in lines]
+        regularity[" "] = _regularity(splits[" "])
+    best = max(regularity.values())
+    tied = [mark for mark in splits if regularity[mark] == best]
+    if not best or len(tied) == 1:
+        return tied[0] if best else ","
+    merits = {mark: _merit(splits[mark]) for mark in tied}
+    tied = [mark for mark in tied if merits[mark] == max(merits.values())]
+    if tied == [",", " "]:
+        raise InvalidInput(
+            "ambiguous_delimiter",
+            f"Lines such as {quoted(lines[0].replace(_MASK, '...'))} could be split at commas or at spaces. "
+            "Set delimiter to 'comma' or 'space'.",
+        )
+    return tied[0]
 
 
 def _regularity(rows: list[list[str]]) -> float:
@@ -60,18 +70,20 @@ def _regularity(rows: list[list[str]]) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if 3 * widths.total() < len(rows):
         return 0
-    return max(widths.values()) / len(rows)
+    return max(widths.values(), default=0) / max(len(rows), 1)
 
 
-def _leaves_marks(text: str) -> bool:
-    """Whether most lines, split at spaces, hold a likelier delimiter outside their quotes and numbers."""
-    lines = _QUOTED.sub("", text).splitlines()
+def _is_outside_numbers(mark: str, lines: list[str]) -> bool:
+    """Whether most lines hold the mark other than in a number. Then their spaces are just spaces."""
     n_marked = sum(
-        any(_MARK.search(word) and parse_number(word) is None for word in line.split(" ")) for line in lines
+        any(mark in word and (word[-1] == mark or parse_number(word) is None) for word in line.split(" "))
+        for line in lines
     )
-    return 2 * n_marked >= len(lines)
+    return 3 * n_marked > 2 * len(lines)
 
 
-def _share_of_numbers(rows: list[list[str]]) -> float:
-    cells = [cell for row in rows[-5:] for cell in row]
-    return sum(parse_number(cell) is not None for cell in cells) / len(cells)
+def _merit(rows: list[list[str]]) -> tuple[int, bool, int]:
+    """The right delimiter leaves no quotes in the middle of a cell, and cuts out numbers."""
+    n_misquoted = sum(_MASK in cell and cell.strip() != _MASK for row in rows for cell in row)
+    are_numbers = [parse_number(cell) is not None for row in rows[-5:] for cell in row if cell.strip()]
+    return -n_misquoted, all(are_numbers), sum(are_numbers)

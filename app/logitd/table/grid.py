@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Self
 
 import polars as pl
 
 from logitd.errors import InvalidInput, Notice, TooLarge, listed
 from logitd.limits import Limits
-from logitd.table.cells import PADDING, name_key
+from logitd.table.cells import PADDING, name_key, spell_number
 from logitd.table.options import ReadOptions
 
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
 
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,}(?:\.0*)?)$"  # a leading zero, or more digits than a float has
+_MOST_NOTES = 10
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"})
 
 
@@ -31,7 +33,7 @@ class Grid:
 
     def tidied(self, options: ReadOptions) -> Self:
         """Without the rows and columns that hold no data, each counted in a notice."""
-        grid = self._without_empty_rows()._without_totals()
+        grid = self._without_empty_rows()._without_repeated_headers()._without_notes()._without_totals()
         if grid.frame.is_empty():
             raise no_rows()
         return grid._without_spare_columns(len(options.known_names))
@@ -58,22 +60,53 @@ class Grid:
             if empty.is_empty():
                 break
             empty = empty.filter(is_blank(cells.gather(empty)))
-        if empty.is_empty():
+        return self._without_rows(empty, "empty_rows", "empty row")
+
+    def _without_repeated_headers(self) -> Self:
+        """Files that were joined end to end each bring their own."""
+        if self.names is None or any(cells.dtype != pl.String for cells in self.frame):
             return self
-        kept = pl.repeat(True, self.frame.height, eager=True).scatter(empty, False).arg_true()
+        rows, n_as_level = pl.int_range(self.frame.height, dtype=pl.UInt32, eager=True), []
+        for cells, name in zip(self.frame, self.names, strict=True):
+            is_name = cells.fill_null("").is_in([name, f"\ufeff{name}", f'\ufeff"{name}"'])
+            if (rows := rows.filter(is_name.gather(rows))).is_empty():
+                return self
+            n_as_level.append(int(is_name.sum()))
+        # Where every column also has its name as a level, the row may well be data.
+        if 2 * len(rows) > self.frame.height or min(n_as_level) > len(rows):
+            return self
+        return self._without_rows(rows, "repeated_header", "repeated header")
+
+    def _without_rows(self, rows: pl.Series, code: str, noun: str) -> Self:
+        if rows.is_empty():
+            return self
+        kept = pl.repeat(True, self.frame.height, eager=True).scatter(rows, False).arg_true()
         where = self.where
         return replace(
             self,
             frame=self.frame[kept],
             where=lambda row: where(kept[row]),
-            notices=[*self.notices, skipped("empty_rows", "empty row", len(empty), where(empty[0]))],
+            notices=[*self.notices, skipped(code, noun, len(rows), where(rows[0]))],
         )
 
+    def _without_notes(self) -> Self:
+        """A spreadsheet pads "Source: ..." to the table's width. Under numbers, it is no value."""
+        first = self.frame.to_series(0)
+        if first.dtype != pl.String or self.frame.width == 1:
+            return self
+        n_notes = sum(1 for _ in takewhile(_is_note, reversed(self.frame.tail(_MOST_NOTES).rows())))
+        end = self.frame.height - n_notes
+        if not n_notes or not end or not all(spell_number(cell or "0") for cell in first.head(end).tail(5)):
+            return self
+        return self._without_rows(pl.Series(range(end, end + n_notes)), "lines_skipped", "note")
+
     def _without_totals(self) -> Self:
-        """A spreadsheet's last row may sum the others. It says so once, in its first cell."""
+        """A spreadsheet's last row may sum the others. It says so once, in its first filled cell."""
         last = self.frame.height - 1
-        labels = self.frame.to_series(0)
-        if last < 2 or name_key(str(labels[last])).rstrip(":") not in _TOTALS:
+        if last < 2:
+            return self
+        labels = next((cells for cells in self.frame if cells[last] not in (None, "")), None)
+        if labels is None or name_key(str(labels[last])).rstrip(":") not in _TOTALS:
             return self
         if (labels == labels[last]).sum() > 1:
             return self
@@ -84,12 +117,10 @@ class Grid:
         """Drop columns with neither name nor value, such as a trailing delimiter makes."""
         columns = self.frame.get_columns()
         if self.names is not None:
-            spare = {
-                i for i, name in enumerate(self.names) if not name_key(name) and is_blank(columns[i]).all()
-            }
+            spare = {i for i, name in enumerate(self.names) if not name_key(name) and _is_empty(columns[i])}
         else:  # names go by position, so only the last ones can go
             width = len(columns)
-            while width > max(n_known, 1) and is_blank(columns[width - 1]).all():
+            while width > max(n_known, 1) and _is_empty(columns[width - 1]):
                 width -= 1
             spare = set(range(width, len(columns)))
         if not spare:
@@ -113,6 +144,15 @@ def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
     return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+
+
+def _is_note(row: tuple[object, ...]) -> bool:
+    text = str(row[0]).strip()
+    return " " in text and not spell_number(text) and all(cell in (None, "") for cell in row[1:])
+
+
+def _is_empty(cells: pl.Series) -> bool:
+    return is_blank(cells.head(1)).all() and is_blank(cells).all()
 
 
 def with_numbers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:

@@ -20,19 +20,24 @@ class Verdict(Enum):
 
 
 def judge(row: Row, below: Sequence[Row], options: ReadOptions) -> Verdict:
-    known = {name_key(name) for name in options.known_names}
-    found = known.intersection(map(name_key, row))
-    if 2 * len(found) > min(len(known), len(row)):
+    if has_known_names(row, options):
         return Verdict.HEADER
     verdict = _judge_by_content(row, below, options.missing)
-    if known and not found and verdict in (Verdict.PROBABLY_HEADER, Verdict.UNCLEAR):
-        return Verdict.DATA
-    return verdict
+    is_unsure = verdict in (Verdict.PROBABLY_HEADER, Verdict.UNCLEAR)
+    return Verdict.DATA if is_unsure and options.known_names and not _n_known(row, options) else verdict
+
+
+def has_known_names(row: Row, options: ReadOptions) -> bool:
+    return 2 * _n_known(row, options) > min(len(options.known_names), len(row))
 
 
 def is_value(cell: str) -> bool:
     """Whether this is a number or a date, as a column's name rarely is."""
     return bool(spell_number(cell) or is_code(cell) or date_readings(cell))
+
+
+def _n_known(row: Row, options: ReadOptions) -> int:
+    return len(set(map(name_key, options.known_names)).intersection(map(name_key, row)))
 
 
 def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Verdict:
@@ -47,6 +52,10 @@ def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) ->
     if not values:
         if any(words_over_values):
             return Verdict.HEADER
+        others = [other for other in below if other != row]  # joined files repeat their header
+        if len(others) < len(below) and _judge_by_content(row, others, missing) is Verdict.HEADER:
+            n_numeric = sum(_mostly_values(under(position, below=others)) for position in range(len(row)))
+            return Verdict.HEADER if n_numeric > 1 else Verdict.UNCLEAR
         return _judge_words([(name_key(cell), list(under(i))) for i, cell in enumerate(row) if cell in words])
     if n_words := sum(1 for _ in words_over_values):
         # Years and wavelengths make names too, but those come in order.

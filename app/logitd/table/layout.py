@@ -1,12 +1,12 @@
 """Where the table starts among a file's first rows: titles and comments, then a header or none."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.table.cells import PADDING
 from logitd.table.grid import no_rows, skipped
-from logitd.table.header import Verdict, is_value, judge
+from logitd.table.header import Verdict, has_known_names, is_value, judge
 from logitd.table.options import ReadOptions
 from logitd.table.records import Record
 
@@ -28,6 +28,11 @@ def find_layout(records: list[Record], options: ReadOptions, unit: str = "line")
         raise no_rows()
     width = _usual_width(rows)
     start = _start(rows, width, options)
+    if _reads_as_comment(rows[start]) and start < len(rows) - 1:
+        if _is_commented_header(rows, start, options, unit):
+            options = replace(options, header=True)
+        else:
+            start += 1
     first, below = rows[start], [row.cells for row in rows[start + 1 :]]
     notices = []
     if start:
@@ -78,13 +83,34 @@ def _is_remark(row: Record, following: Record, width: int, options: ReadOptions)
 
 
 def _reads_as_comment(row: Record) -> bool:
-    return row.cells[0].partition(" ")[0] == "#"
+    """Unlike `#,name` and `#ff0000,1`."""
+    return row.cells[0].startswith("# ") or (row.cells[0] == "#" and _n_filled(row) == 1)
+
+
+def _is_commented_header(rows: list[Record], start: int, options: ReadOptions, unit: str) -> bool:
+    """Whether a comment as wide as the table names its columns, as in NumPy's `# x,y`."""
+    if options.header is not None:
+        return options.header
+    names = _uncommented(rows[start].cells)
+    if options.known_names:
+        return has_known_names(names, options)
+    if _n_filled(rows[start]) == 1 < len(names):
+        return False
+    follows_comment = start > 0 and rows[start - 1].is_comment
+    if follows_comment or any(len(name.split()) > 1 or is_value(name) for name in names):
+        raise _ambiguous_header(rows[start], "a comment", unit)
+    return True
+
+
+def _uncommented(cells: list[str]) -> list[str]:
+    return [cells[0].removeprefix("# ") if cells[0][2:].strip() else cells[0], *cells[1:]]
 
 
 def _is_full(row: Record, n_used: int, width: int) -> bool:
     n_filled = _n_filled(row)
     empty_corner = not row.cells[0].strip(PADDING)  # as over an index column
-    return not _reads_as_comment(row) and n_used - empty_corner <= n_filled <= width
+    may_be_comment = row.is_comment and " " in row.cells[0]
+    return not may_be_comment and n_used - empty_corner <= n_filled <= width
 
 
 def _n_filled(row: Record) -> int:
@@ -96,17 +122,21 @@ def _has_header(first: Record, below: list[list[str]], options: ReadOptions, uni
         return options.header
     verdict = judge(first.cells, below, options)
     if verdict is Verdict.UNCLEAR:
-        raise InvalidInput(
-            "ambiguous_header",
-            f"{unit.capitalize()} {first.line} ({listed(first.cells, 5)}) could be column names or data. "
-            "Set header=true or header=false.",
-        )
+        raise _ambiguous_header(first, "data", unit)
     return verdict is not Verdict.DATA
+
+
+def _ambiguous_header(row: Record, otherwise: str, unit: str) -> InvalidInput:
+    return InvalidInput(
+        "ambiguous_header",
+        f"{unit.capitalize()} {row.line} ({listed(row.cells, 5)}) could be column names or {otherwise}. "
+        "Set header=true or header=false.",
+    )
 
 
 def _names(header: list[str], below: list[list[str]], width: int) -> list[str]:
     """The header, as wide as the rows if the difference is known to be harmless."""
-    names = [header[0].removeprefix("# ") if header[0][2:].strip() else header[0], *header[1:]]
+    names = _uncommented(header)
     rows = [row for row in below if len(row) == width]
     narrower = min(width, len(names))
     if not any("".join(row[narrower:]).strip(PADDING) for row in [names, *rows]):  # trailing delimiters

@@ -50,6 +50,8 @@ def split_records(
     line = first_line
     try:
         for cells in reader:
+            if delimiter == " " and cells[:1] == ["#"]:  # the sign of a comment is no cell of its own
+                cells[:2] = [" ".join(cells[:2])]
             yield Record(line, cells)
             line = first_line + reader.line_num
     except csv.Error as error:

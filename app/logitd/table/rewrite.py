@@ -26,11 +26,11 @@ def rewrite(source: Path, target: Path, delimiter: str, layout: Layout) -> Rewri
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         for record in split_records(body, delimiter, layout.first_line):
-            if len(record.cells) == layout.width:
-                writer.writerow(record.cells)
-            elif record.is_comment and len(record.cells) == 1:
+            if _is_remark(record, delimiter, layout):
                 comments.append(record.line)
                 continue
+            if len(record.cells) == layout.width:
+                writer.writerow(record.cells)
             elif record.is_blank or _lacks_only_trailing_delimiter(record, layout):
                 writer.writerow((record.cells + [""] * layout.width)[: layout.width])
             else:
@@ -40,6 +40,13 @@ def rewrite(source: Path, target: Path, delimiter: str, layout: Layout) -> Rewri
         [skipped("lines_skipped", "comment line", len(comments), f"line {comments[0]}")] if comments else []
     )
     return Rewritten(target, lines, notices)
+
+
+def _is_remark(record: Record, delimiter: str, layout: Layout) -> bool:
+    """Any other line that starts with # may be a row, such as `#ff0000,1`."""
+    if delimiter == " " and record.is_comment and record.cells[0].startswith("# "):
+        return True
+    return record.is_comment and len(record.cells) == 1 < layout.width
 
 
 def _lacks_only_trailing_delimiter(record: Record, layout: Layout) -> bool:

@@ -74,6 +74,20 @@ def test_a_workbook_as_people_lay_it_out(read, values):
     assert [notice["code"] for notice in table.notices] == ["sheets_skipped", "lines_skipped", "empty_rows"]
 
 
+def test_error_cells_read_as_in_a_csv(read, values):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row("A1", ["ratio", "found", "word"])
+        sheet.write_row("A2", [1.234, 1.234, "NA"])
+        sheet.write_formula("A3", "=1/0", None, "#DIV/0!")
+        sheet.write_formula("B3", "=NA()", None, "#N/A")
+        sheet.write("C3", "null")
+    table = read(file.getvalue())
+    assert (values(table)["found"], values(table)["word"]) == ([1.234, None], [None, None])
+    with pytest.raises(InvalidInput, match="'#DIV/0!' in row 3"):
+        table.kind("ratio")
+
+
 def test_text_that_starts_like_parquet(read):
     assert read("PAR1,y\n1,2\n").names == ["PAR1", "y"]
 

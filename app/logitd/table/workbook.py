@@ -1,5 +1,6 @@
 """The largest visible sheet of an xlsx workbook."""
 
+import io
 import re
 import zipfile
 from functools import partial
@@ -26,11 +27,12 @@ from logitd.table.options import ReadOptions
 from logitd.table.records import Record
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Za-z]+)(\d{1,18})[^<>]*(?<!/)>')
+_ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
 
 
 def read_workbook(path: Path, options: ReadOptions, limits: Limits) -> Grid:
     _check_archive(path, limits)
-    workbook = fastexcel.read_excel(path.read_bytes())
+    workbook = fastexcel.read_excel(_with_errors_as_text(path))
     load = partial(workbook.load_sheet, header_row=None, skip_rows=0)
     sheets = (load(name, dtypes="string") for name in workbook.sheet_names)
     sheet = max(sheets, key=lambda s: (s.visible == "visible", s.height * s.width), default=None)
@@ -66,6 +68,16 @@ def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """fastexcel writes a number with nine decimals at most."""
     rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(rounded, texts)
+
+
+def _with_errors_as_text(path: Path) -> bytes:
+    """The workbook with #DIV/0! and its like as a CSV has them. fastexcel reads them as empty."""
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as retyped:
+        for name in dict.fromkeys(archive.namelist()):
+            part = archive.read(name)
+            has_errors = b't="e"' in part or b"t='e'" in part  # far quicker than the pattern
+            retyped.writestr(name, _ERROR_TYPE.sub(rb"\1str", part) if has_errors else part)
+    return copy.getvalue()
 
 
 def _check_archive(path: Path, limits: Limits) -> None:

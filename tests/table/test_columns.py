@@ -32,6 +32,9 @@ DISTINCT = [1000 + 7 * i for i in range(30)]
         ("v", [f"K-{i}" for i in range(17)], Kind.IDENTIFIER),
         ("v", [f"K-{i}" for i in range(8000)], Kind.IDENTIFIER),
         ("v", [f"K-{i % 4000}" for i in range(8000)], Kind.CATEGORICAL),
+        ("v", [f"K-{i % 50_000}" for i in range(100_000)], Kind.CATEGORICAL),
+        ("v", [f"K-{i}" for i in range(12)], Kind.CATEGORICAL),
+        ("v", [f"K-{i % 20}" for i in range(30)], Kind.CATEGORICAL),
         ("v", [f"K-{i % 11}" for i in range(17)], Kind.CATEGORICAL),
         ("v", [f"called {i} times about the bill" for i in range(30)], Kind.FREE_TEXT),
         ("v", [""] * 999 + ["2024-01-01", "2024-01-02"], Kind.DATE),
@@ -98,6 +101,7 @@ def test_what_settles_a_thousand(column, cells, options, first):
 
 def test_another_column_settles_a_thousand(read):
     assert read("a;b\n1.234;0,5\n5;1\n").numbers("a")[0] == 1234
+    assert read("a\tb\n" + "1.234\t1\n" * 150 + "5\t0,5\n").numbers("a")[0] == 1234
     assert read('a,b\n"1,234",0.5\n5,1\n').numbers("a")[0] == 1234
 
 
@@ -115,6 +119,12 @@ def test_levels_are_merged_and_named_by_the_commonest(column):
     assert "'paris' as 'Paris'" in levels.notices[0]["message"]
 
 
+def test_each_row_has_its_own_level(column):
+    for cells, last in [(["b"] * 999 + ["", "a"], ["b", "", "a"]), ([2.5] * 999 + ["", 1], ["2.5", "", "1"])]:
+        levels = column(cells).levels("v")
+        assert [levels.labels[code] for code in levels.codes[-3:]] == last
+
+
 def test_levels_kept_apart(column):
     levels = column(["a", "A", "a "], merge_levels=False).levels("v")
     assert (levels.labels, levels.notices) == (["A", "a", "a "], [])
@@ -124,6 +134,7 @@ def test_levels_kept_apart(column):
     ("cells", "labels"),
     [
         ([10, 9, "", 9], ["", "9", "10"]),
+        ([1.5] * 200 + ["", "NaN", -2.5], ["", "-2.5", "1.5"]),
         ([1.5, "3.0", "-0.0", 0], ["0", "1.5", "3"]),
         (["10", "9.0", "9 ", "010"], ["9", "010", "10"]),
         ([2**53 + 1, 2**53], [str(2**53), str(2**53 + 1)]),

@@ -12,6 +12,7 @@ from logitd.table.cells import (
     AMBIGUOUS_NUMBER,
     PADDING,
     decimal_marks,
+    is_code,
     is_missing_word,
     level_key,
     missing_keys,
@@ -24,6 +25,7 @@ from logitd.table.options import ReadOptions
 Cell = str | int | float | None
 
 _CELLS_FOR_MARKS = 50
+_CODE = rf"^[{PADDING}]*[0０]\d+[{PADDING}]*$"
 _NO_ROWS = pl.Series(dtype=pl.UInt32)
 
 
@@ -72,14 +74,17 @@ class Column:
     def is_numeric(self) -> bool:
         if self.probed_words:
             return False
-        return self.word_rows.is_empty() and not self.has_codes
+        return not self.has_codes and self.word_rows.is_empty()
 
     @cached_property
     def has_codes(self) -> bool:
         """Whether the numbers are all whole, and some have a leading zero."""
-        if not self.is_text or self._probed_marks or not self._stripped.str.contains(r"^[0０]\d+$").any():
+        if not self.is_text or self._probed_marks:
             return False
-        others = self._stripped.filter(~self._stripped.str.contains(r"^-?\d+$")).unique()
+        if not any(map(is_code, self.probed_texts)) and not self.cells.str.contains(_CODE).any():
+            return False
+        others = self.cells.filter(self.cells.cast(pl.Int64, strict=False).is_null()).drop_nulls().unique()
+        others = others.filter(~others.str.strip_chars(PADDING).str.contains(r"^-?\d+$"))
         return all(self.is_word(text) or self.is_missing(text) for text in others)
 
     @cached_property
@@ -138,10 +143,6 @@ class Column:
         return decimal_marks(self.probed_texts)
 
     @cached_property
-    def _stripped(self) -> pl.Series:
-        return self.cells.str.strip_chars(PADDING)
-
-    @cached_property
     def _with_marks(self) -> pl.Series:
         return self.cells.filter(self.cells.str.contains("[.,]"))
 
@@ -168,7 +169,7 @@ class Column:
             return self.cells
         mark = self._mark or "."
         is_padded = any(text != text.strip() for text in self.probed_texts)
-        plain = self._stripped if is_padded else self.cells
+        plain = self.cells.str.strip_chars(PADDING) if is_padded else self.cells
         if mark == ",":
             plain = plain.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)

@@ -28,6 +28,7 @@ class Kind(StrEnum):
 
 _FEW = 12  # distinct values that can always be levels
 _MOSTLY = 0.6
+_SHORT, _NEARLY_ALL = 100, 0.9  # in so few cells, even levels are mostly distinct
 _COUNTED_EXACTLY = 5_000  # rows; an estimate is within a few percent and many times as fast
 _WORDS_IN_FREE_TEXT = 5
 _FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|null!|##+)|[-+]?(?:inf|infinity|∞)")
@@ -81,7 +82,7 @@ def _is_mostly_distinct(column: Column) -> bool:
     n_distinct = texts.n_unique()
     if n_distinct == len(column.cells) and _says_id(column.name):
         return True
-    return n_distinct > max(_FEW, _MOSTLY * len(texts))
+    return n_distinct > max(_FEW, (_MOSTLY if len(texts) >= _SHORT else _NEARLY_ALL) * len(texts))
 
 
 def _constant_or_empty(column: Column) -> Kind | None:
@@ -94,10 +95,12 @@ def _constant_or_empty(column: Column) -> Kind | None:
 
 def _has_strays(column: Column) -> bool:
     """Whether this is a column of numbers that some words spoil."""
+    if column.has_codes:
+        return False
     words = column.cells.gather(column.word_rows).unique()
     numbers = column.numbers()
     numbers = numbers[np.isfinite(numbers)]
-    if not numbers.size or column.has_codes:
+    if not numbers.size:
         return False
     if all(_FAILED_NUMBER.fullmatch(name_key(word)) for word in words):
         return True

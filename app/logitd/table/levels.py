@@ -23,24 +23,38 @@ class Levels:
 
 
 def find_levels(column: Column) -> Levels:
-    cells = column.cells.fill_null("") if column.is_text else column.cells
-    counts = cells.alias("cell").value_counts().sort("count", "cell", descending=[True, False])
-    distinct = counts["cell"]
+    distinct, positions = _factorized(column)
+    counts = np.bincount(positions, minlength=len(distinct)).tolist()
     keys = [column.key(cell) for cell in distinct]
     groups: dict[str, list[Cell]] = defaultdict(list)  # the commonest spelling first
-    for key, cell in zip(keys, distinct, strict=True):
-        groups[key].append(cell)
+    for i in sorted(range(len(distinct)), key=counts.__getitem__, reverse=True):
+        groups[keys[i]].append(distinct[i])
 
     labels = {key: _label(column, key, group[0]) for key, group in groups.items()}
     order = _sorted_keys(labels)
     code_of = {key: code for code, key in enumerate(order)}
-    codes = cells.replace_strict(distinct, [code_of[key] for key in keys], return_dtype=pl.Int32)
+    codes = np.array([code_of[key] for key in keys], dtype=np.int32).take(positions)
     spellings = {
         labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]]
         for key in order
         if key and column.is_text and len(groups[key]) > 1
     }
-    return Levels(codes.to_numpy(), [labels[key] for key in order], spellings, _notices(column, spellings))
+    return Levels(codes, [labels[key] for key in order], spellings, _notices(column, spellings))
+
+
+def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
+    """The distinct cells in order, and each row's place among them."""
+    if not column.is_text:
+        distinct = column.cells.unique().sort()
+        return distinct.to_list(), distinct.search_sorted(column.cells).to_numpy().astype(np.intp)
+    cells = column.cells.fill_null("") if column.cells.has_nulls() else column.cells
+    # The probe has usually met every level, which saves a pass.
+    texts = sorted({str(cell or "") for cell in set(column.probe)})
+    places = cells.cast(pl.Enum(texts), strict=False)
+    if places.has_nulls():
+        texts = sorted(texts + cells.filter(places.is_null()).unique().to_list())
+        places = cells.cast(pl.Enum(texts))
+    return list(texts), places.to_physical().to_numpy().astype(np.intp)
 
 
 def _label(column: Column, key: str, commonest: Cell) -> str:

@@ -4,16 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from logitd.errors import LogitdError
     from logitd.estimator import LogisticRegression
+    from logitd.python.client import Client, ServiceError
+    from logitd.python.rows import LogitdWarning
+    from logitd.python.saved import SavedModel, load
 
 __version__ = "0.1.0"
-__all__ = ["LogisticRegression", "__version__"]
+__all__ = [
+    "Client",
+    "LogisticRegression",
+    "LogitdError",
+    "LogitdWarning",
+    "SavedModel",
+    "ServiceError",
+    "__version__",
+    "load",
+]
 
-_HOMES = {"LogisticRegression": "logitd.estimator"}
+_HOMES = {
+    "Client": "python.client",
+    "LogisticRegression": "estimator",
+    "LogitdError": "errors",
+    "LogitdWarning": "python.rows",
+    "SavedModel": "python.saved",
+    "ServiceError": "python.client",
+    "load": "python.saved",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without NumPy."""
     if name not in _HOMES:
         raise AttributeError(f"module 'logitd' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"logitd.{_HOMES[name]}"), name)

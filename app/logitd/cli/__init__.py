@@ -1,13 +1,39 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+from typing import Annotated
+
 import typer
 
+from logitd import __version__
+from logitd.cli import models
+from logitd.cli.commands import evaluate, predict, train
+from logitd.cli.options import with_fields
 from logitd.cli.serve import serve
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command(cls=with_fields("TrainFields"))(train)
+app.command(cls=with_fields("ModelFileFields"))(predict)
+app.command(cls=with_fields("ModelFileFields"))(evaluate)
+app.add_typer(models.app, name="models")
 app.command()(serve)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"logitd {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
-    """Logistic regression as a service."""
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Logistic regression as a service. Start with: logitd train data.csv"""

@@ -1,5 +1,105 @@
 """Scoring a file."""
 
-from fastapi import APIRouter
+import json
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO
 
-router = APIRouter()
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from logitd.api import schemas
+from logitd.api.service import Service, service_of
+from logitd.api.upload import Form, read_form
+from logitd.errors import Notice, Unavailable
+from logitd.model.features import Inputs
+from logitd.scoring.fields import ScoreFields
+from logitd.store.store import Version
+
+router = APIRouter(tags=["predict"])
+
+_FILES = {"file": "Rows with the model's features: CSV, also gzipped, Parquet or xlsx."}
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_AT_ONCE = CapacityLimiter(4)  # files, each with a piece in memory
+_WARNING_BYTES = 3000  # nginx refuses over 4 kB of headers by default
+_HEADERS = {
+    "Logitd-Model": "The version that answered.",
+    "Logitd-Rows": "The number of rows.",
+    "Logitd-Escaped-Cells": "How many cells got an apostrophe, so that no spreadsheet runs them as formulas.",
+    "Logitd-Warnings": "A JSON list, like `warnings` elsewhere.",
+}
+_SCORED = {
+    "description": "Every row, in order, then `prediction` and a `probability_` column for each class.",
+    "content": {media_type: {"schema": {"type": "string"}} for media_type in _MEDIA_TYPES.values()},
+    "headers": {name: {"description": text, "schema": {"type": "string"}} for name, text in _HEADERS.items()},
+}
+
+
+@router.post(
+    "/score",
+    openapi_extra=schemas.form_body(ScoreFields, _FILES),
+    response_class=StreamingResponse,
+    responses={200: _SCORED} | schemas.answers(None)["responses"],
+)
+async def score(request: Request) -> Response:
+    """A file's own rows and columns, with predictions added: all of the rows, or an error."""
+    service = service_of(request)
+    async with read_form(request, *_FILES) as form:
+        fields = ScoreFields.parse(dict(request.query_params) | {k: v for k, v in form.fields.items() if v})
+        version = await service.version(fields.model)
+        try:
+            return await to_thread.run_sync(_score, service, version, form, fields, limiter=_AT_ONCE)
+        except OSError as error:
+            raise Unavailable(
+                "no_space", f"The scored rows could not be stored ({error}). Free space in TMPDIR."
+            ) from None
+
+
+def _score(service: Service, version: Version, form: Form, fields: ScoreFields) -> Response:
+    """The answer waits in a nameless file until its last row is known to be good."""
+    from logitd.scoring.file import score_file  # loads polars
+
+    model, limits = version.record.model, service.settings.limits
+    with ExitStack() as until_done, _served_if_all_is_well(service, version) as keep:
+        answer = until_done.enter_context(TemporaryFile())
+        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_inputs=keep)
+        answer.flush()
+        until_done.pop_all()
+    values = (version.reference, scored.rows, scored.escaped_cells, _as_header(scored.warnings))
+    headers = dict(zip(_HEADERS, map(str, values), strict=True)) | {
+        "Content-Length": str(answer.seek(0, 2)),
+        "Content-Disposition": f'attachment; filename="scored.{fields.format}"',
+    }
+    return StreamingResponse(_sent(answer), headers=headers, media_type=_MEDIA_TYPES[fields.format])
+
+
+@contextmanager
+def _served_if_all_is_well(service: Service, version: Version) -> Iterator[Callable[[Inputs], None]]:
+    """Rows count as served, in drift and the counters, only once the whole file has passed."""
+    with TemporaryFile() as kept:
+        yield partial(pickle.dump, file=kept, protocol=5)
+        end = kept.tell()
+        kept.seek(0)
+        while kept.tell() < end:
+            service.probabilities(version, pickle.load(kept))
+
+
+def _sent(answer: IO[bytes]) -> Iterator[bytes]:
+    with answer:
+        answer.seek(0)
+        yield from iter(partial(answer.read, 2**20), b"")
+
+
+def _as_header(warnings: list[Notice]) -> str:
+    """ASCII, and short enough for any proxy."""
+    shown: list[Notice] = []
+    for warning in warnings:
+        if len(json.dumps([*shown, warning])) > _WARNING_BYTES:
+            rest = f"{len(warnings) - len(shown):,} more warnings do not fit in a header."
+            return json.dumps([*shown, {"code": "more_warnings", "message": rest}])
+        shown.append(warning)
+    return json.dumps(shown)

@@ -1,0 +1,67 @@
+// A file's first rows, with what each column was taken for and a way to overrule that.
+
+import { h, scrolling, select } from "./dom.js";
+import { plural } from "./format.js";
+
+const MOST_COLUMNS = 300;
+const USES = { numeric: "Number", categorical: "Category", date: "Date", out: "Leave out" };
+const LEFT_OUT = { date: "dates", identifier: "an identifier", free_text: "free text", constant: "constant", empty: "empty" };
+
+export function columnTable(described, firstTarget) {
+  const columns = described.map((column) => {
+    const usual = column.kind in LEFT_OUT ? "out" : (column.kind ?? "numeric");
+    return { ...column, usual, use: usual };
+  });
+  const shown = columns.slice(0, MOST_COLUMNS);
+  let target = firstTarget;
+
+  for (const column of shown) {
+    const offered = new Set([column.kind === "date" ? "date" : column.usual, "categorical", "out"]);
+    column.picker = select(Object.entries(USES).filter(([use]) => offered.has(use)), column.use, {
+      "aria-label": `Use of ${column.name}`,
+      onchange() {
+        column.use = column.picker.value;
+        paint();
+      },
+    });
+    column.role = select([["", "Predict this"]], "", { disabled: true, "aria-label": `${column.name} is the target` });
+    column.head = h("th", { scope: "col" }, h("span", { title: column.name }, column.name), column.picker, column.role, h("small", note(column)));
+    column.body = column.cells.map((cell) => h("td", cell));
+    column.alert = column.problem && h("p.notice.error", column.problem);
+  }
+
+  function paint() {
+    for (const { name, use, usual, picker, role, head, body, alert } of shown) {
+      [picker.hidden, role.hidden] = [name === target, name !== target];
+      for (const cell of [head, ...body]) cell.className = name === target ? "target" : use === "out" ? "unused" : "";
+      if (alert) alert.hidden = use !== usual || name === target;
+    }
+  }
+  paint();
+
+  const rows = shown[0].body.map((_, row) => h("tr", shown.map(({ body }) => body[row])));
+  const table = h("table.preview", h("thead", h("tr", shown.map(({ head }) => head))), h("tbody", rows));
+  const rest = columns.length > MOST_COLUMNS && h("p.muted.small", `And ${plural(columns.length - MOST_COLUMNS, "more column")}.`);
+  return {
+    element: h("div.stack", scrolling("First rows", table), rest, shown.map(({ alert }) => alert)),
+    setTarget(name) {
+      target = name;
+      paint();
+    },
+    /** Only what differs from the service's own choice. */
+    fields() {
+      const others = columns.filter(({ name }) => name !== target);
+      const changed = others.filter(({ use, usual }) => use !== usual);
+      const selection = changed.some(({ usual }) => usual === "out")
+        ? ["features", others.filter(({ use }) => use !== "out")]
+        : ["exclude", changed.filter(({ use }) => use === "out")];
+      const commaList = (chosen) => chosen.map(({ name }) => `"${name.replaceAll('"', '""')}"`).join(",");
+      return [selection, ["categorical", changed.filter(({ use }) => use === "categorical")]].map(([key, chosen]) => [key, commaList(chosen)]);
+    },
+  };
+}
+
+function note({ kind, distinct, problem }) {
+  if (problem) return "has a problem";
+  return LEFT_OUT[kind] ?? (distinct === null ? "many values" : plural(distinct, "value"));
+}

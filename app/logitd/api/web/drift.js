@@ -1,0 +1,40 @@
+// The rows that a model is asked about, against those that it learned from.
+
+import { get } from "./api.js";
+import { bars, forgetDetachedCharts, series } from "./charts.js";
+import { attempt, card, fill, h, notices, paged, select, slot } from "./dom.js";
+import { fixed, percent, plural } from "./format.js";
+
+const PERIODS = [["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"]];
+const BADGES = { no_data: ["", "No data"], stable: [".good", "Stable"], moderate: [".warn", "Some drift"], major: [".bad", "Major drift"] };
+
+const badge = (status) => h(`span.badge${BADGES[status][0]}`, BADGES[status][1]);
+
+export async function driftTab(summary) {
+  const [content, problems] = [slot(), slot()];
+  const period = select(PERIODS, "24", { "aria-label": "Period", onchange: () => attempt(problems, load).then(forgetDetachedCharts) });
+  const load = async () => fill(content, report(await get(`models/${summary.model}/drift?hours=${period.value}`)));
+  await load();
+  return [h("div.row.spread", h("p.muted", "The rows that this version was asked about, against those that it learned from."), period), problems, content];
+}
+
+function report({ rows, status, score, features, warnings }) {
+  if (!rows) return card("No predictions in this period", "Rows that are sent to /predict or /score will show here. Those tried in this page's form do not count.");
+  const grid = h("div.grid");
+  const views = [{ ...score, name: `Probability of ${score.class}` }, ...features.toSorted((a, b) => b.psi - a.psi)];
+  const more = paged(grid, views, 9, figure);
+  return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
+}
+
+function figure({ name, psi, status, bins, training, served, missing_rate, unseen_rate }) {
+  const used = bins.map((_, index) => index).filter((index) => training[index] || served[index]);
+  const pick = (values) => used.map((index) => values[index]);
+  const facts = [`PSI ${fixed(psi)}`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
+  const groups = [["Training", pick(training)], ["Served", pick(served)]];
+  return h(
+    "section.card.stack.tight",
+    h("div.row.spread", h("h2", name), badge(status)),
+    h("p.muted.small", facts.filter(Boolean).join(" · ")),
+    bars(`Distribution of ${name}`, pick(bins), groups, { ticks: { format: { style: "percent" } } }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
+  );
+}

@@ -1,0 +1,136 @@
+// From a dropped file to a trained model.
+
+import { form, get, json } from "./api.js";
+import { columnTable } from "./columns.js";
+import { attempt, card, field, fill, h, notices, select, slot } from "./dom.js";
+import { link, plural } from "./format.js";
+import { settings } from "./settings.js";
+
+const READING = ["header", "delimiter", "decimal", "encoding", "missing", "merge_levels"];
+const DELIMITERS = { ",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars" };
+
+let page = null;
+
+/** Built once, so that the file and the settings are still there for another try. */
+export const trainPage = () => (page ??= build());
+
+function build() {
+  let file, columns, reading;
+  const [problems, preview, progress] = [slot(), slot(), slot()];
+  const target = h("select", { required: true, onchange: () => columns.setTarget(target.value) });
+  const name = h("input", { required: true, autocapitalize: "off", spellcheck: "false" });
+  const more = settings((changed) => READING.includes(changed) && read());
+  const button = h("button.primary", "Train");
+  const choices = h(
+    "form.card.stack",
+    { hidden: true, onsubmit: submit },
+    h("div.grid.fit", field("Column to predict", target), field("Model name", name, "Training under the same name adds a version.")),
+    more.element,
+    problems,
+    button,
+    progress,
+  );
+  const drop = dropZone((chosen) => {
+    file = chosen;
+    name.value = file.name.replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64) || "default";
+    more.reset();
+    read();
+  });
+
+  function read() {
+    reading?.abort();
+    const { signal } = (reading = new AbortController());
+    button.disabled = true;
+    fill(problems);
+    return attempt(preview, async () => {
+      const bar = progressBar(preview, "Reading the file");
+      const fields = [["file", file], ...more.values().filter(([key]) => READING.includes(key))];
+      const seen = await json("POST", "preview", form(fields), { signal, onUpload: bar.set }).finally(() => (choices.hidden = false));
+      const options = seen.columns.map((column) => [column.name, column.distinct ? `${column.name} (${plural(column.distinct, "value")})` : column.name]);
+      fill(target, [...select([["", "Choose a column"], ...options], seen.target ?? "").children]).value = seen.target ?? "";
+      columns = columnTable(seen.columns, target.value);
+      fill(preview, card("How the file was read", describe(seen), notices(seen.warnings), columns.element));
+      button.disabled = false;
+    });
+  }
+
+  async function submit(event) {
+    event.preventDefault();
+    const fields = [["file", file], ["target", target.value], ["name", name.value], ...columns.fields(), ...more.values()];
+    const training = new AbortController();
+    button.hidden = true;
+    await attempt(problems, async () => {
+      const summary = await train(fields, progressBar(progress, "Uploading", () => training.abort()), training.signal);
+      if (summary && page.isConnected) location.hash = link(summary.model);
+    });
+    fill(progress);
+    button.hidden = false;
+    if (page.isConnected) button.focus();
+  }
+
+  const intro = h("div.stack.tight", h("h1", "Train a model"), h("p.muted", "Give it a table with one row per example, and choose the column to predict."));
+  return h("div.stack", intro, drop, preview, choices);
+}
+
+/** The summary, or null if it was cancelled. */
+async function train(fields, bar, signal) {
+  let job = await json("POST", "train", form([...fields, ["wait", "false"]]), { signal, onUpload: (share) => bar.set(share / 5) });
+  for (let pause = 30; ["queued", "running"].includes(job.status); pause = Math.min(1.3 * pause, 600)) {
+    bar.set(0.2 + 0.8 * job.progress, job.stage);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    // A job that ends just as it is cancelled refuses, and then its result counts.
+    if (signal.aborted) await json("DELETE", `jobs/${job.id}`).catch(() => null);
+    job = await get(`jobs/${job.id}`);
+  }
+  if (job.status === "failed") throw new Error(job.error.detail);
+  return job.result;
+}
+
+function progressBar(place, first, onCancel) {
+  const stage = h("span.muted", { role: "status" }, `${first}…`);
+  const bar = h("progress", { value: 0, "aria-label": "Progress" });
+  const cancel = onCancel && h("button.compact", { type: "button", onclick: onCancel }, "Cancel");
+  fill(place, h("div.stack.tight", h("div.row.spread", stage, cancel), bar));
+  cancel?.focus();
+  return {
+    set(share, now) {
+      bar.value = share;
+      if (now) stage.textContent = `${now[0].toUpperCase()}${now.slice(1)}…`;
+    },
+  };
+}
+
+function dropZone(onFile) {
+  const [title, hint] = [h("strong", "Drop a CSV here, or choose a file"), h("span.muted", "Excel, Parquet and gzip work too.")];
+  const input = h("input", { type: "file", onchange: () => take(input.files[0]) });
+  const zone = h("label.drop", input, title, hint);
+  function take(file) {
+    if (!file) return;
+    zone.classList.add("filled");
+    fill(title, file.name);
+    fill(hint, "Drop or choose another file");
+    input.value = ""; // so that the same file can be chosen again once it is corrected
+    onFile(file);
+  }
+  // Anywhere on the page, since a near miss would make the browser open the file.
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    addEventListener(type, (event) => {
+      if (!zone.isConnected || (event.target !== input && event.target.type === "file")) return;
+      event.preventDefault();
+      zone.classList.toggle("over", type === "dragover");
+      if (type === "drop") take(event.dataTransfer.files[0]);
+    });
+  }
+  return zone;
+}
+
+function describe({ rows, complete, columns, input }) {
+  const parts = [
+    `${complete ? "" : "The first "}${plural(rows, "row")} and ${plural(columns.length, "column")}`,
+    input.delimiter ? `separated by ${DELIMITERS[input.delimiter] ?? input.delimiter}` : input.format,
+    !input.header && "no header",
+    input.decimal === "," && "decimal comma",
+    input.encoding?.toUpperCase(),
+  ];
+  return parts.filter(Boolean).join(" · ");
+}

@@ -1,0 +1,68 @@
+// Versions side by side, with promote, roll back and downloads.
+
+import { get, json, request } from "./api.js";
+import { attempt, card, h, notices, save, scrolling, slot } from "./dom.js";
+import { count, fixed, link, moment, percent } from "./format.js";
+import { lossChart } from "./report.js";
+
+const MOST_VERSIONS = 6;
+const ROWS = [
+  ["Trained", (s) => moment(s.created)],
+  ["Target", (s) => s.target],
+  ["Features", (s) => count(s.features.length)],
+  ["Training rows", (s) => count(s.rows.train)],
+  ["Test rows", (s) => count(s.rows.test)],
+  ["Accuracy", (s) => percent(s.metrics.accuracy)],
+  ["TPR", (s) => percent(s.metrics.tpr)],
+  ["FPR", (s) => percent(s.metrics.fpr)],
+  ["AUC", (s) => fixed(s.metrics.auc)],
+  ["Log loss", (s) => fixed(s.metrics.log_loss)],
+];
+
+export async function versionsTab(summary, versions) {
+  // The one that is open and the live one, then the newest.
+  const rank = ({ model, live }) => Number(model === summary.model || live);
+  const sound = versions.filter(({ problem }) => !problem);
+  const chosen = sound.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST_VERSIONS).sort((a, b) => b.version - a.version);
+  const [summaries, histories] = await Promise.all(["", "/history"].map((view) => Promise.all(chosen.map(({ model }) => get(`models/${model}${view}`)))));
+  const problems = slot();
+  const hint = sound.length > chosen.length ? "To compare an older version, choose it at the top." : "The live version answers requests that name none.";
+  const runs = summaries.map(({ version, params }, index) => [
+    `Version ${version}: ${params.solver}${params.solver === "newton" ? "" : `, learning rate ${params.learning_rate}`}`,
+    histories[index],
+  ]);
+  return [
+    notices(versions.filter(({ problem }) => problem).map(({ problem }) => ({ message: problem }))),
+    card("Side by side", hint, problems, scrolling("Versions", comparison(summaries, versions.find(({ live }) => live), problems))),
+    card("Loss", "Train again with solver gd and another learning_rate to compare how fast each falls.", lossChart(runs)),
+    downloads(summary),
+  ];
+}
+
+function comparison(summaries, live, problems) {
+  function action({ name, version }) {
+    if (version === live?.version) return h("span.badge.good", "Live");
+    const verb = version < live?.version ? "Roll back" : "Promote";
+    async function makeLive() {
+      await json("PUT", `models/${name}/live`, { version });
+      dispatchEvent(new HashChangeEvent("hashchange"));
+    }
+    return h("button.compact", { "aria-label": `${verb}: version ${version}`, onclick: () => attempt(problems, makeLive) }, verb);
+  }
+  const spell = (value) => (typeof value === "string" ? value : value == null ? "–" : JSON.stringify(value));
+  const settings = Object.keys(summaries[0].params)
+    .map((name) => [name, (s) => spell(s.params[name])])
+    .filter(([name, read]) => name !== "target" && new Set(summaries.map(read)).size > 1);
+  const row = ([label, read]) => h("tr", h("th", { scope: "row" }, label), summaries.map((s) => h("td", read(s))));
+  const head = h("tr", h("td"), summaries.map((s) => h("th", { scope: "col" }, h("a", { href: link(s.model) }, `Version ${s.version}`))));
+  return h("table.versions", h("thead", head), h("tbody", [["Serving", action], ...ROWS, ...settings].map(row)));
+}
+
+function downloads({ model, name, version }) {
+  const problems = slot();
+  const download = async (format) => save((await request("GET", `models/${model}/export?format=${format}`)).response, `${name}-${version}.${format}`);
+  const buttons = [["npz", "NumPy"], ["onnx", "ONNX"], ["sql", "SQL"]].map(([format, label]) =>
+    h("button", { onclick: () => attempt(problems, () => download(format)) }, label),
+  );
+  return card(`Download version ${version}`, "To predict somewhere else, with no service.", h("div.row", buttons), problems);
+}

@@ -1,0 +1,92 @@
+"""Standard streams, progress bars and exit codes. Results go to stdout, and all else to stderr."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, NoReturn, TypeVar
+
+import typer
+
+from logitd.errors import LogitdError, Notice, Unavailable
+
+REFUSED, UNAVAILABLE = 1, 3  # 2 is for wrong usage
+
+MaybePath = TypeVar("MaybePath", Path, Path | None)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """A failure as one message, and an exit code that tells whether trying again may help."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except LogitdError as error:
+        is_down = isinstance(error, Unavailable) or getattr(error, "status", 0) >= 500
+        _fail(error.detail, UNAVAILABLE if is_down else REFUSED)
+    except BrokenPipeError:
+        raise  # as with `| head`, which Typer ends quietly
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), REFUSED)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        _fail("".join(f"LOGITD_{name}: ".upper() for name in fault["loc"]) + fault["msg"], REFUSED)
+
+
+@contextmanager
+def input_file(path: MaybePath) -> Iterator[MaybePath]:
+    """A file that can be read twice. `-` is standard input, and any other pipe is copied too."""
+    if path is None or (path.is_file() and str(path) != "-"):
+        yield path
+        return
+    source = nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+    with source as stream, NamedTemporaryFile(prefix="logitd-") as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        yield Path(copy.name)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Shown only on a terminal, and gone when the work is done."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description:<11}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("starting", total=1.0)
+        yield lambda stage, share: bar.update(task, description=stage, completed=min(share, 0.999))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_warnings(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        _note("Warning", notice["message"], "yellow")
+
+
+def printable(value: object) -> str:
+    """A user's text, with nothing left in it that a terminal would obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def _note(kind: str, message: str, colour: str) -> None:
+    typer.echo(f"{typer.style(kind + ':', fg=colour, bold=True)} {printable(message)}", err=True)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    _note("Error", message, "red")
+    raise typer.Exit(code)

@@ -1,0 +1,262 @@
+"""A client of a running service."""
+
+import io
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from logitd.errors import LogitdError, Unavailable, quoted
+from logitd.model.names import DEFAULT
+from logitd.python.predictor import Predictor
+from logitd.python.rows import Answer, FilePath, Progress, Rows, as_file, as_form, no_progress
+from logitd.python.whole_files import replacing
+
+_CELLS_A_REQUEST = 250_000  # far below the service's default limit on JSON
+_BY_ROW = ("predictions", "probabilities", "contributions", "log_odds", "warnings")
+
+
+class ServiceError(LogitdError):
+    """A refusal, in the service's own words. `code` is stable, and `status` is HTTP's."""
+
+    def __init__(self, code: str, detail: str, status: int = 0) -> None:
+        super().__init__(code, detail)
+        self.status = status
+
+
+class Client(Predictor):
+    """`model` is the name to train under and to ask, unless a call gives another.
+
+    `url` and `api_key` default to LOGITD_URL and LOGITD_API_KEY.
+    """
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, model: str = DEFAULT, timeout: float = 600
+    ) -> None:
+        url = url or os.environ.get("LOGITD_URL") or "http://127.0.0.1:8000"
+        key = api_key or os.environ.get("LOGITD_API_KEY")
+        self.url, self.model = url if "://" in url else f"http://{url}", model
+        headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+        with self._reaching():
+            self._http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=httpx.Timeout(timeout, connect=10)
+            )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_http"):
+            self.close()
+
+    def train(
+        self,
+        rows: Rows = None,
+        *,
+        test_file: Rows = None,
+        wait: bool = True,
+        progress: Progress = no_progress,
+        **fields: Any,
+    ) -> Answer:
+        """The new version's summary, or with `wait=False` a job. An interrupt cancels the training."""
+        fields = {"name": self.model.partition("@")[0]} | fields | {"wait": False}
+        with _upload({"file": rows, "test_file": test_file}, fields, progress) as form:
+            job = self._json("POST", "/train", **form)
+        if not wait:
+            return job
+        try:
+            return self.wait(job, progress)
+        except KeyboardInterrupt:
+            with suppress(LogitdError):
+                self.cancel(job)
+            raise
+
+    def wait(self, job: Answer | str, progress: Progress = no_progress) -> Answer:
+        """The summary that a job, or its id, ends with."""
+        pause = 0.01
+        while (state := self.job(job))["status"] in ("queued", "running"):
+            progress(state["stage"], state["progress"])
+            time.sleep(pause := min(1.2 * pause, 0.5))
+        if state["status"] == "succeeded":
+            return dict(state["result"])
+        error = state["error"] or {
+            "code": "cancelled",
+            "detail": "The training was cancelled.",
+            "status": 409,
+        }
+        raise ServiceError(error["code"], error["detail"], error["status"])
+
+    def job(self, job: Answer | str) -> Answer:
+        return self._json("GET", _job_path(job))
+
+    def cancel(self, job: Answer | str) -> Answer:
+        return self._json("DELETE", _job_path(job))
+
+    def metrics(self, rows: Rows = None, *, progress: Progress = no_progress, **fields: Any) -> Answer:
+        """Quality on the model's test rows, or on the labelled rows given."""
+        if rows is None:
+            return self._json("GET", "/metrics", params=as_form(self._with_model(fields)))
+        with _upload({"file": rows}, self._with_model(fields), progress) as form:
+            return self._json("POST", "/metrics", **form)
+
+    def score_into(
+        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Answer:
+        with (
+            _upload({"file": rows}, self._with_model(fields), progress) as form,
+            self._request("POST", "/score", **form) as reply,
+        ):
+            for chunk in reply.iter_bytes():
+                file.write(chunk)
+        return {
+            "model": reply.headers["Logitd-Model"],
+            "rows": int(reply.headers["Logitd-Rows"]),
+            "escaped_cells": int(reply.headers["Logitd-Escaped-Cells"]),
+            "warnings": json.loads(reply.headers["Logitd-Warnings"]),
+        }
+
+    def models(self) -> list[Answer]:
+        """Every version of every model, in brief."""
+        return list(self._json("GET", "/models")["models"])
+
+    def summary(self, model: str | None = None) -> Answer:
+        return self._json("GET", self._path(model))
+
+    def coefficients(self, model: str | None = None) -> Answer:
+        return self._json("GET", self._path(model) + "/coefficients")
+
+    def history(self, model: str | None = None) -> Answer:
+        return self._json("GET", self._path(model) + "/history")
+
+    def drift(self, model: str | None = None, **fields: Any) -> Answer:
+        return self._json("GET", self._path(model) + "/drift", params=as_form(fields))
+
+    def promote(self, name: str, version: int) -> Answer:
+        """Make a version the live one. An earlier version rolls back."""
+        return self._json("PUT", self._path(name) + "/live", json={"version": version})
+
+    def delete(self, model: str) -> None:
+        with self._request("DELETE", f"/models/{quote(model, safe='@')}"):
+            pass
+
+    def export(self, output: FilePath, model: str | None = None, **fields: Any) -> None:
+        """In the format that the suffix of `output` names: npz, onnx or sql."""
+        params = as_form({"format": Path(output).suffix[1:]} | fields)
+        with (
+            self._request("GET", self._path(model) + "/export", params=params) as reply,
+            replacing(output) as file,
+        ):
+            file.write(reply.read())
+
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
+        """In batches, all answered by the version that answers the first."""
+        size = max(_CELLS_A_REQUEST // max(len(rows[0]), 1), 1) if rows else 1
+        fields, whole = self._with_model(fields), Answer()
+        for start in range(0, max(len(rows), 1), size):
+            body = json.dumps(fields | {"features": rows[start : start + size]})
+            try:
+                part = self._json(
+                    "POST", f"/{route}", content=body, headers={"Content-Type": "application/json"}
+                )
+            except ServiceError as error:
+                if not start:
+                    raise
+                raise ServiceError(
+                    error.code, f"Counting from row {start:,}: {error}", error.status
+                ) from None
+            fields["model"] = part["model"]
+            for key in whole.keys() & _BY_ROW:
+                whole[key] += part[key]
+            whole = whole or part
+        return whole
+
+    def _with_model(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | {"model": fields.get("model") or self.model}
+
+    def _path(self, model: str | None) -> str:
+        return f"/models/{quote(model or self.model, safe='@')}"
+
+    def _json(self, method: str, path: str, **request: Any) -> Answer:
+        with self._request(method, path, **request) as reply:
+            reply.read()
+        try:
+            return dict(reply.json())
+        except (ValueError, TypeError):
+            raise self._stranger(reply) from None
+
+    @contextmanager
+    def _request(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
+        with self._reaching(), self._http.stream(method, path, **request) as reply:
+            if not reply.is_success:
+                reply.read()
+                try:
+                    problem = reply.json()
+                    error = ServiceError(problem["code"], problem["detail"], reply.status_code)
+                except (ValueError, KeyError, TypeError):
+                    error = self._stranger(reply)
+                raise error
+            yield reply
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            cause = str(error) or type(error).__name__
+            detail = (
+                f"No answer from {self.url} ({cause}). Check the address, and that logitd serve runs there."
+            )
+            raise Unavailable("unreachable", detail) from error
+
+    def _stranger(self, reply: httpx.Response) -> ServiceError:
+        detail = (
+            f"{self.url} answered {reply.status_code}, but not as logitd does: {quoted(reply.text, 100)}. "
+            "Check the address, and any proxy on the way."
+        )
+        return ServiceError("unexpected_answer", detail, reply.status_code)
+
+
+def _job_path(job: Answer | str) -> str:
+    return f"/jobs/{quote(job if isinstance(job, str) else job['id'], safe='')}"
+
+
+class _Watched(io.FileIO):
+    """A file that tells how much of it has been sent."""
+
+    progress: Progress
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        chunk, total = super().read(size), os.fstat(self.fileno()).st_size
+        self.progress(*(("uploading", self.tell() / total) if chunk else ("waiting", 0.0)))
+        return chunk
+
+
+@contextmanager
+def _upload(
+    tables: Mapping[str, Rows], fields: Mapping[str, Any], progress: Progress
+) -> Iterator[dict[str, Any]]:
+    """httpx's arguments for a multipart form. Files are streamed from disk."""
+    with ExitStack() as stack:
+        parts: dict[str, Any] = {}
+        dialects = []
+        for name, rows in tables.items():
+            if rows is not None:
+                path, dialect = stack.enter_context(as_file(rows))
+                file = stack.enter_context(_Watched(path))
+                file.progress = progress
+                parts[name] = (name, file)
+                dialects.append(dialect)
+        shared = dialects[0] if dialects and dialects[0] == dialects[-1] else {}
+        yield {"files": {name: (None, text) for name, text in as_form(shared | dict(fields)).items()} | parts}

@@ -1,0 +1,71 @@
+"""Predictions, asked for in the same way of a service and of a saved model."""
+
+from abc import ABC, abstractmethod
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from logitd.python.rows import (
+    Answer,
+    FilePath,
+    Label,
+    Progress,
+    Rows,
+    as_json_rows,
+    is_path,
+    no_progress,
+    read_json_lines,
+    warn,
+)
+from logitd.python.whole_files import replacing
+
+
+class Predictor(ABC):
+    """`rows` is a path, a pandas or polars frame, an array, or one or more dicts or lists.
+
+    `fields` are those of the routes, such as `model` and `threshold`.
+    """
+
+    def predict(self, rows: Rows, **fields: Any) -> list[Label]:
+        """Each row's class."""
+        return self._column("predict", "predictions", rows, fields)
+
+    def predict_proba(self, rows: Rows, **fields: Any) -> list[list[float]]:
+        """Each row's probabilities, in the order of the summary's `classes`."""
+        return self._column("predict_proba", "probabilities", rows, fields)
+
+    def explain(self, rows: Rows, **fields: Any) -> Answer:
+        """How far each feature moves each row's log-odds. Takes rows in memory, not a path."""
+        return self._answer("explain", as_json_rows(rows), fields)
+
+    def score(
+        self, rows: Rows, output: FilePath, *, progress: Progress = no_progress, **fields: Any
+    ) -> Answer:
+        """Write the rows, with predictions added, as CSV. Returns their count and any warnings."""
+        with replacing(output) as file:
+            return self.score_into(rows, file, progress=progress, **fields)
+
+    def score_as_lists(self, rows: Rows, *, progress: Progress = no_progress, **fields: Any) -> Answer:
+        """`predictions` and `probabilities` of a file's rows, in one pass."""
+        with TemporaryFile() as lines:
+            return self.score_into(
+                rows, lines, progress=progress, format="jsonl", **fields
+            ) | read_json_lines(lines)
+
+    @abstractmethod
+    def score_into(
+        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Answer:
+        """`score`, into an open file, which after an error may hold only some rows."""
+
+    @abstractmethod
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer: ...
+
+    def _column(self, route: str, key: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
+        if is_path(rows):
+            answer = self.score_as_lists(rows, **fields)
+        elif json_rows := as_json_rows(rows):
+            answer = self._answer(route, json_rows, fields)
+        else:
+            return []
+        warn(answer["warnings"], rows)
+        return list(answer[key])

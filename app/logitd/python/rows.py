@@ -1,0 +1,121 @@
+"""Python's many kinds of table, as the rows and files that the service takes. Imports none of them."""
+
+import csv
+import json
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, TypeAlias
+
+from logitd.errors import InvalidInput, Notice, listed
+
+FilePath: TypeAlias = str | PathLike[str]
+# A path, a pandas or polars frame, a NumPy array, or one or more rows as dicts or lists.
+Rows: TypeAlias = Any
+Label: TypeAlias = str | int | float
+Answer: TypeAlias = dict[str, Any]
+Progress: TypeAlias = Callable[[str, float], None]  # a stage, and the share that is done
+
+
+class LogitdWarning(UserWarning):
+    """A prediction was made, but with a caveat, such as a level that training did not have."""
+
+
+def no_progress(stage: str, share: float) -> None:
+    """For a caller that shows none."""
+
+
+def is_path(rows: Rows) -> bool:
+    return isinstance(rows, str | PathLike)
+
+
+def as_json_rows(rows: Rows) -> list[Any]:
+    """Always a list of rows, each a dict or a list, with None for what is missing."""
+    plain = _plain(rows)
+    if isinstance(plain, list) and (not plain or isinstance(plain[0], dict | list)):
+        return plain
+    return [plain]
+
+
+@contextmanager
+def as_file(rows: Rows) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A file of the rows, and the fields that say how to read it, where that is known."""
+    if is_path(rows):
+        yield Path(rows), {}
+        return
+    with TemporaryDirectory(prefix="logitd-") as folder:
+        path = Path(folder) / "rows.csv"
+        yield path, {"header": _write(rows, path), "delimiter": ","}
+
+
+def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
+    """Values as a form spells them: comma lists, and JSON for the rest."""
+    form = {}
+    for name, value in fields.items():
+        plain = _plain(value)
+        if isinstance(plain, list):
+            form[name] = ",".join('"{}"'.format(str(item).replace('"', '""')) for item in plain)
+        elif plain is not None:
+            form[name] = plain if isinstance(plain, str) else json.dumps(plain)
+    return form
+
+
+def read_json_lines(lines: IO[bytes]) -> Answer:
+    """What `format=jsonl` wrote, as lists."""
+    lines.seek(0)
+    rows = json.loads(b"[" + b",".join(lines) + b"]")
+    return {
+        "predictions": [row["prediction"] for row in rows],
+        "probabilities": [row["probabilities"] for row in rows],
+    }
+
+
+def warn(notices: Iterable[Notice], rows: Rows) -> None:
+    """A frame is expected to have more columns than the model uses, as a file is."""
+    for notice in notices:
+        if notice["code"] != "extra_feature" or not hasattr(rows, "columns"):
+            warnings.warn(notice["message"], LogitdWarning, stacklevel=4)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if value != value else float(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    if hasattr(value, "to_dicts"):  # polars
+        return _plain(value.to_dicts())
+    if hasattr(value, "to_dict"):  # a pandas frame, or one of its rows
+        return _plain(value.to_dict("records") if hasattr(value, "columns") else value.to_dict())
+    if hasattr(value, "tolist"):  # NumPy
+        return _plain(value.tolist())
+    return None if str(value) in ("<NA>", "NaT") else str(value)  # dates and decimals
+
+
+def _write(rows: Rows, path: Path) -> bool:
+    """Whether a header was written."""
+    if hasattr(rows, "write_csv"):  # polars
+        rows.write_csv(path)
+        return True
+    if hasattr(rows, "to_csv"):  # pandas
+        rows.to_csv(path, index=False)
+        return True
+    table = as_json_rows(rows)
+    names = list(table[0]) if table and isinstance(table[0], dict) else None
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        if names is None:
+            writer.writerows(table)
+            return False
+        writer.writerow(names)
+        for index, row in enumerate(table):
+            if not isinstance(row, dict) or row.keys() != table[0].keys():
+                raise InvalidInput("ragged_row", f"Row {index} must have the keys of row 0: {listed(names)}.")
+            writer.writerow(row[name] for name in names)
+    return True

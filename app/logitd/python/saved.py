@@ -1,0 +1,87 @@
+"""A saved model, used in this process with no server."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from logitd.errors import InvalidInput, quoted
+from logitd.model import npz, views
+from logitd.model.names import DEFAULT
+from logitd.model.record import Record
+from logitd.python.predictor import Predictor
+from logitd.python.rows import Answer, FilePath, Label, Progress, Rows, as_file, as_form, no_progress
+from logitd.scoring.fields import ScoreFields
+from logitd.settings import Settings
+from logitd.store.store import Store
+from logitd.training.fields import ModelFields, ModelFileFields
+
+
+def load(model: FilePath = DEFAULT, models: FilePath | None = None) -> "SavedModel":
+    """`model` is an .npz file, or `name` or `name@3` in the store `models` (LOGITD_MODELS, or ./models)."""
+    if str(model).endswith(".npz"):
+        return SavedModel(str(model), npz.load(Path(model)))
+    version = Store(str(models or Settings().models)).get(str(model))
+    return SavedModel(version.reference, version.record)
+
+
+class SavedModel(Predictor):
+    """It answers as the service would. Only reading a file loads polars."""
+
+    def __init__(self, reference: str, record: Record) -> None:
+        self.reference, self._record = reference, record
+        self.classes: list[Label] = list(record.model.target.classes)
+        self.features = [feature.name for feature in record.model.encoding.features]
+
+    def __repr__(self) -> str:
+        return f"<SavedModel {self.reference}>"
+
+    def summary(self) -> Answer:
+        return {"model": self.reference} | views.summary(self._record)
+
+    def coefficients(self) -> Answer:
+        return {"model": self.reference} | views.coefficients(self._record)
+
+    def metrics(self, rows: Rows = None, **fields: Any) -> Answer:
+        """Quality on the model's test rows, or on the labelled rows given."""
+        if rows is None:
+            threshold = ModelFields.parse(_form(fields)).threshold
+            return {"model": self.reference} | views.stored_metrics(self._record, threshold)
+        from logitd.training.evaluation import evaluate_file
+
+        with as_file(rows) as (path, dialect):
+            parsed = ModelFileFields.parse(_form(dialect | fields))
+            return {"model": self.reference} | evaluate_file(self._record, path, parsed, Settings().limits)
+
+    def score_into(
+        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Answer:
+        from logitd.scoring.file import score_file
+
+        with as_file(rows) as (path, dialect), TemporaryDirectory(prefix="logitd-") as scratch:
+            parsed = ScoreFields.parse(_form(dialect | fields))
+            scored = score_file(
+                self._record.model, path, file, Path(scratch), parsed, Settings().limits, progress
+            )
+        return {"model": self.reference} | vars(scored)
+
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
+        model = self._record.model
+        threshold = model.threshold(ModelFields.parse(_form(fields)).threshold if fields else None)
+        inputs = self._record.json_rows.read(rows)
+        if route == "explain":
+            view = views.explanations(model, inputs, threshold)
+        else:
+            shares = model.probabilities(model.scores(inputs))
+            view = {
+                "predictions": model.labels(model.decide(shares, threshold)),
+                "probabilities": shares.T.tolist(),
+            }
+        return {"model": self.reference, **view, "warnings": inputs.notices}
+
+
+def _form(fields: dict[str, Any]) -> dict[str, str]:
+    if "model" in fields:
+        raise InvalidInput(
+            "invalid_field", f"This is one model. For {quoted(fields['model'])}, call load again."
+        )
+    return as_form(fields)

@@ -1,0 +1,90 @@
+"""Scored rows, written as they come."""
+
+import codecs
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import orjson
+import polars as pl
+
+from logitd.core.arrays import Floats, Ints
+from logitd.model.model import Model
+from logitd.scoring.formulas import escape_formulas
+from logitd.table.cells import name_key
+from logitd.table.grid import Grid
+from logitd.table.table import Table
+
+_KEPT_DELIMITERS = (",", ";", "\t", "|")
+
+
+class CsvOutput:
+    """In the file's own delimiter and decimal mark, so that it opens where the file did."""
+
+    def __init__(self, target: IO[bytes], model: Model, source: Path) -> None:
+        self.n_escaped = 0
+        self._target, self._labels = target, model.target.labels
+        # These were read as numbers, so they hold no formula, unless a marker of missing values is one.
+        numbers = [] if model.spelling.missing else [f for f in model.encoding.numeric if not f.is_date]
+        self._numeric = {name_key(feature.name) for feature in numbers}
+        with source.open("rb") as file:
+            self._had_bom = file.read(3) == codecs.BOM_UTF8
+        self._write: Callable[[pl.DataFrame], object] | None = None
+
+    def write(self, grid: Grid, table: Table, decisions: Ints, probabilities: Floats) -> None:
+        write = self._write = self._write or self._start(grid, table)
+        own = [
+            cells if cells.dtype != pl.String or name_key(name) in self._numeric else self._as_text(cells)
+            for name, cells in zip(table.names, grid.frame, strict=True)
+        ]
+        predictions = self._as_text(pl.Series(self._labels).gather(decisions))
+        columns = [*own, predictions, *map(pl.Series, probabilities)]
+        write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
+
+    def _start(self, grid: Grid, table: Table) -> Callable[[pl.DataFrame], object]:
+        delimiter = grid.delimiter if grid.delimiter in _KEPT_DELIMITERS else ","
+        write = partial(
+            pl.DataFrame.write_csv,
+            file=self._target,
+            include_header=False,
+            separator=delimiter,
+            decimal_comma=delimiter != "," and table.dialect["decimal"] == ",",
+        )
+        # Excel reads UTF-8 as such only after this mark, and these files most likely came from it.
+        if self._had_bom or grid.format == "xlsx" or grid.encoding not in (None, "utf-8"):
+            self._target.write(codecs.BOM_UTF8)
+        names = list(grid.names or table.names)
+        for name in ("prediction", *(f"probability_{label}" for label in self._labels)):
+            names.append(_unused(name, names))
+        write(self._as_text(pl.Series(names)).to_frame().transpose())
+        return write
+
+    def _as_text(self, cells: pl.Series) -> pl.Series:
+        escaped, n_escaped = escape_formulas(cells)
+        self.n_escaped += n_escaped
+        return escaped.replace("", None)  # which polars would write as ""
+
+
+class JsonLinesOutput:
+    n_escaped = 0
+
+    def __init__(self, target: IO[bytes], model: Model) -> None:
+        self._target, self._model = target, model
+
+    def write(self, grid: Grid, table: Table, decisions: Ints, probabilities: Floats) -> None:
+        rows = zip(self._model.labels(decisions), np.ascontiguousarray(probabilities.T), strict=True)
+        option = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+        self._target.writelines(
+            orjson.dumps({"prediction": label, "probabilities": shares}, option=option)
+            for label, shares in rows
+        )
+
+
+def _unused(name: str, names: list[str]) -> str:
+    """A file that was scored before keeps its earlier predictions."""
+    taken = set(map(name_key, names))
+    candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(candidate for candidate in candidates if name_key(candidate) not in taken)

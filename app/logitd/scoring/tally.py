@@ -1,0 +1,57 @@
+"""What is worth a warning, counted over all the pieces of a file."""
+
+import numpy as np
+
+from logitd.errors import InvalidInput, Notice, quoted
+from logitd.model.features import Inputs, gap_notice, unseen_notice
+from logitd.model.model import Model
+from logitd.table.table import Table
+
+_EXAMPLES = 8
+
+
+class Tally:
+    def __init__(self, model: Model) -> None:
+        self.n_rows = 0
+        self._encoding = model.encoding
+        self._of_reader: dict[str, Notice] = {}
+        self._gaps = np.zeros(len(model.encoding.numeric), np.int64)
+        self._unseen = [0] * len(model.encoding.categorical)
+        self._examples: list[list[object]] = [[] for _ in model.encoding.categorical]
+        self._day_first: dict[str, bool] = {}
+
+    def add(self, table: Table, inputs: Inputs) -> None:
+        self.n_rows += table.n_rows
+        for notice in table.notices:
+            self._of_reader.setdefault(notice["code"], notice)
+        self._require_one_date_order(table)
+        if not inputs.notices:
+            return
+        self._gaps += np.isnan(inputs.values).sum(axis=0)
+        for slot, (feature, codes) in enumerate(zip(self._encoding.categorical, inputs.codes, strict=True)):
+            is_unseen, examples = codes == feature.unseen, self._examples[slot]
+            self._unseen[slot] += int(is_unseen.sum())
+            if is_unseen.any() and len(examples) < _EXAMPLES:
+                levels = table.levels(feature.name)
+                found = [levels.labels[code] for code in np.unique(levels.codes[is_unseen])[:_EXAMPLES]]
+                self._examples[slot] = list(dict.fromkeys([*examples, *found]))[:_EXAMPLES]
+
+    def notices(self) -> list[Notice]:
+        gaps = zip(self._encoding.numeric, self._gaps.tolist(), strict=True)
+        unseen = zip(self._encoding.categorical, self._examples, self._unseen, strict=True)
+        return [
+            *self._of_reader.values(),
+            *(gap_notice(feature, count) for feature, count in gaps if count and not feature.has_gaps),
+            *(unseen_notice(feature, examples, count) for feature, examples, count in unseen if count),
+        ]
+
+    def _require_one_date_order(self, table: Table) -> None:
+        """A late 13/01/2024 must not change what 02/01/2024 means from one piece to the next."""
+        for feature in self._encoding.numeric:
+            order = table.dates(feature.name, feature.day_first)[1] if feature.is_date else None
+            if order is not None and self._day_first.setdefault(feature.name, order) != order:
+                raise InvalidInput(
+                    "ambiguous_date",
+                    f"From {table.where(0)} on, column {quoted(feature.name)} reads with day and month in "
+                    "another order than before. Write dates as 2024-01-31.",
+                )

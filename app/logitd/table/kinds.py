@@ -62,7 +62,7 @@ def find_kind(column: Column) -> Kind:
 def _numeric_kind(column: Column) -> Kind:
     if lesser := _constant_or_empty(column):
         return lesser
-    return Kind.IDENTIFIER if _counts_rows(column) or _is_numeric_id(column) else Kind.NUMERIC
+    return Kind.IDENTIFIER if counts_rows(column) or _is_numeric_id(column) else Kind.NUMERIC
 
 
 def _first_texts(column: Column) -> set[str]:
@@ -117,7 +117,7 @@ def _are_dates(texts: Collection[str]) -> bool:
     return bool(texts) and next(islice(others, len(texts) // 5, None), None) is None
 
 
-def _counts_rows(column: Column) -> bool:
+def counts_rows(column: Column) -> bool:
     if len(column.cells) < 3 or len(set(column.probe)) < len(column.probe):
         return False
     if not column.is_text and column.cells[0] not in (0, 1):

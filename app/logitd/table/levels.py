@@ -18,7 +18,7 @@ _MERGES_SHOWN = 5
 class Levels:
     codes: NDArray[np.int32]  # one per row, into labels
     labels: list[str]  # "" first, then in numeric order if all are numbers, else in text order
-    spellings: dict[str, list[str]]  # label -> the other spellings that were merged into it
+    spellings: dict[str, list[str]]  # label -> every other way in which the file wrote it
     notices: list[Notice]
 
 
@@ -31,15 +31,18 @@ def find_levels(column: Column) -> Levels:
         groups[keys[i]].append(distinct[i])
 
     labels = {key: _label(column, key, group[0]) for key, group in groups.items()}
-    order = _sorted_keys(labels)
+    order = sorted_keys(labels)
     code_of = {key: code for code, key in enumerate(order)}
     codes = np.array([code_of[key] for key in keys], dtype=np.int32).take(positions)
     spellings = {
         labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]]
         for key in order
-        if key and column.is_text and len(groups[key]) > 1
+        if column.is_text and groups[key] != [labels[key]]
     }
-    return Levels(codes, [labels[key] for key in order], spellings, _notices(column, spellings))
+    merged = {
+        labels[key]: spellings[labels[key]] for key in order if key and column.is_text and groups[key][1:]
+    }
+    return Levels(codes, [labels[key] for key in order], spellings, _notices(column, merged))
 
 
 def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
@@ -66,7 +69,7 @@ def _label(column: Column, key: str, commonest: Cell) -> str:
     return commonest.strip(PADDING) if column.options.merge_levels else commonest
 
 
-def _sorted_keys(labels: dict[str, str]) -> list[str]:
+def sorted_keys(labels: dict[str, str]) -> list[str]:
     by_text = sorted(labels, key=labels.__getitem__)
     numbers: dict[str, float] = {"": -np.inf}
     for key in filter(None, by_text):

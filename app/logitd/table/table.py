@@ -5,6 +5,7 @@ import math
 from functools import cached_property, partial
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from logitd.errors import InvalidInput, listed, quoted
@@ -13,7 +14,7 @@ from logitd.table.column import Column
 from logitd.table.date_column import find_dates
 from logitd.table.decimal_mark import DecimalMark
 from logitd.table.grid import Grid
-from logitd.table.kinds import Kind, find_kind
+from logitd.table.kinds import Kind, counts_rows, find_kind
 from logitd.table.levels import Levels, find_levels
 from logitd.table.options import ReadOptions
 
@@ -29,13 +30,17 @@ class Table:
         self.names = grid.column_names()
         self.n_rows = grid.frame.height
         self.notices = grid.notices
-        self._grid = grid
+        self._grid, self._options = grid, options
         self._decimal = DecimalMark(options, grid.delimiter, self._find_marks)
         probe = grid.frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
             name_key(name): Column(name, cells, probed.to_list(), options, self._decimal)
             for name, cells, probed in zip(self.names, grid.frame, probe, strict=True)
         }
+
+    def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:
+        """Pickles the cells once, and nothing that was worked out from them."""
+        return Table, (self._grid, self._options)
 
     @cached_property
     def dialect(self) -> dict[str, str | bool | None]:
@@ -86,6 +91,17 @@ class Table:
     def distinct(self, name: str, most: int) -> int:
         """Distinct values that are not missing, after merging, or any number above `most`."""
         return self._column(name).distinct(most)
+
+    def few_labels(self, name: str, most: int) -> list[str] | None:
+        """The labels of `levels`, unless there are over `most` distinct values."""
+        return self.levels(name).labels if self.distinct(name, most) <= most else None
+
+    def counts_rows(self, name: str) -> bool:
+        """Whether the column is 0, 1, 2... or 1, 2, 3..."""
+        return self.is_numeric(name) and counts_rows(self._column(name))
+
+    def cells(self, name: str) -> pl.Series:
+        return self._column(name).cells
 
     def dates(self, name: str, day_first: bool | None = None) -> tuple[NDArray[np.float64], bool | None]:
         """Days since 1970, NaN where missing, and the order of day and month if it has one.

@@ -2,12 +2,14 @@
 
 import math
 from array import array
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logitd.core.arrays import Floats
 from logitd.errors import InvalidInput, Notice, listed, quoted
@@ -22,6 +24,10 @@ from logitd.model.features import (
 from logitd.model.model import Model
 from logitd.table.cells import is_missing_word, missing_numbers, name_key, parse_number
 from logitd.table.dates import parse_date
+
+Column = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
+
+_NUMBER_TYPES = {float, int, bool, type(None)}
 
 
 class JsonRows:
@@ -44,8 +50,67 @@ class JsonRows:
         notices: list[Notice] = []
         rows = self._ordered(self._rows(features), notices)
         values = self._values(rows, notices)
-        codes = [self._codes(slot, rows, notices) for slot in range(len(self._categorical))]
+        codes = [
+            self._codes(slot, [row[position] for row in rows], notices)
+            for slot, position in enumerate(self._categorical)
+        ]
         return Inputs(values, np.array(codes, np.intp).reshape(len(codes), len(rows)), notices)
+
+    def read_frame(self, features: Any) -> Inputs:
+        """As `read`, for rows that come from a data frame, where NaN stands for null."""
+        notices: list[Notice] = []
+        rows = self._ordered(self._rows(features), notices)
+        return self._read_columns(list(zip(*rows, strict=True)), notices)
+
+    def read_columns(self, columns: Column, names: Sequence[str] | None = None) -> Inputs:
+        """Equally long columns of a data frame or tensor, by name or else in order. NaN stands for null."""
+        notices: list[Notice] = []
+        # Names and widths follow the rules for a row: here one whose values are the columns' positions.
+        row = list(range(len(columns))) if names is None else {name: i for i, name in enumerate(names)}
+        if len(row) < len(columns):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise InvalidInput(
+                "duplicate_feature", f"Several columns are named {listed(repeated)}. Send one."
+            )
+        [order] = self._ordered([row], notices)
+        return self._read_columns(columns if names is None else [columns[i] for i in order], notices)
+
+    def _read_columns(self, columns: Column, notices: list[Notice]) -> Inputs:
+        if not (n_rows := len(columns[0])):
+            raise InvalidInput("invalid_features", "The request has no rows. Send at least one.")
+        values = np.empty((n_rows, len(self._numeric)), order="F")
+        if isinstance(columns, np.ndarray) and not self._categorical:
+            self._copy_numbers(columns.T, values, self._encoding.numeric)
+        else:
+            for slot, feature in enumerate(self._encoding.numeric):
+                self._copy_column(columns[self._numeric[slot]], values[:, slot : slot + 1], feature)
+        self._note_gaps(values, notices)
+        codes = np.empty((len(self._categorical), n_rows), np.intp)
+        for slot, position in enumerate(self._categorical):
+            codes[slot] = self._codes(slot, _level_cells(columns[position]), notices)
+        return Inputs(values, codes, notices)
+
+    def _copy_column(self, cells: Column, out: Floats, feature: NumericFeature) -> None:
+        if not isinstance(cells, np.ndarray) and set(map(type, cells)) <= _NUMBER_TYPES:
+            with suppress(OverflowError):
+                cells = np.array(cells, np.float64)
+        if isinstance(cells, np.ndarray):
+            self._copy_numbers(cells[:, None], out, [feature])
+        else:
+            out[:, 0] = [self._number(_nan_as_null(cell), feature, row) for row, cell in enumerate(cells)]
+
+    def _copy_numbers(self, numbers: NDArray[Any], out: Floats, features: list[NumericFeature]) -> None:
+        """`_number`, for an array of (rows, features)."""
+        with np.errstate(all="ignore"):  # a signalling NaN, or a marker beyond the array's type
+            out[:] = numbers
+            for marker in self._markers:  # compared in the array's precision, as the sender rounded it
+                out[(numbers == marker) & np.isfinite(out)] = np.nan
+        refused = np.abs(out) > LARGEST_NUMBER
+        if not self._takes_numbers_as_given:
+            refused |= ~np.isnan(out) & [feature.is_date for feature in features]
+        if refused.any():
+            row, slot = divmod(int(refused.argmax()), len(features))
+            raise _bad_number(row, features[slot], numbers[row, slot])
 
     def _rows(self, features: Any) -> list[Any]:
         if isinstance(features, list) and features:
@@ -119,10 +184,13 @@ class JsonRows:
                     return values.reshape(shape)
         numbers = [self._number(cell, features[i % shape[1]], i // shape[1]) for i, cell in enumerate(cells)]
         values = np.array(numbers, np.float64).reshape(shape)
-        for feature, gaps in zip(features, np.isnan(values).sum(axis=0).tolist(), strict=True):
+        self._note_gaps(values, notices)
+        return values
+
+    def _note_gaps(self, values: Floats, notices: list[Notice]) -> None:
+        for feature, gaps in zip(self._encoding.numeric, np.isnan(values).sum(axis=0).tolist(), strict=True):
             if gaps and not feature.has_gaps:
                 notices.append(gap_notice(feature, gaps))
-        return values
 
     def _number(self, cell: Any, feature: NumericFeature, row: int) -> float:
         spelling = self._spelling
@@ -140,18 +208,15 @@ class JsonRows:
             number = None if feature.is_date else cell
         if number is not None and abs(number) <= LARGEST_NUMBER:
             return number
-        wanted = (
-            "a date such as 2024-01-31" if feature.is_date else f"a finite number within {LARGEST_NUMBER:g}"
-        )
-        raise _bad_value(row, feature.name, cell, wanted)
+        raise _bad_number(row, feature, cell)
 
-    def _codes(self, slot: int, rows: list[Sequence[Any]], notices: list[Notice]) -> list[int]:
-        position, by_label = self._categorical[slot], self._by_label[slot]
+    def _codes(self, slot: int, cells: Sequence[Any], notices: list[Notice]) -> list[int]:
+        by_label = self._by_label[slot]
         with suppress(KeyError, TypeError):
-            return [by_label[row[position]] for row in rows]
+            return [by_label[cell] for cell in cells]
         feature = self._encoding.categorical[slot]
-        codes = [self._code(row[position], feature, slot, index) for index, row in enumerate(rows)]
-        unseen = [row[position] for row, code in zip(rows, codes, strict=True) if code == feature.unseen]
+        codes = [self._code(cell, feature, slot, row) for row, cell in enumerate(cells)]
+        unseen = [cell for cell, code in zip(cells, codes, strict=True) if code == feature.unseen]
         if unseen:
             values: list[object] = ["null" if value is None else value for value in dict.fromkeys(unseen)]
             notices.append(unseen_notice(feature, values, len(unseen)))
@@ -163,6 +228,28 @@ class JsonRows:
         if (code := self._by_label[slot].get(cell)) is not None:
             return code
         return self._by_key[slot].get(self._spelling.key(cell), feature.unseen)
+
+
+def _nan_as_null(cell: Any) -> Any:
+    return None if cell != cell else cell
+
+
+def _level_cells(column: Column) -> list[Any]:
+    if not isinstance(column, np.ndarray):
+        return list(map(_nan_as_null, column))
+    distinct, places = np.unique(column, return_inverse=True)
+    cells = distinct.tolist()
+    if column.dtype.kind == "f":  # by way of its shortest spelling, a float32's 0.1 is the level 0.1
+        cells = [
+            cell if cell.is_integer() else _nan_as_null(float(str(narrow)))
+            for cell, narrow in zip(cells, distinct, strict=True)
+        ]
+    return list(np.array(cells, object)[places])
+
+
+def _bad_number(row: int, feature: NumericFeature, cell: Any) -> InvalidInput:
+    wanted = "a date such as 2024-01-31" if feature.is_date else f"a finite number within {LARGEST_NUMBER:g}"
+    return _bad_value(row, feature.name, cell, wanted)
 
 
 def _bad_value(row: int, name: str, cell: Any, wanted: str) -> InvalidInput:

@@ -1,5 +1,60 @@
 """MLflow's scoring protocol."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
-router = APIRouter()
+from logitd.api import schemas
+from logitd.api.json_body import read_body, require_shallow
+from logitd.api.protocols import mlflow
+from logitd.api.protocols.offload import sized_for
+from logitd.api.protocols.openapi import MLFLOW_BODY, MLFLOW_ERRORS
+from logitd.api.service import service_of
+
+router = APIRouter(tags=["MLflow"], responses=MLFLOW_ERRORS)
+
+_JSON = "application/json"
+_MEDIA_TYPES = (_JSON, "text/csv", "application/vnd.apache.parquet")
+
+
+@router.post("/invocations", openapi_extra=MLFLOW_BODY | schemas.query(mlflow.Params))
+async def invocations(request: Request) -> Response:
+    """Predictions for any of MLflow's JSON forms, CSV or Parquet. JSON may hold these fields in `params`."""
+    media_type = request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
+    if media_type not in _MEDIA_TYPES:
+        raise HTTPException(415, f"Set Content-Type to one of {', '.join(_MEDIA_TYPES)}")
+    body = await read_body(request)
+    return await (_answer_json if media_type == _JSON else _answer_file)(request, body)
+
+
+@router.get("/ping")
+async def ping() -> Response:
+    """200 while the service is up."""
+    return Response("\n", media_type="text/plain")
+
+
+async def _answer_json(request: Request, body: bytes) -> Response:
+    service = service_of(request)
+    payload = await sized_for(body, lambda: mlflow.parse(body, request.query_params))
+    version = await service.version(payload.params.model)
+
+    def work() -> Response:
+        version.record.model.threshold(payload.params.threshold)  # refused before any row is counted
+        inputs = payload.inputs(version.record)
+        if inputs.notices:  # only what is ignored can be nested
+            require_shallow([payload.content, *payload.ignored.values()], service.settings.max_json_depth)
+        return mlflow.answer(version, payload.params, service.probabilities(version, inputs), inputs.notices)
+
+    return await sized_for(body, work)
+
+
+async def _answer_file(request: Request, body: bytes) -> Response:
+    service, params = service_of(request), mlflow.Params.parse(request.query_params)
+    version = await service.version(params.model)
+    version.record.model.threshold(params.threshold)
+
+    def work() -> Response:
+        from logitd.api.protocols.mlflow_files import score  # loads polars
+
+        return mlflow.answer(version, params, *score(service, version, body))
+
+    return await run_in_threadpool(work)

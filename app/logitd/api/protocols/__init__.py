@@ -1,0 +1,1 @@
+"""Other servers' wire formats, translated to and from the one prediction path."""

@@ -1,0 +1,193 @@
+"""The messages of the Open Inference Protocol, with Triton's extension for binary tensors."""
+
+from typing import Any, Literal
+from uuid import uuid4
+
+import numpy as np
+import orjson
+from fastapi import Response
+from pydantic import BaseModel, Field, ValidationError
+
+from logitd.api.json_body import json_response, parse_json, require_shallow
+from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
+from logitd.api.service import Service
+from logitd.core.arrays import Ints
+from logitd.errors import InvalidInput, listed, quoted
+from logitd.model.exports.labels import class_array
+from logitd.model.features import Inputs
+from logitd.model.json_rows import Column
+from logitd.model.model import Model
+from logitd.store.store import Version
+from logitd.table.cells import name_key
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+
+_LABEL_DATATYPES = {"i": "INT64", "f": "FP64", "O": "BYTES"}
+
+
+class OutputParameters(BaseModel):
+    binary_data: bool | None = None
+    classification: Literal[0] = Field(0, description="Triton's top-k extension is not supported.")
+    shared_memory_region: None = Field(None, description="Shared memory is not supported.")
+
+
+class RequestedOutput(BaseModel):
+    name: Literal["predict", "predict_proba"]
+    parameters: OutputParameters | None = None
+
+
+class Parameters(BaseModel):
+    binary_data_output: bool = False
+    threshold: float | None = Field(None, ge=0, le=1, description="The model's own by default.")
+
+
+class InferenceRequest(BaseModel):
+    id: str | None = None
+    parameters: Parameters | None = None
+    inputs: list[Tensor] = Field(
+        min_length=1, fail_fast=True, description="One matrix, or one input per column."
+    )
+    outputs: list[RequestedOutput] | None = Field(
+        None, max_length=2, fail_fast=True, description="Both by default."
+    )
+
+
+_ALL_OUTPUTS = [RequestedOutput(name="predict"), RequestedOutput(name="predict_proba")]
+
+
+def metadata(version: Version, numbers: list[int]) -> dict[str, Any]:
+    model = version.record.model
+    inputs = [
+        {
+            "name": f.name,
+            "datatype": "BYTES" if f.kind != "numeric" or f.is_date else "FP64",
+            "shape": [-1, 1],
+        }
+        for f in model.encoding.features
+    ]
+    outputs = [
+        {
+            "name": "predict",
+            "datatype": _LABEL_DATATYPES[class_array(model.target).dtype.kind],
+            "shape": [-1, 1],
+        },
+        {"name": "predict_proba", "datatype": "FP64", "shape": [-1, len(model.target.classes)]},
+    ]
+    return {
+        "name": version.name,
+        "versions": [str(number) for number in numbers],
+        "platform": "logitd_npz",
+        "inputs": inputs,
+        "outputs": outputs,
+    }
+
+
+def infer(service: Service, version: Version, body: bytes, json_length: str | None) -> Response:
+    """`json_length` is the header that says where the binary tensors start."""
+    end = _json_end(body, json_length)
+    request = _parse(body[:end])
+    parameters, model = request.parameters or Parameters(), version.record.model
+    threshold = model.threshold(parameters.threshold)
+    inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
+    if inputs.notices:  # only what is ignored can be nested
+        require_shallow([tensor.data for tensor in request.inputs], service.settings.max_json_depth)
+    probabilities = service.probabilities(version, inputs)
+
+    outputs, binary = [], []
+    for wanted in request.outputs or _ALL_OUTPUTS:
+        if wanted.name == "predict":
+            output = _labels(model, model.decide(probabilities, threshold))
+        else:
+            output = {"datatype": "FP64", "shape": probabilities.T.shape, "data": probabilities.T.ravel()}
+        as_binary = wanted.parameters.binary_data if wanted.parameters else None
+        if parameters.binary_data_output if as_binary is None else as_binary:
+            binary.append(pack(output.pop("data")))
+            output.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
+        outputs.append({"name": wanted.name} | output)
+
+    answer: dict[str, Any] = {
+        "model_name": version.name,
+        "model_version": str(version.number),
+        "id": str(uuid4()) if request.id is None else request.id,
+        "outputs": outputs,
+    }
+    if inputs.notices:  # as text, since a parameter cannot be a list
+        answer["parameters"] = {"warnings": orjson.dumps(inputs.notices).decode()}
+    response = json_response(answer)
+    if not binary:
+        return response
+    headers = {JSON_LENGTH: str(len(response.body))}
+    return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
+
+
+def _json_end(body: bytes, header: str | None) -> int:
+    if header is None:
+        return len(body)
+    if header.isdecimal() and len(header) < 20 and 0 < int(header) <= len(body):
+        return int(header)
+    raise InvalidInput(
+        "invalid_header",
+        f"{JSON_LENGTH} is {quoted(header)}, and the body has {len(body):,} bytes. Send the JSON's length.",
+    )
+
+
+def _parse(text: bytes) -> InferenceRequest:
+    try:
+        return InferenceRequest.model_validate(parse_json(text))
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        place = ".".join(map(str, fault["loc"])) or "The body"
+        raise InvalidInput(
+            "invalid_field",
+            f'{place}: {fault["msg"]}. Send {{"inputs": [...]}}, each with name, shape, datatype and data.',
+        ) from None
+
+
+def _read_inputs(version: Version, tensors: list[Tensor], binary: BinaryPart) -> Inputs:
+    cells = [read_cells(tensor, binary) for tensor in tensors]
+    if binary.rest:
+        raise InvalidInput(
+            "invalid_tensor",
+            f"The last {len(binary.rest):,} bytes belong to no input. Correct each binary_data_size.",
+        )
+    reader, model = version.record.json_rows, version.record.model
+    if len(tensors) == 1 and (width := _matrix_width(tensors[0], model)):
+        return reader.read_columns(_split(cells[0], width))
+    for tensor, column in zip(tensors, cells, strict=True):
+        if len(column) != len(cells[0]) or tensor.shape[1:] not in ([], [1]):
+            raise InvalidInput(
+                "invalid_tensor",
+                f"The input {quoted(tensor.name)} has shape {tensor.shape}. Send one input per column, all "
+                "of shape [rows, 1] with equally many rows, or a single input of shape [rows, features].",
+            )
+    return reader.read_columns(cells, [tensor.name for tensor in tensors])
+
+
+def _matrix_width(tensor: Tensor, model: Model) -> int | None:
+    """The width of a lone input, or None if it is one named column."""
+    names = [feature.name for feature in model.encoding.features]
+    if tensor.shape[1:] in ([], [1]) and name_key(tensor.name) in map(name_key, names):
+        return None
+    # With one dimension, it is a single row, or the rows of a model with a single feature.
+    width = tensor.shape[-1] if len(tensor.shape) > (len(names) == 1) else 1
+    if width != len(names):
+        raise InvalidInput(
+            "wrong_row_length",
+            f"The input {quoted(tensor.name)} has shape {tensor.shape}; the model takes [rows, {len(names)}]: "
+            f"{listed(names, 30)}.",
+        )
+    return width
+
+
+def _split(cells: Column, width: int) -> Column:
+    if isinstance(cells, np.ndarray):
+        return cells.reshape(-1, width).T
+    return [cells[start::width] for start in range(width)]
+
+
+def _labels(model: Model, decisions: Ints) -> dict[str, Any]:
+    labels = class_array(model.target)[decisions]
+    output = {"datatype": _LABEL_DATATYPES[labels.dtype.kind], "shape": [len(labels), 1]}
+    if output["datatype"] == "BYTES":
+        return output | {"parameters": {"content_type": "str"}, "data": labels.tolist()}
+    return output | {"data": labels}

@@ -179,12 +179,12 @@ def test_scores_beyond_the_range_of_exp(check, train, n_classes, kind):
 
 
 def test_one_vs_rest_where_every_class_is_remote(check, train):
-    """A gap indicator or a square can push all the scores down at once."""
     rng = np.random.default_rng(2)
-    frame = pd.DataFrame({"x": rng.uniform(-3, 3, 400)})
-    y = np.digitize(frame.x + rng.normal(0, 0.5, 400), [-1, 1])
-    summary = train(frame.assign(y=y), multi_class="ovr", expand="interactions", C=10)
-    check(summary, pd.DataFrame({"x": [-300.0, -30, -9, 0, 9, 30, 300]}))
+    frame = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])
+    summary = train(frame.assign(y=rng.integers(3, size=300)), multi_class="ovr")
+    slopes = np.array([summary["coefficients"][name] for name in frame])
+    lowers_all_by_one = np.linalg.solve(slopes.T, -np.ones(3))
+    check(summary, pd.DataFrame(np.outer([20, 39, 41, 800, 5000], lowers_all_by_one), columns=frame.columns))
 
 
 def test_spellings_markers_and_numbers_as_levels(check, train):
@@ -248,6 +248,16 @@ def test_what_is_no_number_gives_null(database, server, train, n_classes):
     labels, probabilities = database.run(server, train(frame.assign(y=y)), rows)
     assert labels == [None] * 3
     assert np.isnan(probabilities).all()
+
+
+def test_levels_in_a_decimal_column(database, server, train, native):
+    frame = pd.DataFrame({"size": [1, 2.5, 30] * 20})
+    summary = train(frame.assign(y=[0, 1, 1, 0, 1, 0] * 10), categorical="size")
+    database.load(frame)
+    expression = export(server, summary, format="sql").text
+    query = f"SELECT {expression} FROM (SELECT place, CAST(size AS DECIMAL(9, 3)) AS size FROM t) d ORDER BY place"
+    shares = database.connection.execute(query).fetchall()
+    assert_allclose(np.ravel(shares), native(summary, frame)[1][:, 1], atol=TOLERANCE)
 
 
 def test_one_class_is_one_expression(database, server, flowers, native):

@@ -51,6 +51,12 @@ def test_params_win_over_the_query(server, churn):
     assert invoke(server, churn[0], body, threshold=0).json() == {"predictions": ["no"]}
 
 
+def test_the_query_says_how_to_read_a_csv(server, flowers):
+    table = "a;b;c\n1,234;9;0\n"
+    labels = [invoke(server, flowers[0], table, decimal=mark).json()["predictions"] for mark in ".,"]
+    assert labels == [[0], [1]]
+
+
 def test_other_params_are_ignored_with_a_warning(server, flowers):
     reply = invoke(server, flowers[0], {"inputs": [[9, 0, 0]], "params": {"temperature": 1}})
     assert (reply.json()["predictions"], codes(reply.json())) == ([0], ["extra_field"])

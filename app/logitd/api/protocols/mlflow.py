@@ -13,7 +13,7 @@ from logitd.errors import InvalidInput, Notice, listed
 from logitd.model.features import Inputs
 from logitd.model.record import Record
 from logitd.store.store import Version
-from logitd.training.fields import ModelFields, field
+from logitd.training.fields import FileFields, ModelFields, field
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
@@ -22,6 +22,10 @@ class Params(ModelFields):
     predict_method: Literal["predict", "predict_proba"] = field(
         "predict", "`predict` for labels, or `predict_proba` for each class's probability."
     )
+
+
+class FileParams(FileFields, Params):
+    """For a CSV or Parquet body."""
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from logitd.training.evaluation import options_for_model
 from logitd.training.fields import FileFields
 
 
-def score(service: Service, version: Version, body: bytes) -> tuple[Floats, list[Notice]]:
+def score(service: Service, version: Version, body: bytes, fields: FileFields) -> tuple[Floats, list[Notice]]:
     """(classes, rows), for every row: callers match answers to rows by position."""
     model, settings = version.record.model, service.settings
     names = [feature.name for feature in model.encoding.features]
-    options = options_for_model([model.target.name, *names], model.spelling, FileFields())
+    options = options_for_model([model.target.name, *names], model.spelling, fields)
     tally, parts = Tally(model), []
     with scratch_folder() as folder, scratch_folder() as scratch:
         path = folder / "body"

@@ -48,13 +48,13 @@ async def _answer_json(request: Request, body: bytes) -> Response:
 
 
 async def _answer_file(request: Request, body: bytes) -> Response:
-    service, params = service_of(request), mlflow.Params.parse(request.query_params)
+    service, params = service_of(request), mlflow.FileParams.parse(request.query_params)
     version = await service.version(params.model)
-    version.record.model.threshold(params.threshold)
+    version.record.model.threshold(params.threshold)  # as above
 
     def work() -> Response:
         from logitd.api.protocols.mlflow_files import score  # loads polars
 
-        return mlflow.answer(version, params, *score(service, version, body))
+        return mlflow.answer(version, params, *score(service, version, body, params))
 
     return await run_in_threadpool(work)

@@ -108,7 +108,7 @@ def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     if encoding.layout.n_dense:
         dense = _dense(graph, encoding, _values(graph, model, numeric) if numeric else "", codes)
         parts.append(graph("MatMul", dense, model.theta[:, 1 : 1 + encoding.layout.n_dense].T))
-    for own, effects in zip(codes, model._level_effects, strict=True):
+    for own, effects in zip(codes, model.level_effects, strict=True):
         parts.append(graph("Flatten", graph("Gather", effects.T, own)))
     return graph("Sum", *parts, model.theta[:, 0])
 

@@ -70,7 +70,7 @@ class Scores:
         terms = [sql.number(theta[0])]
         for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
             if isinstance(feature, CategoricalFeature):
-                *effects, average = map(sql.number, weights @ self._model._level_effects[slot])
+                *effects, average = map(sql.number, weights @ self._model.level_effects[slot])
                 terms.append(self._by_level(slot, effects, average))
             else:
                 terms.append(self._curve(slot, self._own_terms[index], slopes))

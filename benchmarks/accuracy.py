@@ -19,7 +19,8 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from logitd.limits import Limits
 from logitd.model import views
 from logitd.table.reader import read_table
-from logitd.training.columns import LevelColumn, choose_columns
+from logitd.table.table import Kind
+from logitd.training.columns import choose_columns
 from logitd.training.fields import TrainFields
 from logitd.training.recipe import train
 
@@ -48,8 +49,10 @@ def load(path: Path, target: str | None) -> tuple[pd.DataFrame, np.ndarray]:
     table = read_table(path)
     target = target or table.names[-1]
     columns = [
-        pd.Categorical.from_codes(c.levels.codes, c.levels.labels) if isinstance(c, LevelColumn) else c.values
-        for c in choose_columns(table, target, TrainFields(), [])
+        table.numbers(name)
+        if kind is Kind.NUMERIC
+        else pd.Categorical(table.levels(name).codes).rename_categories("c{}".format)
+        for name, kind in choose_columns(table, target, TrainFields(), []).items()
     ]
     return pd.DataFrame({f"f{i}": column for i, column in enumerate(columns)}), table.levels(target).codes
 

@@ -4,7 +4,8 @@ Every text names the cause and the remedy. `code` is stable, so programs can bra
 HTTP statuses are chosen at the edge, in `logitd.api`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypedDict
 
 
@@ -40,6 +41,17 @@ class Unavailable(LogitdError):
 
 class Damaged(Unavailable):
     """A stored file is not as it was written."""
+
+
+@contextmanager
+def blaming(origin: str) -> Iterator[None]:
+    """Says which of several files an error is about."""
+    try:
+        yield
+    except (InvalidInput, TooLarge) as error:
+        if not origin:
+            raise
+        raise type(error)(error.code, f"In {origin}: {error.detail}") from None
 
 
 class Notice(TypedDict):

@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from logitd.core.metrics import evaluate_binary, evaluate_multiclass
-from logitd.core.ranking import ScoreCounts
+from logitd.core.metrics import evaluate, tally
+from logitd.core.ranking import Rounding, ScoreCounts
+from logitd.core.rows import add_sums
+
+
+def evaluate_binary(scores, losses, y, weight, threshold):
+    return evaluate(tally(np.array([1 - scores, scores]), losses, y, weight, scores > threshold), threshold)
 
 
 def scored(seed, n_rows=400, digits=2):
@@ -70,7 +75,7 @@ def test_multiclass_figures_are_macro_averages():
     random = np.random.default_rng(0)
     shares = random.dirichlet(np.ones(4), 500)
     y, predicted = (np.log(shares) + random.gumbel(size=shares.shape)).argmax(axis=1), shares.argmax(axis=1)
-    figures = evaluate_multiclass(shares.T, -np.log(shares[np.arange(500), y]), y, None, predicted).figures
+    figures = evaluate(tally(shares.T, -np.log(shares[np.arange(500), y]), y, None, predicted), None).figures
     assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares, multi_class="ovr"))
     assert figures["brier"] == pytest.approx(sk.brier_score_loss(y, shares))
     assert figures["f1"] == pytest.approx(sk.f1_score(y, predicted, average="macro"))
@@ -85,3 +90,19 @@ def test_best_threshold_beats_every_other(criterion):
     merit = sk.f1_score if criterion == "f1" else sk.balanced_accuracy_score
     best = ScoreCounts.of(scores, y == 1).best_threshold(criterion)
     assert merit(y, scores > best) == pytest.approx(max(merit(y, scores > t) for t in np.unique(scores)))
+
+
+@pytest.mark.parametrize("spread", [1e-3, 1, 30])
+def test_rounded_tallies_of_shards_add_up_to_an_auc_within_1e_5(spread):
+    random = np.random.default_rng(0)
+    signal = random.standard_normal(400_000)
+    scores, y = 1 / (1 + np.exp(3 - spread * signal)), (signal + random.logistic(size=400_000) > 2) * 1
+    threshold, shares = float(np.median(scores)), np.array([1 - scores, scores])
+    roundings = [Rounding.like(scores[:1000], threshold)] * 2
+    halves = (
+        tally(shares[:, rows], scores[rows], y[rows], None, scores[rows] > threshold, roundings)
+        for rows in (slice(0, 150_000), slice(150_000, None))
+    )
+    figures = evaluate(add_sums(*halves), threshold, rounded=True).at(threshold)
+    assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, scores), abs=1e-5)
+    assert figures["confusion"] == sk.confusion_matrix(y, scores > threshold).tolist()

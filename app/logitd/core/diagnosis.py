@@ -120,11 +120,11 @@ def _flat_directions(objective: Objective, x: Floats) -> list[Floats]:
 
 
 def _margin_range(objective: Objective, x: Floats) -> tuple[float, float]:
-    design, theta = objective.design, objective.theta(x)
+    design, loss, theta = objective.design, objective.loss, objective.theta(x)
 
     def work(block: Block) -> tuple[list[float], list[float]]:
         block = design.prepare(block)
-        margins = objective.loss.margins(design.forward(block, theta), block)
+        margins = loss.margins(design.forward(block, theta), block)
         if block.weight is not None:
             margins = margins[:, block.weight > 0]
         return [margins.min(initial=np.inf)], [margins.max(initial=-np.inf)]

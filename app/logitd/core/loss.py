@@ -117,7 +117,7 @@ class MultinomialLoss:
 
     def own_curvature(self, scores: Floats) -> Floats:
         shares = probabilities(scores)
-        return shares * (1.0 - shares)
+        return np.asarray(shares * (1.0 - shares))
 
     def curvature_times(self, scores: Floats, change: Floats) -> Floats:
         shares = probabilities(scores)

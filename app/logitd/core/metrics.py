@@ -1,17 +1,21 @@
 """A model's quality on labelled rows. Weights count as copies of a row; what is undefined is None."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.ranking import ScoreCounts
+from logitd.core.ranking import Rounding, ScoreCounts
 
 EXACT_SCORES = 100_000  # distinct scores kept; beyond this, curves and other thresholds are thinned
 _CLASS_CURVE_POINTS = 200
 
 Figures = dict[str, Any]
+# The confusion matrix, the summed log loss and squared error, then each ranked class's ScoreCounts.
+# The tallies of separate rows add up item by item.
+Tally = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -31,40 +35,42 @@ class Evaluation:
         return _curves(self.counts) if self.counts else {}
 
 
-def evaluate_binary(
-    probabilities: Floats, losses: Floats, y: Ints, weight: Floats | None, threshold: float
-) -> Evaluation:
-    """`probabilities` of the positive class, and each row's log loss."""
-    counts = ScoreCounts.of(probabilities, y == 1, weight)
-    figures = _ranking(counts) | {
-        "auc_ci": counts.auc_interval(),
-        "log_loss": float(np.average(losses, weights=weight)),
-        "brier": float(np.average((probabilities - y) ** 2, weights=weight)),
-    }
-    if len(counts.scores) <= EXACT_SCORES:
-        return Evaluation(figures, counts)
-    return Evaluation(figures, counts.thinned(EXACT_SCORES // 5, threshold), thinned=True)
-
-
-def evaluate_multiclass(
-    probabilities: Floats, losses: Floats, y: Ints, weight: Floats | None, predicted: Ints
-) -> Evaluation:
-    """`probabilities` are (classes, rows). Rates and AUC are one-vs-rest means over the classes."""
+def tally(
+    probabilities: Floats,
+    losses: Floats,
+    y: Ints,
+    weight: Floats | None,
+    predicted: Ints,
+    roundings: Sequence[Rounding] = (),
+) -> Tally:
+    """`probabilities` are (classes, rows). Of two classes only the positive one is ranked."""
     n_classes = len(probabilities)
     cells = y.astype(np.int64) * n_classes + predicted
     confusion = np.bincount(cells, weight, n_classes**2).reshape(n_classes, n_classes).astype(np.float64)
-    per_class, curves, brier = [], [], 0.0
-    for index, scores in enumerate(probabilities):
-        counts = ScoreCounts.of(scores, y == index, weight)
-        per_class.append(_rates(confusion, index) | _ranking(counts))
-        roc = _roc(counts.thinned(_CLASS_CURVE_POINTS, 0.5))
-        curves.append({"support": _counted(np.array(counts.n_positive)), "roc": roc})
-        brier += float(np.average((scores - (y == index)) ** 2, weights=weight))
-    figures = _overall(confusion) | {name: _mean([own[name] for own in per_class]) for name in per_class[0]}
-    figures |= {"log_loss": float(np.average(losses, weights=weight)), "brier": brier}
-    return Evaluation(
-        figures | {"per_class": [own | more for own, more in zip(per_class, curves, strict=True)]}
-    )
+    counts, errors = [], np.zeros(len(y))
+    for index in range(n_classes == 2, n_classes):
+        scores, members = probabilities[index], y == index
+        counts.append(ScoreCounts.of(roundings[index](scores) if roundings else scores, members, weight))
+        errors += (scores - members) ** 2
+    sums = np.array([losses, errors]) @ (np.ones(len(y)) if weight is None else weight)
+    return confusion, sums, *counts
+
+
+def evaluate(tallied: Tally, threshold: float | None, rounded: bool = False) -> Evaluation:
+    """With more than two classes, rates and AUC are one-vs-rest means over the classes."""
+    confusion, sums, *counts = tallied
+    figures: Figures = dict(zip(("log_loss", "brier"), (sums / confusion.sum()).tolist(), strict=True))
+    if threshold is not None:
+        figures = _ranking(counts[0]) | {"auc_ci": counts[0].auc_interval()} | figures
+        if len(counts[0].scores) <= EXACT_SCORES:
+            return Evaluation(figures, counts[0], rounded)
+        return Evaluation(figures, counts[0].thinned(EXACT_SCORES // 5, threshold), thinned=True)
+    per_class = [_rates(confusion, index) | _ranking(own) for index, own in enumerate(counts)]
+    means = {name: _mean([own[name] for own in per_class]) for name in per_class[0]}
+    for own, own_counts in zip(per_class, counts, strict=True):
+        own["support"] = _counted(np.array(own_counts.n_positive))
+        own["roc"] = _roc(own_counts.thinned(_CLASS_CURVE_POINTS, 0.5))
+    return Evaluation(_overall(confusion) | means | figures | {"per_class": per_class})
 
 
 def _overall(confusion: Floats) -> Figures:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.loss import sigmoid
 
 Z_95 = 1.959963984540054
 
@@ -20,11 +22,21 @@ class ScoreCounts:
 
     @classmethod
     def of(cls, scores: Floats, is_positive: Mask, weight: Floats | None = None) -> "ScoreCounts":
-        order = np.argsort(-scores)
-        ranked, weight = scores[order], np.ones(len(order)) if weight is None else weight[order]
-        positives = weight * is_positive[order]
-        starts = np.flatnonzero(np.concatenate([[True], ranked[1:] != ranked[:-1]]))
-        return cls(ranked, positives, weight - positives)._merged(starts)
+        weight = np.ones(len(scores)) if weight is None else weight
+        return cls(scores, weight * is_positive, weight * ~is_positive)._ranked()
+
+    def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
+        pairs = (
+            (self.scores, other.scores),
+            (self.positives, other.positives),
+            (self.negatives, other.negatives),
+        )
+        return ScoreCounts(*map(np.concatenate, pairs))._ranked("stable")  # which merges sorted runs quickly
+
+    def _ranked(self, kind: Literal["quicksort", "stable"] = "quicksort") -> "ScoreCounts":
+        order = np.argsort(-self.scores, kind=kind)
+        ranked = ScoreCounts(self.scores[order], self.positives[order], self.negatives[order])
+        return ranked._merged(np.flatnonzero(np.diff(ranked.scores, prepend=np.inf)))
 
     def thinned(self, size: int, threshold: float) -> "ScoreCounts":
         """About `size` groups of neighbouring scores. None straddles `threshold`."""
@@ -125,3 +137,33 @@ class ScoreCounts:
             np.diff(np.interp(cuts, reached, sums)) / tenth for sums in (self.true_positives, score_sums)
         )
         return rate, score
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """Rounds probabilities onto a grid, so that the counts of any number of rows stay bounded.
+
+    The grid has 2**15 steps across the middle half of the log-odds, and widens in the tails. Rows
+    that share a step count as tied, which moves AUC by less than 1e-5.
+    """
+
+    middle: float
+    spread: float
+    threshold: float  # no probability is rounded across it
+
+    @classmethod
+    def like(cls, sample: Floats, threshold: float) -> "Rounding":
+        low, middle, high = np.quantile(_log_odds(sample), [0.25, 0.5, 0.75])
+        return cls(middle, max(high - low, 1e-6), threshold)
+
+    def __call__(self, probabilities: Floats) -> Floats:
+        steps = np.round(np.arcsinh((_log_odds(probabilities) - self.middle) / self.spread) * 2**15)
+        rounded = sigmoid(np.sinh(steps / 2**15) * self.spread + self.middle)
+        lowest_above = np.nextafter(self.threshold, 1)
+        above = probabilities > self.threshold
+        return np.where(above, np.maximum(rounded, lowest_above), np.minimum(rounded, self.threshold))
+
+
+def _log_odds(probabilities: Floats) -> Floats:
+    inside = np.clip(probabilities, 1e-300, 1 - 2**-53)
+    return np.asarray(np.log(inside) - np.log1p(-inside))

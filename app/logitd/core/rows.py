@@ -81,10 +81,12 @@ class MemoryRows:
 
         def run(lane: int) -> Sums:
             numbers = range(lane * per_lane, (lane + 1) * per_lane)
-            blocks = (self.block.take(slice(edges[i], edges[i + 1]), edges[i]) for i in numbers)
-            return reduce(_add, (work(self._weigh(block)) for block in blocks))
+            blocks = (
+                self.block.take(slice(edges[i], edges[i + 1]), self.block.start + edges[i]) for i in numbers
+            )
+            return reduce(add_sums, (work(self._weigh(block)) for block in blocks))
 
-        return reduce(_add, in_parallel(run, range(n_lanes)))
+        return reduce(add_sums, in_parallel(run, range(n_lanes)))
 
     def scaled(self, factor: Callable[[Block], Floats]) -> "MemoryRows":
         return replace(self, factors=(*self.factors, factor))
@@ -95,7 +97,7 @@ class MemoryRows:
         return block
 
 
-def _add(left: Sums, right: Sums) -> Sums:
+def add_sums(left: Sums, right: Sums) -> Sums:
     return tuple(map(add, left, right))  # type: ignore[return-value]
 
 

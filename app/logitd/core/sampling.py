@@ -4,6 +4,7 @@ Nothing is shuffled globally, so a block can decide about its own rows alone.
 """
 
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,19 +40,37 @@ def permute(ranks: Ints, size: int, key: str) -> Ints:
     return places.astype(np.int64)
 
 
-def places_in_class(y: Ints, key: str) -> Ints:
+class Standing(NamedTuple):
+    """Where a run of rows stands among all rows, per class."""
+
+    before: Ints
+    totals: Ints
+
+    @classmethod
+    def alone(cls, y: Ints) -> "Standing":
+        totals = np.bincount(y)
+        return cls(np.zeros_like(totals), totals)
+
+    @classmethod
+    def of_each(cls, counts: Ints) -> list["Standing"]:
+        """From the counts of (runs, classes)."""
+        return [cls(before, counts.sum(axis=0)) for before in counts.cumsum(axis=0) - counts]
+
+
+def places_in_class(y: Ints, key: str, standing: Standing | None = None) -> Ints:
     """Each row's place in a keyed random order of its own class."""
+    before, totals = standing or Standing.alone(y)
     places = np.empty(len(y), np.int64)
     for label in np.flatnonzero(np.bincount(y)):
         members = np.flatnonzero(y == label)
-        places[members] = permute(np.arange(len(members)), len(members), key)
+        places[members] = permute(before[label] + np.arange(len(members)), int(totals[label]), key)
     return places
 
 
-def stratified_folds(y: Ints, n_folds: int, seed: int) -> Ints:
-    counts = np.bincount(y)
+def stratified_folds(y: Ints, n_folds: int, seed: int, standing: Standing | None = None) -> Ints:
+    totals = (standing or Standing.alone(y)).totals
     # Each class starts dealing where the last one stopped, which evens out the folds.
-    return (places_in_class(y, f"fold/{seed}") + (np.cumsum(counts) - counts)[y]) % n_folds
+    return (places_in_class(y, f"fold/{seed}", standing) + (np.cumsum(totals) - totals)[y]) % n_folds
 
 
 def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:

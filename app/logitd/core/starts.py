@@ -13,6 +13,7 @@ from logitd.core.rows import Rows, class_totals
 from logitd.core.sampling import draw_sample
 
 _SHRINK = 10
+_MOST_CELLS = 6_000_000  # a sample is copied, and may have to travel
 
 
 def null_start(objective: Objective, class_weights: Floats) -> Start:
@@ -45,7 +46,7 @@ def shrinking_samples(rows: Rows, counts: Floats, n_terms: int) -> list[Rows]:
     while rows.n_rows >= max(4 * fewest, 300_000 / (n_terms * (len(counts) - 1))):
         if samples:
             counts = class_totals(rows, len(counts))[0]
-        rows = draw_sample(rows, counts, max(fewest, rows.n_rows // _SHRINK))
+        rows = draw_sample(rows, counts, max(fewest, min(rows.n_rows // _SHRINK, _MOST_CELLS // n_terms)))
         samples.append(rows)
     return samples
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from logitd import __version__
-from logitd.errors import InvalidInput
+from logitd.cluster.placement import Resources
 from logitd.jobs.job import SAVING
 from logitd.model.record import SourceFile
 from logitd.settings import Settings
@@ -24,12 +24,11 @@ def train_and_publish(
     progress: Callable[[str, float], None] = lambda stage, share: None,
 ) -> Version:
     """Train, and store the model as the next version. Nothing is written before the stage `saving`."""
-    if file is None:
-        raise InvalidInput("missing_file", "The field file is missing. Send it as in: curl -F file=@data.csv")
+    resources = Resources(settings.data_root, settings.dask_scheduler, settings.memory_mb)
     warm_start = store.get(fields.warm_start).record.model if fields.warm_start else None
     with ThreadPoolExecutor(1) as beside:
         fingerprint = beside.submit(_fingerprint, file)
-        record = recipe.train(file, fields, settings.limits, test_file, warm_start, progress=progress)
+        record = recipe.train(file, fields, settings.limits, test_file, warm_start, progress, resources)
         record = record.reporting(file=fingerprint.result(), software=__version__)
     progress(SAVING, 0.98)
     return store.publish(fields.name, record, fields.activate)

@@ -88,7 +88,10 @@ class Encoding(Stored):
         """(rows, dense terms)"""
         dense = self.dense_with_gaps(inputs)
         unknown = np.isnan(dense)
-        return np.where(unknown, self._means, dense) if unknown.any() else dense
+        if dense is inputs.values:
+            return np.where(unknown, self._means, dense) if unknown.any() else dense
+        np.copyto(dense, self._means, where=unknown)
+        return dense
 
     def dense_with_gaps(self, inputs: Inputs) -> Floats:
         """The same, with NaN where a term's input is unknown. May be `inputs.values` itself."""

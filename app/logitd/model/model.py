@@ -1,5 +1,6 @@
 """A fitted model. Every protocol's predictions end here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.loss import log_probabilities, probabilities
-from logitd.core.metrics import Evaluation, evaluate_binary, evaluate_multiclass
+from logitd.core.metrics import Tally, tally
+from logitd.core.ranking import Rounding
 from logitd.errors import InvalidInput
 from logitd.model.encoding import Encoding
 from logitd.model.features import Inputs, Spelling, Stored
@@ -47,7 +49,7 @@ class Model:
             dense = self.encoding.dense(Inputs(inputs.values[rows], inputs.codes[:, rows], []))
             np.vecdot(np.ascontiguousarray(dense), self._slopes[:, None], out=scores[:, rows])
         scores += self.theta[:, :1]
-        for effects, codes in zip(self._level_effects, inputs.codes, strict=True):
+        for effects, codes in zip(self.level_effects, inputs.codes, strict=True):
             scores += effects.take(codes, axis=1)
         return scores
 
@@ -75,17 +77,23 @@ class Model:
     def labels(self, decisions: Ints) -> list[Label]:
         return [self.target.classes[index] for index in decisions.tolist()]
 
-    def evaluate(self, scores: Floats, y: Ints, weight: Floats | None, threshold: float | None) -> Evaluation:
+    def tally(
+        self,
+        inputs: Inputs,
+        y: Ints,
+        weight: Floats | None,
+        threshold: float | None,
+        roundings: Sequence[Rounding] = (),
+    ) -> Tally:
+        scores = self.scores(inputs)
         shares = self.probabilities(scores)
         losses = -log_probabilities(scores, self.target.one_vs_rest)[y, np.arange(len(y))]
-        if threshold is not None:
-            return evaluate_binary(shares[1], losses, y, weight, threshold)
-        return evaluate_multiclass(shares, losses, y, weight, self.decide(shares, None))
+        return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings)
 
     @cached_property
     def baseline(self) -> Floats:
         """The mean score of the training rows, per output."""
-        levels = sum(effects[:, -1] for effects in self._level_effects)
+        levels = sum(effects[:, -1] for effects in self.level_effects)
         return np.asarray(self.theta[:, 0] + self._slopes @ self.encoding.means + levels)
 
     def contributions(self, inputs: Inputs) -> Floats:
@@ -101,7 +109,7 @@ class Model:
                 parts[:, owner] += np.outer(deviation, slopes) / len(term.features)
         for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
             if feature.kind == "categorical":
-                effects = self._level_effects[slot]
+                effects = self.level_effects[slot]
                 parts[:, index] += effects.T[inputs.codes[slot]] - effects[:, -1]
         return parts
 
@@ -110,7 +118,7 @@ class Model:
         return np.ascontiguousarray(self.theta[:, 1 : 1 + self.encoding.layout.n_dense])
 
     @cached_property
-    def _level_effects(self) -> list[Floats]:
+    def level_effects(self) -> list[Floats]:
         """Per categorical feature, (outputs, levels + 1). The last, for unseen levels, is the average."""
         return [
             np.column_stack([self.theta[:, span], self.theta[:, span] @ feature.shares])

@@ -7,18 +7,17 @@ import numpy as np
 from logitd.core.arrays import Ints, Mask
 from logitd.core.metrics import Evaluation
 from logitd.core.ranking import ScoreCounts
-from logitd.core.rows import Block, MemoryRows
-from logitd.core.sampling import draw_sample, places_in_class
+from logitd.core.rows import Block
+from logitd.core.sampling import places_in_class
 from logitd.errors import Notice, listed, quoted
+from logitd.model.encoding import Encoding
 from logitd.model.model import Target
-from logitd.training.design import Encoded
 from logitd.training.learner import Learned
 
-_LEAK_SAMPLE = 2000
 _FEW = 10
 
 
-def about_fit(learned: Learned) -> Iterator[Notice]:
+def about_fit(learned: Learned, sample: Block) -> Iterator[Notice]:
     terms, result, method = learned.model.encoding.terms, learned.fit, learned.method
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(terms[earlier].name)}" if earlier else "is constant in the training rows"
@@ -38,14 +37,14 @@ def about_fit(learned: Learned) -> Iterator[Notice]:
             "code": "warm_start_unmatched",
             "message": "No term of warm_start matches a term of this model.",
         }
-    yield from _leaks(learned.encoded, len(learned.model.target.classes))
+    yield from _leaks(learned.model.encoding, sample, len(learned.model.target.classes))
 
 
-def about_quality(target: Target, evaluation: Evaluation, y: Ints, on_test: bool) -> Iterator[Notice]:
-    counts = np.bincount(y, minlength=len(target.classes))
+def about_quality(target: Target, evaluation: Evaluation, counts: Ints, on_test: bool) -> Iterator[Notice]:
+    """`counts` are the measured rows per class."""
     if scarce := [label for label, count in zip(target.classes, counts, strict=True) if count < _FEW]:
         message = (
-            f"The metrics rest on {len(y):,} {'test' if on_test else 'training'} rows, with fewer than {_FEW} "
+            f"The metrics rest on {counts.sum():,} {'test' if on_test else 'training'} rows, with fewer than {_FEW} "
             f"of {listed(scarce)}, so they are rough at best. Collect more rows before relying on them."
         )
         yield {"code": "few_rows", "message": message}
@@ -70,34 +69,28 @@ def about_quality(target: Target, evaluation: Evaluation, y: Ints, on_test: bool
             yield {"code": "no_better_than_baseline", "message": message}
 
 
-def _leaks(encoded: Encoded, n_classes: int) -> Iterator[Notice]:
+def _leaks(encoding: Encoding, block: Block, n_classes: int) -> Iterator[Notice]:
     """Features that alone give the target away, judged on a sample of the training rows."""
-    encoding, block = encoded.encoding, encoded.block
-    counts = np.bincount(block.y).astype(np.float64)
-    if len(block.y) < 2 * _FEW or counts.min() < 4:
+    if len(block.y) < 2 * _FEW or np.bincount(block.y, minlength=n_classes).min() < 4:
         return
-    if len(block.y) > _LEAK_SAMPLE:
-        block = draw_sample(MemoryRows(block), counts, _LEAK_SAMPLE).block
     learning = places_in_class(block.y, "leak") % 2 == 0
-    columns = [
-        (term.features[0], block.dense[:, i])
-        for i, term in enumerate(encoding.terms[1:])
-        if term.kind in ("value", "gap")
-    ]
-    aucs = dict.fromkeys(range(len(encoding.features)), 0.0)
-    for index, values in columns:
-        if n_classes == 2:
-            auc = abs(ScoreCounts.of(values, block.y == 1).auc() - 0.5) + 0.5
-        else:
-            edges = np.sort(values)[:: max(len(values) // (10 * n_classes), 5)]
-            auc = _held_out_auc(np.searchsorted(edges, values), block, learning, n_classes)
-        aucs[index] = max(aucs[index], auc)
-    for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
+    for feature, slot in zip(encoding.features, encoding.slots, strict=True):
         if feature.kind == "categorical":
-            aucs[index] = _held_out_auc(block.codes[slot], block, learning, n_classes)
-        if aucs[index] >= (0.98 if n_classes == 2 else 0.995):
+            auc = _held_out_auc(block.codes[slot], block, learning, n_classes)
+        else:
+            values = block.dense[:, slot]
+            gaps = np.isnan(values)
+            if n_classes > 2:
+                edges = np.sort(values[~gaps])[:: max(len(values) // (20 * n_classes), 5)]
+                auc = _held_out_auc(
+                    np.where(gaps, 0, 1 + np.searchsorted(edges, values)), block, learning, n_classes
+                )
+            else:  # gaps may belong at either end
+                rankings = [np.where(gaps, end, values) for end in (-1e300, 1e300)[: 1 + feature.has_gaps]]
+                auc = 0.5 + max(abs(ScoreCounts.of(own, block.y == 1).auc() - 0.5) for own in rankings)
+        if auc >= (0.98 if n_classes == 2 else 0.995):
             message = (
-                f"{quoted(feature.name)} alone predicts the target almost perfectly (AUC {aucs[index]:.3f}). "
+                f"{quoted(feature.name)} alone predicts the target almost perfectly (AUC {auc:.3f}). "
                 "If it is known only after the outcome, it is a leak: name it in exclude."
             )
             yield {"code": "possible_leak", "message": message}

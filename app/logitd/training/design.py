@@ -1,82 +1,49 @@
-"""Learning the encoding, from the training rows alone, and the rows that the solver then sees."""
+"""From training rows to the terms that the solver sees. All is learned from the training rows alone."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats
 from logitd.core.design import Design, Scaling, moments
-from logitd.core.rows import Block, MemoryRows
-from logitd.core.threads import fitting, in_parallel
+from logitd.core.parts import PartRows, Parts
+from logitd.core.rows import Block, Rows
+from logitd.core.threads import fitting
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.limits import Limits
 from logitd.model.encoding import Encoding
-from logitd.model.features import CategoricalFeature, Feature, Inputs, NumericFeature, Spelling
+from logitd.model.features import Spelling
 from logitd.table.cells import name_key
-from logitd.training.columns import Column, LevelColumn, NumericColumn
 from logitd.training.fields import TrainFields
-from logitd.training.labels import Labelled
-from logitd.training.quantiles import quantiles
+from logitd.training.prepared import Part, Prepared, inputs_of
 
 
-class Encoded(NamedTuple):
+@dataclass(frozen=True)
+class Encoded:
     encoding: Encoding
-    block: Block
+    parts: Parts[Part]  # whose training blocks now hold the dense terms
+    n_rows: int
     scaling: Scaling  # what the penalty sees under standardize=true
 
-    def scores(self, theta: Floats) -> Floats:
-        """(outputs, rows), for coefficients in the columns' own units."""
+    @property
+    def rows(self) -> Rows:
+        """With their real weights."""
+        return PartRows(self.parts, attrgetter("train"), self.n_rows)
+
+    @property
+    def rebalanced_rows(self) -> Rows:
+        return PartRows(self.parts, attrgetter("rebalanced"), self.n_rows)
+
+    def scorer(self, theta: Floats) -> Callable[[Block], Floats]:
+        """Gives a block's scores, (outputs, rows), for coefficients in the columns' own units."""
         design = Design(self.encoding.layout, self.scaling)
-        return design.forward(design.prepare(self.block), design.from_own_units(theta))
-
-
-def learn_features(columns: list[Column], train: Labelled, fields: TrainFields) -> tuple[Encoding, Inputs]:
-    """The plain encoding, still without its means, and the training rows as its inputs."""
-    numeric = [column for column in columns if isinstance(column, NumericColumn)]
-    values = np.empty((len(train.rows), len(numeric)), order="F")
-    codes = np.empty((len(columns) - len(numeric), len(train.rows)), np.int32)
-    value_rows, code_rows = iter(values.T), iter(codes)
-    slots: list[tuple[Column, Any]] = [
-        (column, next(value_rows if isinstance(column, NumericColumn) else code_rows)) for column in columns
-    ]
-
-    def learn(index: int) -> Feature:
-        column, out = slots[index]
-        if isinstance(column, NumericColumn):
-            return _learn_numeric(column, train, fields.clip, out)
-        return _learn_levels(column, train, out)
-
-    mapper = in_parallel if len(train.rows) > 50_000 else map
-    return Encoding(features=list(mapper(learn, range(len(slots))))), Inputs(values, codes, [])
-
-
-def _learn_numeric(column: NumericColumn, train: Labelled, clip: float | None, out: Floats) -> NumericFeature:
-    column.values.take(train.rows, out=out, mode="clip")
-    gaps = np.isnan(out)
-    bounds = None
-    if clip is not None and not gaps.all():
-        bounds = tuple(quantiles(out, train.weight, np.sort([clip, 1 - clip])).tolist())
-        # Clipping a rare flag would erase it.
-        bounds = bounds if bounds[0] < bounds[1] else None
-    return column.feature.model_copy(update={"has_gaps": bool(gaps.any()), "clip": bounds})
-
-
-def _learn_levels(column: LevelColumn, train: Labelled, out: Ints) -> CategoricalFeature:
-    levels = column.levels
-    codes = levels.codes.take(train.rows)
-    totals = np.bincount(codes, train.weight, len(levels.labels))
-    seen = totals > 0
-    out[:] = (np.cumsum(seen) - 1).take(codes)
-    labels = [label for label, is_seen in zip(levels.labels, seen.tolist(), strict=True) if is_seen]
-    return CategoricalFeature(
-        name=column.name,
-        levels=labels,
-        shares=(totals[seen] / totals.sum()).tolist(),
-        spellings={label: levels.spellings[label] for label in labels if label in levels.spellings},
-    )
+        return lambda block: design.forward(design.prepare(block), design.from_own_units(theta))
 
 
 def size_problem(encoding: Encoding, n_rows: int, n_classes: int, limits: Limits) -> InvalidInput | None:
+    """`n_rows` is how many are in memory at once."""
     layout = encoding.layout
     if (size := layout.n_terms * (n_classes if n_classes > 2 else 1)) > limits.coefficients:
         widest = sorted(encoding.categorical, key=lambda feature: -len(feature.levels))[:3]
@@ -95,36 +62,57 @@ def size_problem(encoding: Encoding, n_rows: int, n_classes: int, limits: Limits
     return None
 
 
-def encode(encoding: Encoding, inputs: Inputs, train: Labelled) -> Encoded:
+def encode(encoding: Encoding, data: Prepared) -> Encoded:
     """Completes the encoding with its means."""
-    dense = encoding.dense_with_gaps(inputs)
-    terms = encoding.terms[1 : 1 + dense.shape[1]]
+    fills, known_share = _gap_fills(encoding, data)
+    filling = Encoding(features=encoding.features, products=encoding.products, means=fills.tolist())
+    has_gaps = any(feature.has_gaps for feature in encoding.numeric)
+
+    def expand(part: Part) -> tuple[Part, None]:
+        dense = (filling.dense if has_gaps else filling.dense_with_gaps)(inputs_of(part.train))
+        return part._replace(train=part.train._replace(dense=dense)), None
+
+    unchanged = encoding.layout.n_dense == len(encoding.numeric) and not any(f.clip for f in encoding.numeric)
+    parts = data.parts if unchanged else data.parts.step(expand)[0]
+    with fitting():
+        means, spreads = moments(PartRows(parts, attrgetter("train"), data.n_train))
+    kinds = np.array([term.kind for term in encoding.terms[1 : 1 + len(means)]], str)
+    scales = np.where(kinds == "value", spreads / np.sqrt(known_share), 1.0)
+    # A product is measured in its factors' scales, so that a rare pairing is not blown up.
+    for index, pair in enumerate(encoding.products, len(means) - len(encoding.products)):
+        scales[index] = np.prod([scales[encoding.slots[f.feature]] for f in pair if f.level is None])
+    complete = Encoding(features=encoding.features, products=encoding.products, means=means.tolist())
+    return Encoded(complete, parts, data.n_train, Scaling(np.where(kinds == "gap", 0.0, means), scales))
+
+
+def _gap_fills(encoding: Encoding, data: Prepared) -> tuple[Floats, Floats]:
+    """Per dense term: its mean where it is known, and that share of the weight. Only for terms with gaps."""
+    size = encoding.layout.n_dense
+    fills, shares = np.zeros(size), np.ones(size)
     gappy = {
         i for i, feature in enumerate(encoding.features) if feature.kind == "numeric" and feature.has_gaps
     }
-    weight = np.ones(len(dense)) if train.weight is None else train.weight
-    known_share = np.ones(len(terms))
-    for index, term in enumerate(terms):
-        if term.kind != "gap" and gappy.intersection(term.features):
-            column = dense[:, index]  # a gap adds a term, so this is never the inputs' own memory
-            known = ~np.isnan(column)
-            if known.any():
-                known_share[index] = weight[known].sum() / weight.sum()
-                origin = column[known.argmax()]  # keeps a constant exactly constant
-                column[~known] = origin + np.average(column[known] - origin, weights=weight[known])
-            else:
-                column[:] = 0.0
+    terms = [i for i, term in enumerate(encoding.terms[1 : 1 + size]) if gappy.intersection(term.features)]
+    if not terms:
+        return fills, shares
 
-    block = Block(dense, inputs.codes, train.y, train.weight)
-    with fitting():
-        means, spreads = moments(MemoryRows(block))
-    kinds = np.array([term.kind for term in terms], str)
-    scales = np.where(kinds == "value", spreads / np.sqrt(known_share), 1.0)
-    # A product is measured in its factors' scales, so that a rare pairing is not blown up.
-    for index, pair in enumerate(encoding.products, len(terms) - len(encoding.products)):
-        scales[index] = np.prod([scales[encoding.slots[f.feature]] for f in pair if f.level is None])
-    complete = Encoding(features=encoding.features, products=encoding.products, means=means.tolist())
-    return Encoded(complete, block, Scaling(np.where(kinds == "gap", 0.0, means), scales))
+    def work(block: Block) -> tuple[Floats, Floats, list[Floats]]:
+        columns = encoding.dense_with_gaps(inputs_of(block))[:, terms].T
+        ends = [extreme.reduce(columns, axis=1, initial=np.nan) for extreme in (np.fmin, np.fmax)]
+        return (
+            np.nansum(block.weighted(columns), axis=1),
+            block.weighted(1.0 - np.isnan(columns)).sum(axis=1),
+            ends,
+        )
+
+    sums, known, ends = data.rows.sum(work)
+    # Holding a mean within its column's range keeps a constant exactly constant.
+    means = np.clip(sums / np.maximum(known, 1e-300), np.fmin.reduce(ends), np.fmax.reduce(ends))
+    fills[terms], shares[terms] = (
+        np.nan_to_num(means),
+        np.where(known > 0, known / data.balance.real.sum(), 1.0),
+    )
+    return fills, shares
 
 
 def reference_levels(encoding: Encoding, fields: TrainFields, spelling: Spelling) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from logitd.core.metrics import Evaluation
+from logitd.core.metrics import Evaluation, evaluate
 from logitd.errors import Notice, quoted
 from logitd.limits import Limits
 from logitd.model import views
@@ -39,7 +39,7 @@ def measure(
 ) -> Evaluation:
     inputs = read_inputs(table, rows.rows, model.encoding, model.spelling)
     notices += inputs.notices
-    return model.evaluate(model.scores(inputs), rows.y, rows.weight, threshold)
+    return evaluate(model.tally(inputs, rows.y, rows.weight, threshold), threshold)
 
 
 def labelled_rows(

@@ -5,9 +5,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.rows import Block
 from logitd.model.encoding import Encoding, Factor
-from logitd.model.features import Feature, Inputs, NumericFeature
+from logitd.model.features import Feature, NumericFeature
 from logitd.training.design import Encoded
+from logitd.training.prepared import inputs_of
 from logitd.training.quantiles import quantiles
 
 _MOST_RAMPS = 900  # in all, so that wide files get fewer per feature
@@ -15,42 +17,45 @@ _MOST_FACTORS = 20  # the strongest are multiplied, which gives at most 210 prod
 _FEWEST_ROWS = 20  # in a level that takes part in products
 
 
-def with_ramps(encoding: Encoding, inputs: Inputs, weight: Floats | None) -> list[Feature]:
+def with_ramps(encoding: Encoding, sample: Block) -> list[Feature]:
     """Knots sit at quantiles of the rows, where the data are, and of the distinct values, where
     a column that is mostly one value does its varying."""
-    total = len(inputs.values) if weight is None else max(len(weight), weight.sum())
+    total = max(len(sample.y), sample.total(np.ones(len(sample.y))))
     pieces = int(np.clip(min(round(total**0.25), _MOST_RAMPS // (2 * len(encoding.numeric) or 1)), 2, 24))
     shares = np.linspace(0, 1, pieces + 1)
     features = list(encoding.features)
     for index, (feature, slot) in enumerate(zip(features, encoding.slots, strict=True)):
         if isinstance(feature, NumericFeature):
-            values = np.clip(inputs.values[:, slot], *(feature.clip or (-np.inf, np.inf)))
+            values = np.clip(sample.dense[:, slot], *(feature.clip or (-np.inf, np.inf)))
             distinct = np.unique(values[~np.isnan(values)])
             if len(distinct) > 2:
                 # Knots are values that occur, so that no ramp is empty.
-                wanted = np.append(quantiles(values, weight, shares), np.quantile(distinct, shares))
+                wanted = np.append(quantiles(values, sample.weight, shares), np.quantile(distinct, shares))
                 ranks = np.unique(np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1))
                 features[index] = feature.model_copy(update={"knots": distinct[ranks].tolist()})
     return features
 
 
-def products(plain: Encoded, theta: Floats, references: dict[str, int]) -> list[tuple[Factor, Factor]]:
+def products(
+    plain: Encoded, sample: Block, theta: Floats, references: dict[str, int]
+) -> list[tuple[Factor, Factor]]:
     """Pairs of the values and levels that move the plain model's scores most, and values' squares."""
-    encoding, block = plain.encoding, plain.block
+    encoding = plain.encoding
+    dense = encoding.dense_with_gaps(inputs_of(sample))
     strengths: dict[Factor, float] = {}
     curved = set()
     for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
         if isinstance(feature, NumericFeature):
-            values = block.dense[:, slot]
-            if (low := values.min()) < (high := values.max()):
+            values = dense[:, slot]
+            if (low := np.fmin.reduce(values)) < (high := np.fmax.reduce(values)):
                 factor = Factor(feature=index, center=encoding.means[slot])
                 strengths[factor] = float(np.abs(theta[:, 1 + slot]).max() * plain.scaling.scale[slot])
-                if ((values > low) & (values < high) & (values != factor.center)).any():
+                if ((values > low) & (values < high)).any():
                     curved.add(factor)
             continue
         effects, shares = theta[:, encoding.layout.level_spans[slot]], np.array(feature.shares)
         pulls = np.abs(effects - (effects @ shares)[:, None]).max(axis=0) * np.sqrt(shares * (1 - shares))
-        usable = np.bincount(block.codes[slot]) >= _FEWEST_ROWS
+        usable = np.bincount(sample.codes[slot], minlength=len(shares)) >= _FEWEST_ROWS
         if feature.name in references or len(shares) <= 2:  # one level is implied by the others
             usable[references.get(feature.name, 0)] = False
         for level in np.flatnonzero(usable).tolist():

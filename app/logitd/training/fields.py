@@ -96,6 +96,7 @@ class ModelFileFields(FileFields, ModelFields):
 
 
 class _ColumnFields(Fields):
+    source: str | None = field(None, "Instead of `file`: a path or glob of shards under `LOGITD_DATA_ROOT`.")
     name: str = field(
         DEFAULT,
         "The model's name: up to 64 letters, digits, `_`, `.` and `-`. Each training adds a version.",

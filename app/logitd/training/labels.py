@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.cluster.placement import Shard
 from logitd.core.arrays import Floats, Ints
-from logitd.errors import InvalidInput, Notice, listed, quoted
+from logitd.core.parts import Parts
+from logitd.errors import InvalidInput, Notice, blaming, listed, quoted
 from logitd.limits import Limits
 from logitd.model.features import Spelling
 from logitd.model.model import Label, Target
@@ -13,6 +15,7 @@ from logitd.model.table_rows import read_numbers, recode
 from logitd.table.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
 from logitd.table.table import Levels, Table
 from logitd.training.fields import TrainFields
+from logitd.training.shards import Catalog, Vocabulary, join
 
 _OPPOSITES = {"yes": "no", "y": "n", "true": "false"}
 
@@ -28,60 +31,81 @@ class Labelled(NamedTuple):
         return Labelled(self.rows[index], self.y[index], None if self.weight is None else self.weight[index])
 
 
-def choose_target(table: Table, fields: TrainFields) -> str:
+class Classes(NamedTuple):
+    labels: list[Label]  # negative before positive, if there are two
+    counts: Ints  # (shards, classes)
+    ways: list[Ints]  # per shard, from its own codes of the target to classes
+
+
+LeftOut = dict[str, tuple[int, str]]  # per reason, how many rows, and where the first is
+
+
+def most_labels(limits: Limits) -> int:
+    return limits.classes + len(MISSING_WORDS)
+
+
+def choose_target(catalog: Catalog, fields: TrainFields) -> str:
     if fields.target:
-        return table.find(fields.target)
+        return catalog.find(fields.target)
     named = (fields.weight_column, fields.group_column, fields.time_column, *fields.exclude)
-    taken = {table.find(name) for name in named if name}
-    *others, last = [name for name in table.names if name not in taken] or table.names
-    if table.dialect["header"] and _count_classes(table, last) != 2:
-        candidates = [name for name in others if _count_classes(table, name) == 2]
-        if candidates and _count_classes(table, last) > 2:
-            raise InvalidInput(
-                "ambiguous_target",
-                f"Which column is the target? The last, {quoted(last)}, does not have two values, but these "
-                f"do: {listed(candidates, 30)}. Name one in target, or set target={last} for several classes.",
-            )
+    taken = {catalog.find(name) for name in named if name}
+    *others, last = [name for name in catalog.names if name not in taken] or catalog.names
+    if catalog.dialect["header"] and (n_classes := _count_classes(catalog, last, 2)) != 2:
+        candidates = [name for name in others if _count_classes(catalog, name, 2) == 2]
+        found, remedy = "only one class", "add rows of another class"
+        if n_classes > 2:
+            found, remedy = "over two values", f"set target={last} for several classes"
         if candidates:
             raise InvalidInput(
                 "ambiguous_target",
-                f"The last column, {quoted(last)}, has only one class, so it cannot be the target. Add rows "
-                f"of another class, or name one of these in target: {listed(candidates, 30)}.",
+                f"Which column is the target? The last, {quoted(last)}, has {found}, "
+                f"but these have two: {listed(candidates, 30)}. Name one in target, or {remedy}.",
             )
     return last
 
 
-def learn_labels(
-    table: Table, name: str, fields: TrainFields, spelling: Spelling, limits: Limits, notices: list[Notice]
-) -> tuple[list[Label], Labelled]:
-    """The classes, negative before positive if there are two, and the rows that have one."""
-    if table.distinct(name, limits.classes) > limits.classes:
-        raise _not_classes(
-            table, name, f"over {limits.classes} distinct values", "the limit on classes is that"
-        )
-    levels = table.levels(name)
-    notices += levels.notices
-    used = _labelled_rows(table, name, levels, fields.weight_column, notices)
-    counts = np.bincount(used.y, minlength=len(levels.labels))
-    order = np.flatnonzero(counts)
-    labels = [levels.labels[code] for code in order]
-    if len(labels) < 2:
-        found = f"only one class, {quoted(labels[0])}" if labels else "no labels"
+def learn_classes(
+    shards: Parts[Shard],
+    catalog: Catalog,
+    name: str,
+    fields: TrainFields,
+    spelling: Spelling,
+    limits: Limits,
+    notices: list[Notice],
+) -> Classes:
+    if _count_classes(catalog, name, limits.classes) > limits.classes:
+        found = f"over {limits.classes} distinct values"
+        raise _not_classes(catalog, name, found, "or raise LOGITD_MAX_CLASSES if they really are classes")
+
+    def count(shard: Shard) -> tuple[list[Vocabulary], list[LeftOut]]:
+        with blaming(shard.origin):
+            levels = shard.table.levels(name)
+            used, left_out = labelled(shard, name, levels, fields.weight_column)
+        return [Vocabulary.of(levels, used.y, used.y, used.weight)], [left_out]
+
+    own, left_out = shards.sum(count)
+    whole, ways = join(own, spelling.merge_levels)
+    notices += whole.notices + _left_out_notices(left_out)
+    order = np.flatnonzero(whole.counts)
+    texts = [whole.labels[code] for code in order]
+    if len(texts) < 2:
+        found = f"only one class, {quoted(texts[0])}" if texts else "no labels"
         raise InvalidInput(
             "one_class",
             f"The target {quoted(name)} has {found}; a model needs at least two. "
             "Add rows of another class, or name another column in target.",
         )
-    classes = _typed(labels)
+    labels = _typed(texts)
     if len(labels) > 2:
-        _refuse_two_class_fields(fields, name, labels)
+        _refuse_two_class_fields(fields, name, texts)
         if name_key(name) not in map(name_key, fields.categorical):
-            _refuse_measurements(table, name, classes, counts[order])
-    elif _positive(name, classes, np.bincount(used.y, used.weight)[order], fields, spelling, notices) == 0:
-        order, classes = order[::-1], classes[::-1]
-    index = np.zeros(len(levels.labels), np.int32)
+            _refuse_measurements(catalog, name, labels, whole.counts[order])
+    elif _positive(name, labels, whole.weights[order], fields, spelling, notices) == 0:
+        order, labels = order[::-1], labels[::-1]
+    index = np.zeros(len(whole.labels), np.int32)
     index[order] = np.arange(len(order))
-    return classes, used._replace(y=index[used.y])
+    counts = [np.bincount(index[way], shard.counts, len(order)) for shard, way in zip(own, ways, strict=True)]
+    return Classes(labels, np.array(counts, np.int64), [index[way] for way in ways])
 
 
 def match_labels(
@@ -89,7 +113,8 @@ def match_labels(
 ) -> Labelled:
     """The labelled rows of a file that is read for an existing model."""
     levels = table.levels(target.name)
-    used = _labelled_rows(table, target.name, levels, weight_column, notices)
+    used, left_out = labelled(Shard("", table), target.name, levels, weight_column)
+    notices += _left_out_notices([left_out])
     y = recode(levels.labels, target.labels, spelling)[used.y]
     if (strangers := np.flatnonzero(y == len(target.classes))).size:
         labels = [levels.labels[code] for code in np.unique(used.y[strangers])]
@@ -118,28 +143,37 @@ def _is_label(text: str) -> bool:
     return name_key(text) == "none" or not is_missing_word(text)
 
 
-def _count_classes(table: Table, name: str) -> int:
-    """Exact up to two."""
-    most = 2 + len(MISSING_WORDS)
-    return most if table.distinct(name, most) > most else sum(map(_is_label, table.levels(name).labels))
+def _count_classes(catalog: Catalog, name: str, most: int) -> int:
+    """Exact up to `most`."""
+    labels = catalog.few_labels(name, most + len(MISSING_WORDS))
+    return most + 1 if labels is None else sum(map(_is_label, labels))
 
 
-def _labelled_rows(
-    table: Table, name: str, levels: Levels, weight_column: str | None, notices: list[Notice]
-) -> Labelled:
-    is_label = np.array([_is_label(label) for label in levels.labels])
+def labelled(shard: Shard, name: str, levels: Levels, weight_column: str | None) -> tuple[Labelled, LeftOut]:
+    """The rows that have a label and a weight, with the shard's own codes for classes."""
+    table = shard.table
     weight = _read_weights(table, weight_column) if weight_column else None
-    keep = is_label[levels.codes]
-    reasons = [(~keep, f"no label in {quoted(name)}")]
+    keep = np.array([_is_label(label) for label in levels.labels]).take(levels.codes)
+    dropped = {f"no label in {quoted(name)}": ~keep}
     if weight is not None:
-        reasons.append((keep & (weight == 0), f"a weight of 0 in {quoted(weight_column)}"))
+        dropped[f"a weight of 0 in {quoted(weight_column)}"] = keep & (weight == 0)
         keep = keep & (weight > 0)
-    for dropped, reason in reasons:
-        if count := int(dropped.sum()):
-            first = table.where(int(dropped.argmax()))
-            message = f"{count:,} of the rows have {reason} and were left out, first {first}."
-            notices.append({"code": "rows_left_out", "message": message})
-    return Labelled(np.arange(table.n_rows), levels.codes, weight).take(np.flatnonzero(keep))
+    left_out = {
+        reason: (int(rows.sum()), " of ".join(filter(None, [table.where(int(rows.argmax())), shard.origin])))
+        for reason, rows in dropped.items()
+        if rows.any()
+    }
+    rows = np.flatnonzero(keep)
+    return Labelled(rows, levels.codes[rows], None if weight is None else weight[rows]), left_out
+
+
+def _left_out_notices(shards: list[LeftOut]) -> list[Notice]:
+    notices: list[Notice] = []
+    for reason in dict.fromkeys(reason for shard in shards for reason in shard):
+        counts, places = zip(*(shard[reason] for shard in shards if reason in shard), strict=True)
+        message = f"{sum(counts):,} of the rows have {reason} and were left out, first {places[0]}."
+        notices.append({"code": "rows_left_out", "message": message})
+    return notices
 
 
 def _read_weights(table: Table, name: str) -> Floats:
@@ -200,21 +234,21 @@ def _refuse_two_class_fields(fields: TrainFields, name: str, labels: list[str]) 
             )
 
 
-def _refuse_measurements(table: Table, name: str, classes: list[Label], counts: Ints) -> None:
+def _refuse_measurements(catalog: Catalog, name: str, classes: list[Label], counts: Ints) -> None:
     mostly_distinct = len(classes) > max(counts.sum() / 2, 3)
     fractions = len(classes) > 10 and any(isinstance(label, float) for label in classes)
     thin_scale = len(classes) > 20 and not isinstance(classes[0], str) and counts.min() < 3
     if mostly_distinct or fractions or thin_scale:
         found = f"{len(classes)} distinct values in {counts.sum():,} rows"
-        raise _not_classes(table, name, found, "name it in categorical if those really are classes")
+        raise _not_classes(catalog, name, found, "or name it in categorical if those really are classes")
 
 
-def _not_classes(table: Table, name: str, found: str, note: str) -> InvalidInput:
+def _not_classes(catalog: Catalog, name: str, found: str, note: str) -> InvalidInput:
     looks = (
-        "continuous, or like an identifier" if table.is_numeric(name) else "like an identifier or free text"
+        "continuous, or like an identifier" if catalog.is_numeric(name) else "like an identifier or free text"
     )
     return InvalidInput(
         "target_not_classes",
         f"The target {quoted(name)} has {found}, so it looks {looks}. Logistic regression predicts classes: "
-        f"name another column in target, or group the values first ({note}).",
+        f"name another column in target, group the values first, {note}.",
     )

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats
 from logitd.core.failures import FitFailure
 from logitd.core.fit import Fit, fit
 from logitd.core.loss import sigmoid
 from logitd.core.method import Method
+from logitd.core.metrics import EXACT_SCORES
 from logitd.core.problem import Dataset
-from logitd.core.ranking import ScoreCounts
-from logitd.core.rows import MemoryRows
+from logitd.core.ranking import Rounding, ScoreCounts
+from logitd.core.rows import Block
 from logitd.core.validation import C_GRID, Path, cross_validate, fold_thetas
 from logitd.errors import InvalidInput, listed
 from logitd.limits import Limits
@@ -22,18 +23,15 @@ from logitd.model.encoding import Encoding
 from logitd.model.features import Spelling
 from logitd.model.model import Model, Target
 from logitd.training import expansion
-from logitd.training.columns import Column
 from logitd.training.design import (
     Encoded,
     encode,
-    learn_features,
     reference_levels,
     reference_terms,
     size_problem,
 )
 from logitd.training.fields import Expansion, TrainFields
-from logitd.training.labels import Labelled
-from logitd.training.rebalancing import rebalance
+from logitd.training.prepared import Prepared, inputs_of
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
 
@@ -59,20 +57,12 @@ class Learner:
     """Holds what every candidate shares: the training rows, their folds and their weights."""
 
     def __init__(
-        self,
-        columns: list[Column],
-        train: Labelled,
-        folds: Ints | None,
-        target: Target,
-        spelling: Spelling,
-        fields: TrainFields,
-        limits: Limits,
+        self, data: Prepared, target: Target, spelling: Spelling, fields: TrainFields, limits: Limits
     ) -> None:
-        self._train, self._folds, self._fields, self._limits = train, folds, fields, limits
-        self._target, self._spelling = target, spelling
-        self._plain, self._inputs = learn_features(columns, train, fields)
+        self._data, self._fields, self._limits = data, fields, limits
+        self._target, self._spelling, self._balance = target, spelling, data.balance
+        self._plain = Encoding(features=data.features)
         self._references = reference_levels(self._plain, fields, spelling)
-        self._balance = rebalance(train, target.classes, fields, spelling)
 
     def learn(self, warm_start: Model | None) -> Learned:
         fields, method = self._fields, self._fields.method
@@ -99,12 +89,12 @@ class Learner:
         best: Candidate | None = None
         losses: dict[str, float] = {}
         for expand, encoding in self._encodings():
-            problem = size_problem(encoding, len(self._train.y), len(self._target.classes), self._limits)
+            problem = size_problem(encoding, self._data.rows_at_once, len(self._target.classes), self._limits)
             if problem and not best:
                 raise problem
             if problem:
                 continue
-            encoded, path = encode(encoding, self._inputs, self._train), None
+            encoded, path = encode(encoding, self._data), None
             if fields.tunes_C or fields.expand == "auto":
                 Cs = C_GRID if fields.tunes_C else [fields.method.C]
                 with _explained(encoding, fields.method):
@@ -121,16 +111,18 @@ class Learner:
         wanted = _AUTO if expand == "auto" else (expand,)
         ramped, products = plain.features, []
         if any("splines" in name for name in wanted):
-            ramped = expansion.with_ramps(plain, self._inputs, self._train.weight)
+            ramped = expansion.with_ramps(plain, self._data.large_sample)
         if any("interactions" in name for name in wanted):
-            if problem := size_problem(plain, len(self._train.y), len(self._target.classes), self._limits):
+            if problem := size_problem(
+                plain, self._data.rows_at_once, len(self._target.classes), self._limits
+            ):
                 raise problem
-            encoded, method = encode(plain, self._inputs, self._train), Method(C=0.1)
+            encoded, method = encode(plain, self._data), Method(C=0.1)
             with _explained(plain, method):
                 theta = fit(
                     replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method
                 ).theta
-            products = expansion.products(encoded, theta, self._references)
+            products = expansion.products(encoded, self._data.large_sample, theta, self._references)
         sizes = set()
         for name in wanted:
             encoding = Encoding(
@@ -144,7 +136,7 @@ class Learner:
     def _dataset(self, encoded: Encoded) -> Dataset:
         fields = self._fields
         return Dataset(
-            MemoryRows(encoded.block._replace(weight=self._balance.weight, fold=self._folds)),
+            encoded.rebalanced_rows,
             encoded.encoding.layout,
             len(self._target.classes),
             encoded.scaling if fields.standardize else None,
@@ -185,12 +177,22 @@ class Learner:
                 thetas = np.concatenate(
                     fold_thetas(self._dataset(encoded), method, fields.folds, result.theta)
                 )
-                block = encoded.block
-                scores = encoded.scores(thetas)[self._folds, np.arange(len(block.y))] + shift
-                return ScoreCounts.of(sigmoid(scores), block.y == 1, block.weight).best_threshold(
-                    fields.threshold
-                )
+                return self._held_out_counts(encoded, thetas, shift).best_threshold(fields.threshold)
         return fields.threshold
+
+    def _held_out_counts(self, encoded: Encoded, thetas: Floats, shift: Floats) -> ScoreCounts:
+        """Each training row's probability under the fit that lacked its fold."""
+        score, rounding = encoded.scorer(thetas), None
+        if encoded.n_rows > EXACT_SCORES:
+            sample = self._data.sample
+            sample = sample._replace(dense=encoded.encoding.dense(inputs_of(sample)))
+            rounding = Rounding.like(sigmoid(score(sample)[0] + shift), 0.5)
+
+        def count(block: Block) -> tuple[ScoreCounts]:
+            shares = sigmoid(score(block)[block.fold, np.arange(len(block.y))] + shift)
+            return (ScoreCounts.of(rounding(shares) if rounding else shares, block.y == 1, block.weight),)
+
+        return encoded.rows.sum(count, min_rows=EXACT_SCORES)[0]
 
 
 @contextmanager

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.sampling import places_in_class
+from logitd.core.rows import Block
+from logitd.core.sampling import Standing, places_in_class
 from logitd.model.features import Spelling
 from logitd.model.model import Label
 from logitd.training.fields import TrainFields
-from logitd.training.labels import Labelled, find_class
+from logitd.training.labels import find_class
 
 
 @dataclass(frozen=True)
 class Balance:
-    weight: Floats | None  # the rows' weights in the fit
     real: Floats  # total weight per class, before
     fitted: Floats  # and after
 
@@ -38,18 +38,25 @@ class Balance:
         return float(self.class_weights[0] / self.class_weights.sum())
 
 
-def rebalance(train: Labelled, classes: list[Label], fields: TrainFields, spelling: Spelling) -> Balance:
-    real = np.bincount(train.y, train.weight).astype(np.float64)
-    if not fields.rebalances:
-        return Balance(train.weight, real, real)
+def class_factors(real: Floats, classes: list[Label], fields: TrainFields, spelling: Spelling) -> Floats:
     factors = real.mean() / real if fields.class_weight == "balanced" else np.ones(len(classes))
     if isinstance(fields.class_weight, dict):
         for label, factor in fields.class_weight.items():
             factors[find_class(label, classes, spelling, "class_weight")] = factor
-    weight = factors[train.y] if train.weight is None else factors[train.y] * train.weight
+    return factors
+
+
+def rebalanced(
+    block: Block, standing: Standing, real: Floats, factors: Floats, fields: TrainFields
+) -> Floats | None:
+    """The rows' weights in the fit. Resampling is a weight of 0, 1, 2 or more copies."""
+    if not fields.rebalances:
+        return block.weight
+    weight = block.weighted(factors[block.y])
     if fields.resample != "none":
-        counts = np.bincount(train.y)
         goal = real.min() if fields.resample == "under" else real.max()
-        copies, spare = np.divmod(np.maximum(1, np.round(counts * goal / real)), counts)
-        weight *= copies[train.y] + (places_in_class(train.y, f"resample/{fields.seed}") < spare[train.y])
-    return Balance(weight, real, np.bincount(train.y, weight).astype(np.float64))
+        copies, spare = np.divmod(np.maximum(1, np.round(standing.totals * goal / real)), standing.totals)
+        weight *= copies[block.y] + (
+            places_in_class(block.y, f"resample/{fields.seed}", standing) < spare[block.y]
+        )
+    return weight

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.sampling import places_in_class, stratified_folds
+from logitd.core.sampling import Standing, places_in_class
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.cells import is_missing_word
 from logitd.table.table import Kind, Table
@@ -17,7 +17,7 @@ from logitd.training.labels import Labelled
 @dataclass(frozen=True)
 class Splitter:
     fields: TrainFields
-    groups: Ints | None  # per row of the table
+    groups: Ints | None  # per row of the table. Groups and times need all rows in one shard
     times: Floats | None
 
     @classmethod
@@ -27,8 +27,8 @@ class Splitter:
             fields, groups, _read_times(table, fields.time_column, used) if fields.time_column else None
         )
 
-    def test_mask(self, used: Labelled) -> Mask:
-        size, n_rows = self.fields.test_size, len(used.y)
+    def test_mask(self, used: Labelled, standing: Standing) -> Mask:
+        size, n_rows = self.fields.test_size, int(standing.totals.sum())
         n_test = int(size) if size >= 1 else math.ceil(round(size * n_rows, 6))
         if n_test >= n_rows:
             raise InvalidInput(
@@ -36,24 +36,23 @@ class Splitter:
                 f"test_size={size:g} leaves none of the {n_rows:,} rows to train on. Lower it.",
             )
         if not n_test:
-            return np.zeros(n_rows, bool)
-        if self.groups is None and self.times is None and self.fields.shuffle:
-            quotas = _quotas(np.bincount(used.y), n_test)
-            return places_in_class(used.y, f"test/{self.fields.seed}") < quotas[used.y]
+            return np.zeros(len(used.y), bool)
+        if self.groups is None and self.times is None:
+            if not self.fields.shuffle:
+                return np.asarray(standing.before.sum() + np.arange(len(used.y)) >= n_rows - n_test)
+            places = places_in_class(used.y, f"test/{self.fields.seed}", standing)
+            return places < _quotas(standing.totals, n_test)[used.y]
         ranks = self._ranks(used, "test", self.fields.shuffle)
         after = n_rows - np.cumsum(np.bincount(ranks))[:-1]  # test rows, for each place to cut
         if not after.size:
             raise self._too_few("A test needs at least two", "use test_size=0")
         return ranks > np.abs(after - n_test).argmin()
 
-    def folds(self, train: Labelled) -> Ints:
+    def folds(self, train: Labelled) -> Ints | None:
+        """None where rows are dealt out singly, which `stratified_folds` does."""
         n_folds = self.fields.folds
-        if self.groups is None and self.times is None:
-            if len(train.y) < n_folds:
-                raise InvalidInput(
-                    "too_few_rows", f"{len(train.y)} training rows cannot fill folds={n_folds}."
-                )
-            return stratified_folds(train.y, n_folds, self.fields.seed)
+        if not self.fields.cross_validates or (self.groups is None and self.times is None):
+            return None
         ranks = self._ranks(train, "fold", shuffle=True)
         if ranks.max() + 1 < n_folds:
             raise self._too_few(f"folds={n_folds} needs at least as many", "lower folds")
@@ -82,7 +81,7 @@ class Splitter:
 
 def _quotas(counts: Ints, n_test: int) -> Ints:
     """Test rows per class, in proportion. Each class keeps a training row, and gets a test row if it can."""
-    exact = counts * n_test / counts.sum()
+    exact = counts / counts.sum() * n_test + 1e-9
     quotas = np.minimum(exact.astype(np.int64), counts - 1)
     for _ in range(n_test - quotas.sum()):
         claims = np.where(quotas < counts - 1, exact - quotas + (quotas == 0), -np.inf)

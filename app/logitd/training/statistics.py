@@ -6,17 +6,22 @@ from logitd.core.arrays import Floats
 from logitd.core.inference import uncertainty
 from logitd.core.loss import log_probabilities
 from logitd.core.newton import MOST_FOR_HESSIAN
+from logitd.core.rows import Block
+from logitd.core.threads import fitting
 from logitd.model.record import Statistics
 from logitd.training.fields import TrainFields
 from logitd.training.learner import Learned
 
 
-def statistics(learned: Learned, fields: TrainFields) -> tuple[Statistics, Floats | None]:
-    """On the training rows, with their real weights."""
-    block, model = learned.encoded.block, learned.model
-    logs = log_probabilities(learned.encoded.scores(model.theta), model.target.one_vs_rest)
-    deviance = -2 * block.total(logs[block.y, np.arange(len(block.y))])
-    totals = np.bincount(block.y, block.weight)
+def statistics(learned: Learned, totals: Floats, fields: TrainFields) -> tuple[Statistics, Floats | None]:
+    """On the training rows, with their real weights, whose `totals` are per class."""
+    score, one_vs_rest = learned.encoded.scorer(learned.model.theta), learned.model.target.one_vs_rest
+
+    def loss(block: Block) -> tuple[float]:
+        return (-block.total(log_probabilities(score(block), one_vs_rest)[block.y, np.arange(len(block.y))]),)
+
+    with fitting():
+        deviance = 2 * learned.encoded.rows.sum(loss)[0]
     null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
 
     reason = _why_no_inference(learned, fields)

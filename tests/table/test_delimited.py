@@ -84,16 +84,24 @@ def test_encodings(read, values, encoding, words):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("gb18030", "浙江省"), ("cp932", "東京 サービス はい いいえ"), ("cp1252", "Zürich")],
+    [("gb18030", "浙江省"), ("cp932", "東京"), ("cp1252", "Zürich"), ("cp1252", "niño")],
 )
 def test_one_foreign_cell_in_an_ascii_file(read, values, encoding, word):
     assert values(read(f"{LONG}1,{word},0\n".encode(encoding)))["b"][-1] == word
 
 
-@pytest.mark.parametrize(("encoding", "word"), [("cp1252", "niño"), ("cp932", "東京")])
-def test_text_that_two_encodings_fit(read, values, encoding, word):
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "Москва"),
+        ("cp1250", "Łódź Gdańsk"),
+        ("euc_kr", "서울 부산 대구"),
+        ("big5", "台北 高雄 客戶"),
+    ],
+)
+def test_other_encodings_must_be_named(read, values, encoding, word):
     content = f"{LONG}1,{word},0\n".encode(encoding)
-    with pytest.raises(InvalidInput, match=rf"{encoding} \('{word}'\).*Set encoding"):
+    with pytest.raises(InvalidInput, match=rf"\('{word}'\).*Set encoding"):
         read(content)
     assert values(read(content, encoding=encoding))["b"][-1] == word
 
@@ -197,7 +205,7 @@ def test_where_is_the_physical_line(read, start, gap):
         ('[{"a": 1}]', "not_a_table", "JSON"),
         ("<!DOCTYPE html>\n<p>Sign in", "not_a_table", "HTML"),
         (bytes(range(32)) * 4, "not_a_table", "binary"),
-        (b"\x89PNG" + bytes(range(128, 256)), "unknown_encoding", "encoding="),
+        (b"\x89PNG" + bytes(range(256))[::-1] * 4, "unknown_encoding", "encoding="),
         (gzip.compress(CLEAN.encode())[:-9], "damaged_file", "gzip"),
     ],
     ids=lambda value: repr(value[-20:]),

@@ -1,13 +1,12 @@
 """Where delimited text can be cut without cutting a record."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from logitd.table.records import split_records
+from logitd.table.records import read_lines, split_records
 from logitd.table.scan import Scan
 
 
@@ -43,7 +42,7 @@ def _by_counting_quotes(path: Path, span: Span, delimiter: str) -> tuple[int, in
         while n_quotes % 2:
             shorter = block.rfind(b"\n", 0, block.rfind(b'"', 0, size)) + 1
             n_quotes, size = n_quotes - block.count(b'"', shorter, size), shorter
-        if not delimiter.isascii() or Scan(path, block[:size]).has_stray_quotes(delimiter):
+        if not delimiter.isascii() or Scan.of_lines(block[:size]).has_stray_quotes(delimiter):
             return None
     return (size, _count(block, size, "\n")) if size else None
 
@@ -53,11 +52,9 @@ def _by_splitting(path: Path, span: Span, delimiter: str) -> tuple[int, int]:
 
     def counted_lines() -> Iterator[str]:
         nonlocal size, n_lines
-        with path.open("rb") as file:
-            file.seek(span.start)
-            for line in io.TextIOWrapper(file, "utf-8", newline=""):
-                size, n_lines = size + len(line.encode()), n_lines + 1
-                yield line
+        for line in read_lines(path, span.start):
+            size, n_lines = size + len(line.encode()), n_lines + 1
+            yield line
 
     for _ in split_records(counted_lines(), delimiter, span.first_line):
         if size >= span.size:

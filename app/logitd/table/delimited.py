@@ -6,8 +6,9 @@ names the line at fault.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from logitd.table.grid import Grid, check_width, no_rows, with_numbers
 from logitd.table.guess import Guess, guess_types
 from logitd.table.layout import SAMPLE_ROWS, Layout, find_layout
 from logitd.table.options import ReadOptions
-from logitd.table.records import is_comment, read_lines, split_records
+from logitd.table.records import is_comment, split_records
 from logitd.table.rewrite import rewrite
 from logitd.table.scan import Scan, zero_after_edge
 from logitd.table.text import as_utf8, refuse_other_content
@@ -31,33 +32,66 @@ _FEWEST_SAMPLE_ROWS = 8
 _MOST_SAMPLE_LINES = 10_000
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """What a file's first lines settle for all of its rows."""
+
+    delimiter: str
+    encoding: str
+    layout: Layout
+    guess: Guess
+    is_padded: bool  # with a space after each delimiter
+    has_cr_ends: bool
+
+
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
+    body, dialect = find_dialect(path, scratch, options, limits)
+    return read_body(body, dialect.layout.first_line, dialect, scratch)
+
+
+def find_dialect(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> tuple[Scan, Dialect]:
+    """The rows of data, in UTF-8, and how to read them."""
     file, encoding, notices = as_utf8(path, scratch, options.encoding)
-    lines = _first_lines(file.path)
+    lines = _first_lines(file)
     refuse_other_content("".join(lines[:20])[:2000])
     delimiter = choose_delimiter(lines, options)
     n_hints = 1 if hinted_delimiter(lines[0]) else 0
     records = list(split_records(lines[n_hints:], delimiter, 1 + n_hints, strict=False))
     check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
     layout = find_layout(records, options)
-    notices += layout.notices
-    guess = guess_types(layout, delimiter, options)
+    sample = "".join(lines)
+    return file.after(lines[: layout.first_line - 1]), Dialect(
+        delimiter,
+        encoding,
+        replace(layout, sample=[], notices=notices + layout.notices),
+        guess_types(layout, delimiter, options),
+        is_padded=lines[layout.first_line - 1].count(f"{delimiter} ") >= layout.width - 1,
+        has_cr_ends=sample.count("\r") > sample.count("\r\n"),
+    )
 
-    frame = _read_in_place(file, lines, delimiter, layout, guess)
+
+def read_body(body: Scan, first_line: int, dialect: Dialect, scratch: Path, as_written: bool = False) -> Grid:
+    """All or some of a file's rows. `as_written` leaves every cell as text, and takes no blank line for a row."""
+    layout, guess = dialect.layout, dialect.guess
+    notices = list(layout.notices) if first_line == layout.first_line else []
+    if as_written:
+        guess = replace(guess, schema=dict.fromkeys(guess.schema, pl.String))
+    frame = _read_in_place(body, dialect, guess)
     if frame is not None:
-        where = partial(_line_in_place, frame, layout.first_line)
+        where = _lines_in_place(body, frame, first_line)
     else:
-        rewritten = rewrite(file.path, scratch / "rewritten", delimiter, layout)
-        frame = _parse(Scan.of(rewritten.path), ",", 1, guess)
+        target = scratch / "rewritten"
+        rewritten = rewrite(body.lines(), first_line, target, dialect.delimiter, layout, as_written)
+        frame = _parse(Scan.of(target), ",", guess) if rewritten.lines else pl.DataFrame(schema=guess.schema)
         where = partial(_line_listed, rewritten.lines)
         notices += rewritten.notices
-    return Grid(frame, layout.names, where, "csv", delimiter, encoding, guess.marks, notices)
+    return Grid(frame, layout.names, where, "csv", dialect.delimiter, dialect.encoding, guess.marks, notices)
 
 
-def _first_lines(path: Path) -> list[str]:
+def _first_lines(file: Scan) -> list[str]:
     lines: list[str] = []
     n_rows = n_characters = 0
-    for line in islice(read_lines(path), _MOST_SAMPLE_LINES):
+    for line in islice(file.lines(), _MOST_SAMPLE_LINES):
         lines.append(line)
         n_characters += len(line)
         n_rows += not (is_comment(line) or line.isspace())
@@ -68,15 +102,13 @@ def _first_lines(path: Path) -> list[str]:
     return lines
 
 
-def _read_in_place(
-    file: Scan, lines: list[str], delimiter: str, layout: Layout, guess: Guess
-) -> pl.DataFrame | None:
+def _read_in_place(body: Scan, dialect: Dialect, guess: Guess) -> pl.DataFrame | None:
     """None unless polars reads the file as it stands, and no row is short."""
-    body = file.after(lines[: layout.first_line - 1])
-    if layout.width == 1 or _misleads_polars(body, "".join(lines), delimiter):
+    delimiter = dialect.delimiter
+    if dialect.layout.width == 1 or dialect.has_cr_ends or _misleads_polars(body, delimiter):
         return None
     try:
-        frame = _parse(body, delimiter, layout.first_line, guess)
+        frame = _parse(body, delimiter, guess)
     except _POLARS_ERRORS:
         return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
@@ -85,22 +117,25 @@ def _read_in_place(
         n_quoted = body.count(delimiter) - frame.height * (frame.width - 1)
         if n_quoted != (_count_in_cells(frame, delimiter) if body.has_quotes() else 0):
             return None
-    if lines[layout.first_line - 1].count(f"{delimiter} ") < layout.width - 1:
-        return frame
-    return frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
+    return frame.with_columns(pl.col(pl.String).str.strip_chars_start(" ")) if dialect.is_padded else frame
 
 
-def _misleads_polars(body: Scan, sample: str, delimiter: str) -> bool:
-    if delimiter == " " or not delimiter.isascii() or sample.count("\r") > sample.count("\r\n"):
+def _misleads_polars(body: Scan, delimiter: str) -> bool:
+    if delimiter == " " or not delimiter.isascii():
         return True
     # It drops quotes that are not doubled, keeps those after padding, and closes one left open.
     return body.has_stray_quotes(delimiter)
 
 
-def _parse(body: Scan, delimiter: str, first_line: int, guess: Guess) -> pl.DataFrame:
+def _parse(body: Scan, delimiter: str, guess: Guess) -> pl.DataFrame:
     """Numbers where the whole file bears out the guess, and otherwise text."""
     scan = partial(
-        pl.scan_csv, body.path, has_header=False, separator=delimiter, skip_lines=first_line - 1, glob=False
+        pl.scan_csv,
+        body.source,
+        has_header=False,
+        separator=delimiter,
+        skip_lines=body.n_lines_above,
+        glob=False,
     )
 
     def through_text(names: list[str]) -> pl.DataFrame:
@@ -137,6 +172,13 @@ def _leading_zeros_in_text(frame: pl.DataFrame, delimiter: str) -> Iterator[int]
 def _count_in_cells(frame: pl.DataFrame, character: str) -> int:
     texts = (cells for cells in frame if cells.dtype == pl.String)
     return sum(int(cells.str.count_matches(character, literal=True).sum()) for cells in texts)
+
+
+def _lines_in_place(body: Scan, frame: pl.DataFrame, first_line: int) -> Callable[[int], str]:
+    """It holds on to cells only if some may have line breaks, since it is pickled along with the table."""
+    return partial(
+        _line_in_place, frame.select(pl.col(pl.String)) if body.has_quotes() else pl.DataFrame(), first_line
+    )
 
 
 def _line_in_place(frame: pl.DataFrame, first_line: int, row: int) -> str:

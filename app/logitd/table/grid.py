@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from typing import Self
 
@@ -33,10 +34,20 @@ class Grid:
 
     def tidied(self, options: ReadOptions) -> Self:
         """Without the rows and columns that hold no data, each counted in a notice."""
-        grid = self._without_empty_rows()._without_repeated_headers()._without_notes()._without_totals()
+        grid = self.with_tidy_rows(ends_file=True)
         if grid.frame.is_empty():
             raise no_rows()
         return grid._without_spare_columns(len(options.known_names))
+
+    def with_tidy_rows(self, ends_file: bool) -> Self:
+        """That part of `tidied` which needs only some of a file's rows."""
+        grid = self._without_empty_rows().without_captions(ends_file)
+        return grid._without_totals() if ends_file else grid
+
+    def without_captions(self, ends_file: bool) -> Self:
+        """Without the lines that cannot be rows: repeated headers, and notes at the end."""
+        grid = self._without_repeated_headers()
+        return grid._without_notes() if ends_file else grid
 
     def column_names(self) -> list[str]:
         if self.names is None:
@@ -85,7 +96,7 @@ class Grid:
         return replace(
             self,
             frame=self.frame[kept],
-            where=lambda row: where(kept[row]),
+            where=partial(_place_among, where, kept),
             notices=[*self.notices, skipped(code, noun, len(rows), where(rows[0]))],
         )
 
@@ -134,6 +145,10 @@ class Grid:
                 skipped("empty_columns", "empty unnamed column", len(spare), f"column {min(spare) + 1}"),
             ],
         )
+
+
+def _place_among(where: Callable[[int], str], kept: pl.Series, row: int) -> str:
+    return where(kept[row])
 
 
 def numbered_row(first: int, row: int) -> str:

@@ -10,12 +10,15 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from logitd.errors import LogitdError
-from logitd.table.grid import Grid, damaged
+from logitd.table.grid import damaged
+
+T = TypeVar("T")
 
 
-def read_isolated(read: Callable[[], Grid], scratch: Path, file_format: str) -> Grid:
+def read_isolated(read: Callable[[], T], scratch: Path, file_format: str) -> T:
     """What `read` returns or raises. It must be picklable, and any crash counts as a damaged file."""
     outcome = scratch / "outcome"
     child = subprocess.run(
@@ -27,7 +30,7 @@ def read_isolated(read: Callable[[], Grid], scratch: Path, file_format: str) -> 
     if child.returncode:
         raise damaged(file_format) from ChildProcessError(child.stderr.decode(errors="replace"))
     with outcome.open("rb") as file:
-        result: Grid | LogitdError = pickle.load(file)
+        result: T | LogitdError = pickle.load(file)
     if isinstance(result, LogitdError):
         raise result
     return result

@@ -1,5 +1,7 @@
 """Parquet, with its many types brought down to those that a CSV of the same data gives."""
 
+import math
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +21,12 @@ from logitd.table.options import ReadOptions
 
 
 def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:
+    (grid,) = read_row_ranges(path, options, limits, math.inf)
+    return grid
+
+
+def read_row_ranges(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
+    """At least one, each of about `piece_bytes` once unpacked."""
     if options.header is False and not options.known_names:
         raise InvalidInput(
             "field_not_applicable", "A Parquet file always names its columns. Leave header out."
@@ -31,14 +39,16 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:
     if not kept:
         raise not_a_table("none of its columns holds plain values")
     columns = [_simplified(pl.nth(i), schema[name]).alias(str(i)) for i, name in kept.items()]
-    frame = _collect(source.select(columns), limits)
     notices = []
     if others := [name for i, name in enumerate(schema) if i not in kept]:
         message = (
             f"Left out {len(others):,} of the columns, which hold lists, records or bytes: {listed(others)}."
         )
         notices.append(Notice(code="column_left_out", message=message))
-    return Grid(frame, list(kept.values()), partial(numbered_row, 1), "parquet", notices=notices)
+    first = 1
+    for frame in _collect(source.select(columns), limits, piece_bytes):
+        yield Grid(frame, list(kept.values()), partial(numbered_row, first), "parquet", notices=notices)
+        first, notices = first + frame.height, []
 
 
 def _holds_cells(dtype: pl.DataType) -> bool:
@@ -59,11 +69,18 @@ def _simplified(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return column.cast(pl.String)
 
 
-def _collect(source: pl.LazyFrame, limits: Limits) -> pl.DataFrame:
+def _collect(source: pl.LazyFrame, limits: Limits, piece_bytes: float) -> Iterator[pl.DataFrame]:
     """In batches, as the length of the text is known only once it is unpacked."""
-    batches, n_bytes = [source.clear().collect()], 0
+    empty = source.clear().collect()
+    held, n_held_bytes, n_text_bytes = [empty], 0.0, 0
     for batch in source.collect_batches():
-        n_bytes += sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in batch if c.dtype == pl.String)
-        check_size(n_bytes, limits)
-        batches.append(batch)
-    return pl.concat(batches)
+        own = sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in batch if c.dtype == pl.String)
+        check_size(n_text_bytes := n_text_bytes + own, limits)
+        row_bytes = batch.width * BYTES_A_CELL + own / max(batch.height, 1)
+        for rows in batch.iter_slices(max(int(min(piece_bytes / row_bytes, batch.height)), 1)):
+            if n_held_bytes and n_held_bytes + rows.height * row_bytes > piece_bytes:
+                yield pl.concat(held)
+                held, n_held_bytes = [empty], 0.0
+            held.append(rows)
+            n_held_bytes += rows.height * row_bytes
+    yield pl.concat(held)

@@ -5,104 +5,113 @@ give lines of the whole file. A column's kind is the caller's to settle: a piece
 """
 
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
-
 from logitd.limits import Limits
-from logitd.table import delimited as d
-from logitd.table import reader
 from logitd.table.cuts import Span, cut
-from logitd.table.grid import Grid, check_size, check_width, no_rows
+from logitd.table.delimited import Dialect, find_dialect, read_body
+from logitd.table.formats import Format, identify
+from logitd.table.grid import Grid, check_width, no_rows
+from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
+from logitd.table.parquet import read_row_ranges
 from logitd.table.scan import Scan
 from logitd.table.table import Table
+from logitd.table.workbook import read_workbook
 
 PIECE_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Whole records of a UTF-8 file."""
+
+    path: Path
+    span: Span
+    dialect: Dialect
+    is_original: bool  # or else the file is a conversion, in the plan's scratch folder
 
 
 @dataclass(frozen=True)
 class Piece:
     """Small and picklable. It can be read wherever the file and the plan's scratch folder can."""
 
-    load: Callable[[Path, bool], Grid]
+    rows: Lines | Path  # a path holds a pickled `Grid`
     options: ReadOptions
+    is_first: bool
     is_last: bool
+
+    @property
+    def span(self) -> Span | None:
+        """Set if these bytes of the original file are all that reading it needs."""
+        return self.rows.span if isinstance(self.rows, Lines) and self.rows.is_original else None
 
 
 def plan_pieces(
     path: Path, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int = PIECE_BYTES
 ) -> list[Piece]:
-    """In the file's order. What has to be converted goes to `scratch`, an empty folder for this file."""
-    check_size(path.stat().st_size, limits)
-    if reader._signature(path).startswith(reader._GZIP):
-        path = reader._gunzip(path, scratch / "unzipped", limits)
-    if reader._signature(path).startswith((reader._ZIP, reader._PARQUET)):
-        (scratch / "grid").write_bytes(pickle.dumps(reader._read_grid(path, scratch, options, limits)))
-        return [Piece(partial(_load_saved, scratch / "grid"), options, True)]
-    file, encoding, notices = d.as_utf8(path, scratch, options.encoding)
-    lines = d._first_lines(file.path)
-    d.refuse_other_content("".join(lines[:20])[:2000])
-    delimiter = d.choose_delimiter(lines, options)
-    n_hints = 1 if d.hinted_delimiter(lines[0]) else 0
-    records = list(d.split_records(lines[n_hints:], delimiter, 1 + n_hints, strict=False))
-    layout = d.find_layout(records, options)
-    check_width(layout.width, limits)
-    guess = d.guess_types(layout, delimiter, options)
-    layout = replace(layout, sample=[], notices=notices + layout.notices)
-    start = file.after(lines[: layout.first_line - 1]).start
-    body = Span(start, len(file.data) - start, layout.first_line)
-    spans = list(cut(file.path, body, delimiter, piece_bytes))
-    if not spans:
+    """At least one, in the file's order. What has to be converted goes to `scratch`, a folder for this file."""
+    unpacked, file_format = identify(path, scratch, options, limits)
+    parts: list[Lines] | list[Path]
+    if file_format == "text":
+        body, dialect = find_dialect(unpacked, scratch, options, limits)
+        check_width(dialect.layout.width, limits)
+        assert isinstance(body.source, Path)
+        whole = Span(body.start, len(body.data) - body.start, dialect.layout.first_line)
+        spans = cut(body.source, whole, dialect.delimiter, piece_bytes)
+        parts = [Lines(body.source, span, dialect, body.source == path) for span in spans]
+    else:
+        save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
+        parts = read_isolated(save, scratch, file_format)
+    if not parts:
         raise no_rows()
-    return [
-        Piece(
-            partial(_load_text, file.path, span, delimiter, encoding, layout, guess),
-            options,
-            span is spans[-1],
-        )
-        for span in spans
-    ]
+    return [Piece(parts[index], options, index == 0, index == len(parts) - 1) for index in range(len(parts))]
 
 
-def read_piece(piece: Piece) -> Table | None:
-    """None if it has no rows of data. Unlike `read_table`, this keeps empty unnamed columns."""
-    with TemporaryDirectory(prefix="logitd-") as folder:
-        grid = piece.load(Path(folder), False)._without_empty_rows()._without_repeated_headers()
-    grid = grid._without_totals() if piece.is_last else grid
+def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
+    """None if it has no rows of data. `data` is the bytes of its `span`, if the file is not at hand.
+
+    An only piece is just what `read_table` gives. Any other keeps its empty unnamed columns.
+    """
+    grid = _load(piece, data, as_written=False)
+    grid = (
+        grid.tidied(piece.options) if piece.is_first and piece.is_last else grid.with_tidy_rows(piece.is_last)
+    )
     return Table(grid, piece.options) if grid.frame.height else None
 
 
 def read_as_written(piece: Piece) -> Grid:
-    with TemporaryDirectory(prefix="logitd-") as folder:
-        return piece.load(Path(folder), True)
+    """For giving rows back: empty ones keep their place, and delimited cells stay text. There may be none."""
+    return _load(piece, None, as_written=True).without_captions(piece.is_last)
 
 
-def _load_saved(path: Path, scratch: Path, as_text: bool) -> Grid:
-    return pickle.loads(path.read_bytes())
+def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
+    rows = piece.rows
+    if isinstance(rows, Path):
+        grid: Grid = pickle.loads(rows.read_bytes())
+        return grid
+    data = rows.span.read(rows.path) if data is None else data
+    if as_written and piece.is_last and rows.dialect.layout.width == 1:
+        data = data.rstrip(b"\r\n")  # in a single column, any other blank line is an empty cell
+    with TemporaryDirectory(prefix="logitd-") as scratch:
+        return read_body(Scan.of_lines(data), rows.span.first_line, rows.dialect, Path(scratch), as_written)
 
 
-def _load_text(path, span, delimiter, encoding, layout, guess, scratch, as_text) -> Grid:
-    copy, data = scratch / "piece", span.read(path)
-    copy.write_bytes(data)
-    notices = layout.notices if span.first_line == layout.first_line else []
-    if as_text:
-        guess = replace(guess, schema=dict.fromkeys(guess.schema, pl.String))
-    frame = d._read_in_place(
-        Scan.of(copy), d._first_lines(copy), delimiter, replace(layout, first_line=1), guess
+def _save_grids(
+    path: Path, file_format: Format, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
+) -> list[Path]:
+    """One child process unpacks all the pieces, as starting one takes longer than reading a piece."""
+    is_workbook = file_format == "xlsx"  # which can only be read whole
+    grids = (
+        [read_workbook(path, options, limits)]
+        if is_workbook
+        else read_row_ranges(path, options, limits, piece_bytes)
     )
-    if frame is not None:
-        where = partial(d._line_in_place, frame, span.first_line)
-    else:
-        copy.write_bytes(b"\n" * (span.first_line - 1) + data)
-        rewritten = d.rewrite(
-            copy, scratch / "rewritten", delimiter, replace(layout, first_line=span.first_line)
-        )
-        frame = d._parse(Scan.of(rewritten.path), ",", 1, guess)
-        where = partial(d._line_listed, rewritten.lines)
-        notices = notices + rewritten.notices
-    return Grid(frame, layout.names, where, "csv", delimiter, encoding, guess.marks, notices)
+    paths: list[Path] = []
+    for grid in grids:
+        paths.append(scratch / f"piece-{len(paths)}")
+        paths[-1].write_bytes(pickle.dumps(grid))
+    return paths

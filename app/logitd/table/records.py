@@ -1,6 +1,7 @@
 """Delimited text as Python's csv module splits it: slow, but lenient, and it knows the line."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -31,9 +32,11 @@ def is_comment(text: str) -> bool:
     return text.startswith(("#", "//"))
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Lines with their ends, which may be LF, CRLF or CR."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
+def read_lines(source: Path | bytes, start: int = 0) -> Iterator[str]:
+    """Lines with their ends, which may be LF, CRLF or CR, from the byte `start`."""
+    stream = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+    stream.seek(start)
+    with io.TextIOWrapper(stream, "utf-8", newline="") as file:
         while line := file.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE:
                 raise not_a_table(f"it has a line of over {_LONGEST_LINE:,} characters, or too many columns")

@@ -2,15 +2,14 @@
 
 import csv
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.grid import skipped
 from logitd.table.layout import Layout
-from logitd.table.records import Record, read_lines, split_records
+from logitd.table.records import Record, split_records
 
 
 @dataclass(frozen=True)
@@ -20,12 +19,16 @@ class Rewritten:
     notices: list[Notice]
 
 
-def rewrite(source: Path, target: Path, delimiter: str, layout: Layout) -> Rewritten:
+def rewrite(
+    body: Iterable[str], first_line: int, target: Path, delimiter: str, layout: Layout, skip_blank_lines: bool
+) -> Rewritten:
+    """A blank line that is not skipped becomes a row of empty cells."""
     lines, comments = array("I"), array("I")
-    body = islice(read_lines(source), layout.first_line - 1, None)
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        for record in split_records(body, delimiter, layout.first_line):
+        for record in split_records(body, delimiter, first_line):
+            if skip_blank_lines and len(record.cells) <= 1 < layout.width and record.is_blank:
+                continue
             if _is_remark(record, delimiter, layout):
                 comments.append(record.line)
                 continue

@@ -10,15 +10,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from logitd.table.records import read_lines
+
 _BLOCK = 2**17  # stays in the processor's cache
 _ZERO, _QUOTE = b'0"'
 
 
 @dataclass(frozen=True)
 class Scan:
-    path: Path
+    source: Path | bytes
     data: mmap.mmap | bytes  # unmapped with its last view
     start: int = 0
+    n_lines_above: int = 0  # before `start`
 
     @classmethod
     def of(cls, path: Path) -> Self:
@@ -26,18 +29,19 @@ class Scan:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
         return cls(path, data, len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0)
 
+    @classmethod
+    def of_lines(cls, lines: bytes) -> Self:
+        """From the middle of a file. With a line above, polars cannot take their start for a signature."""
+        data = b"\n" + lines
+        return cls(data, data, 1, 1)
+
     def after(self, lines: list[str]) -> Self:
         """The same file, from the end of its first lines."""
-        return replace(self, start=self.start + len("".join(lines).encode()))
+        size = len("".join(lines).encode())
+        return replace(self, start=self.start + size, n_lines_above=self.n_lines_above + len(lines))
 
-    def is_utf8(self) -> bool:
-        try:
-            for block in self._blocks():
-                if block.max() > 127:
-                    block.tobytes().decode()
-        except UnicodeDecodeError:
-            return False
-        return True
+    def lines(self) -> Iterator[str]:
+        return read_lines(self.source, self.start)
 
     def has_quotes(self) -> bool:
         return self.data.find(b'"', self.start) >= 0

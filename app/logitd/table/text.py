@@ -2,19 +2,20 @@
 
 import codecs
 import re
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
-
-from charset_normalizer import CharsetMatch, from_bytes
 
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.grid import not_a_table
 from logitd.table.scan import Scan
 
-# Among all the encodings it knows, the detector silently misreads small files.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
+_READ = ["cp1252", "gb18030", "cp932"]
+# These are candidates so that they are not taken for one of those, but a few words cannot prove them.
+_NAMED = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "koi8_r", "cp949", "big5hkscs"]
 # A cell with a byte outside ASCII. No delimiter here can be the second byte of a character.
 _FOREIGN_CELL = re.compile(rb'(?<![^\r\n\t,;"])[^\r\n\t,;"\x80-\xff]*+[\x80-\xff][^\r\n\t,;"]*')
+_BLOCK = 2**17  # stays in the processor's cache
 _CELLS_FOR_DETECTION = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _OTHER_FORMATS = {
@@ -27,54 +28,95 @@ _OTHER_FORMATS = {
 
 def as_utf8(path: Path, scratch: Path, stated: str | None) -> tuple[Scan, str, list[Notice]]:
     """A UTF-8 file of the same text, the original's encoding, and a notice if that is a guess."""
-    if stated is None and (original := Scan.of(path)).is_utf8():
-        return original, "utf-8", []  # read in place, never copied
-    data = path.read_bytes()
-    encoding, notices = _detect(data) if stated is None else (stated, [])
-    target = scratch / "utf8"
     try:
-        target.write_bytes(data.decode(encoding).encode())
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(
-            "wrong_encoding", f"Line {line} is not {quoted(encoding)} text. Set encoding to the file's own."
-        ) from error
+        encoding = "utf-8" if stated is None else codecs.lookup(stated).name
+        if encoding == "utf-8" and _is_utf8(path):
+            return Scan.of(path), encoding, []  # read in place, never copied
+        encoding, notices = _detect(path) if stated is None else (encoding, [])
+        _convert(path, encoding, scratch / "utf8")
+    except InvalidInput:
+        raise
     except (LookupError, ValueError) as error:
         raise InvalidInput(
             "unknown_encoding",
-            f"encoding is {quoted(encoding)}. Use a name such as utf-8, cp1251 or euc-kr.",
+            f"The file cannot be read as {quoted(stated)}. Set encoding to a name such as cp1251 or utf-16-le.",
         ) from error
-    return Scan.of(target), codecs.lookup(encoding).name, notices
+    return Scan.of(scratch / "utf8"), codecs.lookup(encoding).name, notices
 
 
-def _detect(data: bytes) -> tuple[str, list[Notice]]:
-    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        # ASCII reads the same in every candidate, and would drown the few cells that tell them apart.
-        cells = islice(_FOREIGN_CELL.finditer(data), _CELLS_FOR_DETECTION)
-        data = b" ".join(dict.fromkeys(cell[0] for cell in cells))
-    # The default threshold declines short words such as "côté".
-    matches = list(from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5))
-    if not matches:
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Read and not mapped, so that a large file never counts as the process's memory."""
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK):
+            yield block + file.readline(_BLOCK)
+
+
+def _is_utf8(path: Path) -> bool:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for block in _blocks(path):
+            if not block.isascii() or decoder.getstate()[0]:
+                decoder.decode(block)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _convert(source: Path, encoding: str, target: Path) -> None:
+    "".encode(encoding)  # refuses a codec that is not for text, such as zlib
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        with target.open("wb") as file:
+            for block in chain(_blocks(source), [b""]):
+                text = decoder.decode(block, final=not block)
+                file.write(text.encode())
+                line += text.count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise InvalidInput(
+            "wrong_encoding", f"Line {line} is not {quoted(encoding)} text. Set encoding to the file's own."
+        ) from error
+
+
+def _foreign_sample(path: Path) -> bytes:
+    """ASCII reads the same in every candidate, and would drown the few cells that tell them apart."""
+    cells = (
+        cell[0] for block in _blocks(path) if not block.isascii() for cell in _FOREIGN_CELL.finditer(block)
+    )
+    return b" ".join(dict.fromkeys(islice(cells, _CELLS_FOR_DETECTION)))
+
+
+def _detect(path: Path) -> tuple[str, list[Notice]]:
+    if next(_blocks(path)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16", []
+    import chardet  # slow to load, and most files are UTF-8
+
+    data = _foreign_sample(path)
+    found = chardet.detect(
+        data,
+        include_encodings=_READ + _NAMED,
+        no_match_encoding=None,
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+    if found is None:
         raise InvalidInput(
             "unknown_encoding",
             "The file is no table, or its encoding cannot be told. Send CSV, Parquet or xlsx; "
             "save text as UTF-8, or name its encoding, such as encoding=cp1252 or encoding=cp1251.",
         )
-    best = matches[0]
-    tied = [match for match in matches if _is_as_likely(match, best)]
-    readings = " or ".join(f"{match.encoding} ({quoted(match, 30)})" for match in tied)
-    if len(tied) > 1:
+    text, western = data.decode(found, "replace"), data.decode("cp1252", "replace")
+    encoding = "cp1252" if text == western else codecs.lookup(found).name
+    reading = f"{encoding} ({quoted(text, 30)})"
+    if encoding not in _READ:
         raise InvalidInput(
-            "ambiguous_encoding", f"The text could be {readings}. Set encoding, or save the file as UTF-8."
+            "ambiguous_encoding",
+            f"The text could be {reading}, cp1252 ({quoted(western, 30)}) or another. "
+            "Set encoding, or save the file as UTF-8.",
         )
-    message = f"Read the text as {readings}. If that looks wrong, set encoding."
-    return best.encoding, [] if best.bom else [Notice(code="encoding_guessed", message=message)]
-
-
-def _is_as_likely(match: CharsetMatch, best: CharsetMatch) -> bool:
-    """By the detector's own margins. It breaks ties towards two-byte characters, so niño would be ni駉."""
-    is_close = abs(match.chaos - best.chaos) < 0.005 and match.coherence >= best.coherence - 0.02
-    return is_close and (match.encoding == "cp1252" or match.multi_byte_usage >= best.multi_byte_usage)
+    message = f"Read the text as {reading}. If that looks wrong, set encoding."
+    return encoding, [Notice(code="encoding_guessed", message=message)]
 
 
 def refuse_other_content(start: str) -> None:

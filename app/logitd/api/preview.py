@@ -40,9 +40,7 @@ def preview(path: Path, scratch: Path, fields: TrainFields, limits: Limits) -> d
 
 
 def _column(table: Table, name: str, limits: Limits) -> dict[str, Any]:
-    cells = [
-        "" if cell is None else str(cell)[:_CELL_CHARACTERS] for cell in table._column(name).cells.head(_ROWS)
-    ]
+    cells = ["" if cell is None else str(cell)[:_CELL_CHARACTERS] for cell in table.cells(name).head(_ROWS)]
     distinct = table.distinct(name, limits.classes)
     view = {"name": name, "cells": cells, "distinct": distinct if distinct <= limits.classes else None}
     try:

@@ -16,9 +16,11 @@ from logitd.scoring.fields import ScoreFields
 from logitd.scoring.output import CsvOutput, JsonLinesOutput
 from logitd.scoring.tally import Tally
 from logitd.table.grid import no_rows
-from logitd.table.pieces import PIECE_BYTES, plan_pieces, read_as_written
+from logitd.table.pieces import plan_pieces, read_as_written
 from logitd.table.table import Table
 from logitd.training.evaluation import options_for_model
+
+_PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def score_file(
     limits: Limits,
     progress: Callable[[str, float], None] = lambda stage, share: None,
     on_inputs: Callable[[Inputs], None] = lambda inputs: None,
-    piece_bytes: int = PIECE_BYTES,
+    piece_bytes: int = _PIECE_BYTES,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
     threshold = model.threshold(fields.threshold)

@@ -45,7 +45,7 @@ class CsvOutput:
         write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
 
     def _start(self, grid: Grid, table: Table) -> Callable[[pl.DataFrame], object]:
-        delimiter = grid.delimiter if grid.delimiter in _KEPT_DELIMITERS else ","
+        delimiter = grid.delimiter if grid.delimiter in _KEPT_DELIMITERS and grid.frame.width > 1 else ","
         write = partial(
             pl.DataFrame.write_csv,
             file=self._target,

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { number } from "./format.js";
 
 const MOST_POINTS = 800;
-const LONGEST_LABEL = 22;
+const LONGEST_LABEL = 17;
 
 // Colours are functions, so that they follow a change between light and dark.
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -27,14 +27,15 @@ export function forgetDetachedCharts() {
 export function line(label, xs, ys, index = 0, more = {}) {
   const step = Math.ceil(xs.length / MOST_POINTS);
   const data = xs.map((x, i) => ({ x, y: ys[i] })).filter((_, i) => i % step === 0 || i === xs.length - 1);
-  return { label, data, showLine: true, pointRadius: 0, borderWidth: 2, borderColor: series(index), backgroundColor: series(index), clip: 8, ...more };
+  return { label, data, showLine: true, pointRadius: 0, borderWidth: 2, borderJoinStyle: "round", borderColor: series(index), backgroundColor: series(index), clip: 8, ...more };
 }
 
 export const guide = (xs, ys) => line("", xs, ys, 5, { borderWidth: 1, borderDash: [4, 4], pointHoverRadius: 0 });
 
 export const marker = (label) => line(label, [], [], 1, { pointRadius: 6, pointHoverRadius: 7, borderColor: colour("card"), order: -1 });
 
-export const share = (title) => ({ title, min: 0, max: 1, ticks: { stepSize: 0.25, format: { style: "percent" } } });
+export const PERCENT = { callback: (value) => `${number(100 * value)}%` };
+export const share = (title) => ({ title, min: 0, max: 1, ticks: { stepSize: 0.25, ...PERCENT } });
 
 export function lines(description, datasets, x, y, { legend = false, short = false } = {}) {
   const label = ({ dataset, raw }) => `${dataset.label} (${number(raw.x, 4)}, ${number(raw.y, 4)})`;

@@ -1,9 +1,9 @@
 // The rows that a model is asked about, against those that it learned from.
 
 import { get } from "./api.js";
-import { bars, forgetDetachedCharts, series } from "./charts.js";
+import { bars, forgetDetachedCharts, PERCENT, series } from "./charts.js";
 import { attempt, card, fill, h, notices, paged, select, slot } from "./dom.js";
-import { fixed, percent, plural } from "./format.js";
+import { fixed, number, percent, plural } from "./format.js";
 
 const PERIODS = [["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"]];
 const BADGES = { no_data: ["", "No data"], stable: [".good", "Stable"], moderate: [".warn", "Some drift"], major: [".bad", "Major drift"] };
@@ -26,7 +26,15 @@ function report({ rows, status, score, features, warnings }) {
   return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
 }
 
-function figure({ name, psi, status, bins, training, served, missing_rate, unseen_rate }) {
+/** The service names a bin such as "0.0111378 to inf". */
+function shortRange(bin) {
+  const [low, high] = bin.split(" to ");
+  if (!high) return bin;
+  if (low === high) return number(Number(high), 4);
+  return high === "inf" ? `over ${number(Number(low), 4)}` : `up to ${number(Number(high), 4)}`;
+}
+
+function figure({ name, kind, psi, status, bins, training, served, missing_rate, unseen_rate }) {
   const used = bins.map((_, index) => index).filter((index) => training[index] || served[index]);
   const pick = (values) => used.map((index) => values[index]);
   const facts = [`PSI ${fixed(psi)}`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
@@ -35,6 +43,6 @@ function figure({ name, psi, status, bins, training, served, missing_rate, unsee
     "section.card.stack.tight",
     h("div.row.spread", h("h2", name), badge(status)),
     h("p.muted.small", facts.filter(Boolean).join(" · ")),
-    bars(`Distribution of ${name}`, pick(bins), groups, { ticks: { format: { style: "percent" } } }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
+    bars(`Distribution of ${name}`, pick(kind === "categorical" ? bins : bins.map(shortRange)), groups, { ticks: PERCENT }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
   );
 }

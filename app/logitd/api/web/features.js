@@ -7,8 +7,11 @@ import { day, level, number } from "./format.js";
 
 const INFERENCE = {
   wald: "Lines are 95% Wald intervals.",
-  laplace: "Lines are approximate 95% intervals, which the penalty narrows.",
+  laplace: "Lines are approximate 95% intervals, given the penalty.",
 };
+
+// A ratio per cent or per second is close to 1.
+const odds = (ratio) => number(ratio, Math.abs(ratio - 1) < 0.005 ? 5 : 3);
 
 export async function featuresTab(summary) {
   const [effects, coefficients] = await Promise.all(["effects", "coefficients"].map((view) => get(`models/${summary.model}/${view}`)));
@@ -29,7 +32,7 @@ function effectCard(summary, features) {
       const bySign = () => ({ raw }) => series(raw > 0 ? 1 : 0)();
       return h("figure", h("h3", name), bars(description, values.map(level), groups, scale, { sideways: true, colours: groups.length > 1 ? series : bySign }));
     }
-    const x = { bounds: "data", ticks: { maxTicksLimit: 5, includeBounds: false, ...(dates.has(name) && { callback: day }) } };
+    const x = { ticks: dates.has(name) ? { maxTicksLimit: 4, callback: day } : {} };
     const curves = groups.map(([label, ys], index) => line(label, values, ys, index));
     return h("figure", h("h3", name), lines(description, curves, x, scale, { short: true, legend: curves.length > 1 && curves.length <= 6 }));
   }
@@ -51,14 +54,13 @@ function oddsCard(summary, { terms: all, inference, reason, against }) {
     const side = term.estimate > 0 ? ".up" : "";
     const hasInterval = term.ci_low !== null;
     const whisker = hasInterval && h(`span.whisker${side}`, { style: { left: `${place(term.ci_low)}%`, right: `${100 - place(term.ci_high)}%` } });
-    const digits = Math.abs(term.estimate) < 0.01 ? 5 : 3;
     return h(
       "tr",
       h("th", { scope: "row" }, term.term),
       byClass && h("td", String(term.class)),
       h("td.plot", whisker, h(`span.dot${side}`, { style: { left: `${place(term.estimate)}%` } })),
-      h("td.number", number(term.odds_ratio, digits)),
-      inference !== "none" && h("td.number.muted", hasInterval ? `${number(term.odds_ratio_low, digits)} to ${number(term.odds_ratio_high, digits)}` : "–"),
+      h("td.number", odds(term.odds_ratio)),
+      inference !== "none" && h("td.number.muted", hasInterval ? `${odds(term.odds_ratio_low)} to ${odds(term.odds_ratio_high)}` : "–"),
       inference === "wald" && h("td.number", number(term.p_value)),
     );
   }

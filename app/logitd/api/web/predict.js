@@ -12,6 +12,7 @@ export async function predictTab(summary) {
   const { features: effects } = await get(`models/${summary.model}/effects`);
   const inputs = summary.features.map((feature, index) => input(feature, effects[index].typical));
   const [result, command] = [h("div.stack", { "aria-live": "polite" }), h("pre", { tabindex: 0 })];
+  const echo = h("p.echo", { "aria-hidden": "true" }); // on a phone, where the result is below the form
   let asked = 0;
   let timer;
 
@@ -21,7 +22,7 @@ export async function predictTab(summary) {
     const body = { model: summary.model, features };
     command.textContent = curl(body);
     const content = await json("POST", "explain", body).then((answer) => outcome(summary, features, answer), failure);
-    if (turn === asked) fill(result, content);
+    if (turn === asked) fill(echo, fill(result, content).querySelector("p").textContent);
   }
   function soon() {
     clearTimeout(timer);
@@ -34,8 +35,8 @@ export async function predictTab(summary) {
   return [
     h(
       "div.grid.fit.halves",
-      card("One row", "Filled with typical values. An empty box is a missing value.", h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, fields)),
-      card("Prediction", null, result),
+      card("One row", "Filled with typical values. An empty box is a missing value.", h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, fields), echo),
+      h("div", h("section.card.stack.follows", h("h2", "Prediction"), result)),
     ),
     h("section.card.stack", h("div.row.spread", h("h2", "The same request with curl"), copy), command),
     fileCard(summary),
@@ -65,7 +66,7 @@ function outcome(summary, features, { classes, predictions: [predicted], probabi
   const rows = drivers.map(([name, part]) => {
     const width = (48 * Math.abs(part)) / reach;
     const bar = h(part > 0 ? "span.bar.up" : "span.bar", { style: { left: `${part > 0 ? 50 : 50 - width}%`, width: `${width}%` } });
-    const label = h("th", { scope: "row" }, name, " ", h("span.muted", level(features[name] ?? "")));
+    const label = h("th", { scope: "row" }, name, " ", h("span.muted.plain", level(features[name] ?? "")));
     return h("tr", label, h("td.plot", bar), h("td.number", `${part > 0 ? "+" : ""}${fixed(part, 2)}`));
   });
   const likeliest = classes.map((label, i) => [String(label), shares[i]]).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
@@ -78,7 +79,7 @@ function outcome(summary, features, { classes, predictions: [predicted], probabi
       isPair && h("p.muted", `At the threshold of ${number(summary.threshold)}, the prediction is `, h("b", String(predicted)), "."),
     ),
     notices(warnings),
-    h("div", h("h3", "What drove it"), h("p.muted.small", `Log-odds of ${classes[index]}, against the average row.`), h("table.small", h("tbody", rows))),
+    h("div.stack.tight", h("h3", "What drove it"), h("p.muted.small", `Log-odds of ${classes[index]}, against the average row.`), h("table.small", h("tbody", rows))),
   ];
 }
 
@@ -88,7 +89,7 @@ function curl(body) {
     `curl ${quote(new URL("predict_proba", location).href)}`,
     hasKey() && '-H "Authorization: Bearer $LOGITD_API_KEY"',
     "-H 'Content-Type: application/json'",
-    `-d ${quote(JSON.stringify(body))}`,
+    `-d ${quote(JSON.stringify(body, null, 1).replace(/\n */g, " "))}`,
   ].filter(Boolean).join(" \\\n  ");
 }
 

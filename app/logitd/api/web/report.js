@@ -6,7 +6,7 @@ import { card, fill, h, notices, scrolling } from "./dom.js";
 import { count, fixed, number, percent, plural } from "./format.js";
 
 const MOST_CLASSES = 20; // in a confusion matrix
-const OUTCOMES = [["true negatives", "false alarms"], ["missed", "found"]];
+const OUTCOMES = [["cleared", "false alarms"], ["missed", "found"]];
 
 export async function reportTab(summary) {
   const [metrics, history] = await Promise.all([get(`metrics?model=${summary.model}`), get(`models/${summary.model}/history`)]);
@@ -19,8 +19,8 @@ export async function reportTab(summary) {
   const rows = metrics.evaluated_on === "test" ? `${plural(metrics.rows, "row")} that the model did not learn from` : `its ${plural(metrics.rows, "training row")}, which flatter it`;
   const warnings = new Map([...summary.warnings, ...metrics.warnings].map((warning) => [warning.message, warning]));
   const [first, second] = metrics.per_class ? manyClasses(metrics, matrix, rows) : twoClasses(metrics, matrix, rows, show);
-  const state = `${history.converged ? "Converged" : "Did not converge"} in ${plural(summary.fit.iterations, "iteration")} of ${history.solver}.`;
-  const loss = card("Loss", `${state} Versions overlays several runs.`, lossChart([["Loss", history]]));
+  const state = `${history.converged ? "Converged" : "Did not converge"} in ${plural(summary.fit.iterations, "iteration")} (${history.solver}).`;
+  const loss = card("Loss", state, lossChart([["Loss", history]]));
   return [figures, notices([...warnings.values()]), h("div.grid.fit.halves", first), h("div.grid.fit", second, loss)];
 }
 
@@ -51,7 +51,7 @@ function twoClasses(metrics, matrix, rows, show) {
   const { roc, precision_recall: curve, calibration, confusion, classes } = metrics;
   const calibrated = card(
     "Calibration",
-    "On the diagonal, a probability means what it says.",
+    "On the diagonal, probabilities are true.",
     lines("Calibration curve", [line("Tenth of the rows", calibration.predicted, calibration.observed, 0, { pointRadius: 3 }), guide([0, 1], [0, 1])], share("Predicted"), share("Observed")),
   );
   if (!roc) return [card("Outcomes", `On ${rows}.`, matrix), calibrated];
@@ -78,7 +78,7 @@ function twoClasses(metrics, matrix, rows, show) {
     show({ tpr, fpr, accuracy, confusion: [[negatives - alarms, alarms], [positives - found, found]] });
     mark(rocChart, [{ x: fpr, y: tpr }]);
     mark(precisionChart, found + alarms ? [{ x: tpr, y: found / (found + alarms) }] : []);
-    fill(rule, "Predict ", h("b", String(classes[1])), " above a probability of ", h("b", number(threshold)));
+    fill(rule, "Predict ", h("b", String(classes[1])), " above ", h("b", number(threshold)));
     slider.value = threshold;
     reset.disabled = threshold === metrics.threshold;
   }

@@ -12,7 +12,7 @@ export function settings(onChange) {
   attempt(problems, async () => {
     const { properties } = (await get("openapi.json")).paths["/train"].post.requestBody.content["multipart/form-data"].schema;
     const offered = Object.entries(properties).filter(([name]) => !ELSEWHERE.includes(name));
-    fill(grid, offered.map(([name, schema]) => field(name, control(name, schema), schema.description.replaceAll("`", ""))));
+    fill(grid, offered.map(([name, schema]) => field(name, control(name, schema), withCode(schema.description))));
   });
   return {
     element: h("details", h("summary", "More settings"), problems, grid),
@@ -20,6 +20,8 @@ export function settings(onChange) {
     reset: () => controls().forEach((input) => (input.value = "")),
   };
 }
+
+const withCode = (markdown) => markdown.split("`").map((text, index) => (index % 2 ? h("code", text) : text));
 
 /** A blank control means the default. */
 function control(name, schema) {

@@ -2,12 +2,12 @@
 
 import { get, json, request } from "./api.js";
 import { attempt, card, h, notices, save, scrolling, slot } from "./dom.js";
-import { count, fixed, link, moment, percent } from "./format.js";
+import { count, fixed, link, moment, number, percent } from "./format.js";
 import { lossChart } from "./report.js";
 
 const MOST_VERSIONS = 6;
 const ROWS = [
-  ["Trained", (s) => moment(s.created)],
+  ["Trained", (s) => h("span.wraps", moment(s.created))],
   ["Target", (s) => s.target],
   ["Features", (s) => count(s.features.length)],
   ["Training rows", (s) => count(s.rows.train)],
@@ -49,7 +49,7 @@ function comparison(summaries, live, problems) {
     }
     return h("button.compact", { "aria-label": `${verb}: version ${version}`, onclick: () => attempt(problems, makeLive) }, verb);
   }
-  const spell = (value) => (typeof value === "string" ? value : value == null ? "–" : JSON.stringify(value));
+  const spell = (value) => (value == null || typeof value === "number" ? number(value, 6) : typeof value === "string" ? value : JSON.stringify(value));
   const settings = Object.keys(summaries[0].params)
     .map((name) => [name, (s) => spell(s.params[name])])
     .filter(([name, read]) => name !== "target" && new Set(summaries.map(read)).size > 1);

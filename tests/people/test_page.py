@@ -1,0 +1,208 @@
+"""The page, in Chromium."""
+
+import json
+import re
+import subprocess
+from contextlib import contextmanager
+
+import pandas as pd
+import pytest
+from harness import CHURN, CUSTOMER, serving
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+TABS = ("Report", "Features", "Predict", "Drift", "Versions")
+
+
+@contextmanager
+def visiting(browser, server, **options):
+    """Fails on any script error, breach of the content policy, or request to another host."""
+    faults = []
+    with browser.new_context(base_url=server.url, **options) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
+        page.on("request", lambda request: server.url in request.url or faults.append(request.url))
+        yield page
+    assert not faults
+
+
+@pytest.fixture
+def page(browser, server):
+    with visiting(browser, server) as page:
+        yield page
+
+
+def choose(page, table, name):
+    page.goto("/#/train")
+    data = table.encode() if isinstance(table, str) else table.read_bytes()
+    page.locator(".drop input").set_input_files(
+        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": data}
+    )
+
+
+def train(page):
+    page.get_by_role("button", name="Train").click()
+    expect(page.locator(".figures")).to_be_visible()
+
+
+def open_tab(page, name):
+    (tab := page.get_by_role("link", name=name, exact=True)).click()
+    expect(tab).to_have_attribute("aria-current", "page")
+
+
+def test_from_a_dropped_file_to_a_report(page, server):
+    page.goto("/#/train")
+    dropped = page.evaluate_handle(
+        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'My clients.csv')); return data }",
+        CHURN.read_text(),
+    )
+    page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+    expect(page.get_by_label("Use of customer_id")).to_have_value("out")
+    expect(page.get_by_label("Column to predict")).to_have_value("churned")
+    page.get_by_label("Use of support_calls").select_option("categorical")
+    page.get_by_label("Use of monthly_fee").select_option("out")
+    page.get_by_text("More settings").click()
+    page.locator("[name=C]").fill("0.5")
+    train(page)
+
+    summary = server.get("/models/My-clients").json()
+    assert [own["kind"] for own in summary["features"]] == ["numeric", "categorical", "categorical"]
+    assert summary["params"]["C"] == 0.5
+    expect(page.locator(".figures")).to_contain_text(f"{summary['metrics']['auc']:.3f}")
+    expect(page.locator("canvas")).to_have_count(4)
+
+
+def test_the_slider_gives_what_the_service_gives(page, server):
+    server.train(CHURN, name="slider")
+    page.goto("/#/models/slider/report")
+    slider = page.get_by_role("slider", name="Threshold")
+    for threshold in (0.2, 0, 1, 0.735):
+        slider.fill(str(threshold))
+        metrics = server.get("/metrics", params={"model": "slider", "threshold": threshold}).json()
+        expect(page.locator(".confusion b")).to_have_text(
+            [str(n) for row in metrics["confusion"] for n in row]
+        )
+        point = page.get_by_label("ROC curve").evaluate(
+            "canvas => Chart.getChart(canvas).data.datasets[0].data[0]"
+        )
+        assert point == pytest.approx({"x": metrics["fpr"], "y": metrics["tpr"]})
+    slider.press("ArrowRight")
+    expect(page.get_by_text("Predict yes above 0.74")).to_be_visible()
+
+
+def test_errors_appear_in_place_and_can_be_mended(page):
+    choose(page, "a,b\n1,2\n3,4,5\n6,7\n", "ragged")
+    expect(page.get_by_role("alert")).to_contain_text("Line 3 has 3 cells")
+    choose(page, CHURN, "mended")
+    page.get_by_label("Column to predict").select_option("customer_id")
+    page.get_by_role("button", name="Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("The target 'customer_id'")
+    page.get_by_label("Column to predict").select_option("churned")
+    train(page)
+
+
+def test_a_training_shows_progress_and_can_be_cancelled(page, server):
+    choose(page, CHURN, "endless")
+    page.get_by_text("More settings").click()
+    page.locator("[name=solver]").select_option("gd")
+    for name, value in {"learning_rate": "1e-9", "tol": "0", "max_iter": "10000000"}.items():
+        page.locator(f"[name={name}]").fill(value)
+    page.get_by_role("button", name="Train").click()
+    expect(page.get_by_role("status")).to_have_text("Fitting…")
+    page.keyboard.press("Enter")  # the focus is on Cancel
+    expect(page.get_by_role("button", name="Train")).to_be_focused()
+    assert server.get("/models/endless").status_code == 404
+
+
+def test_the_form_its_curl_command_and_a_file(page, server, program):
+    summary = server.train(CHURN, name="form")
+    page.goto("/#/models/form/predict")
+    for name in ("months", "monthly_fee", "support_calls"):
+        page.get_by_label(name).fill(str(CUSTOMER[name]))
+    page.get_by_label("plan").select_option("monthly")
+    expected = server.ask("/predict_proba", summary, CUSTOMER)
+    expect(page.locator("output")).to_have_text(f"{expected['probabilities'][0][1]:.1%}")
+    program("curl")
+    assert json.loads(subprocess.check_output(["sh", "-c", page.locator("pre").inner_text()])) == expected
+
+    page.get_by_label("months").fill("soon")
+    expect(page.get_by_role("alert")).to_contain_text("'soon' for 'months'")
+    with page.expect_download() as download:
+        page.get_by_label("File to score").set_input_files(CHURN)
+    assert len(pd.read_csv(download.value.path())["prediction"]) == 1000
+    open_tab(page, "Drift")
+    expect(page.get_by_text("over 1,001 rows").or_(page.get_by_text("over 1,002 rows"))).to_be_visible()
+
+
+def test_roll_back_and_promote(page, server):
+    for rate in (0.01, 0.3):
+        server.train(CHURN, name="rolled", solver="gd", learning_rate=rate, max_iter=50)
+    page.goto("/#/models/rolled/versions")
+    expect(page.get_by_role("row", name="learning_rate")).to_have_text(re.compile(r"0\.3\s*0\.01"))
+    assert page.locator("canvas").evaluate("canvas => Chart.getChart(canvas).data.datasets.length") == 2
+    page.get_by_role("button", name="Roll back: version 1").click()
+    expect(page.get_by_role("button", name="Promote: version 2")).to_be_visible()
+    assert server.get("/models/rolled").json()["version"] == 1
+    page.get_by_role("button", name="Promote: version 2").click()
+    expect(page.get_by_role("button", name="Roll back: version 1")).to_be_visible()
+    assert server.get("/models/rolled").json()["version"] == 2
+
+
+def test_names_and_levels_stay_text_on_a_dark_phone(browser, server, program, tmp_path):
+    markup, shell = "<img src=x onerror=alert(1)>" + "W" * 60, "it's $(touch owned) `touch owned`"
+    rows = pd.DataFrame(
+        {
+            markup: [1.5, 2, 3, 4, 5, 7] * 10,
+            "__proto__": [shell, shell, markup] * 20,
+            "<i>y": ["<u>a", "<u>b", markup] * 20,
+        }
+    )
+    with visiting(browser, server, viewport={"width": 360, "height": 700}, color_scheme="dark") as page:
+        choose(page, rows.to_csv(index=False), "hostile")
+        page.get_by_label("Column to predict").select_option("<i>y")
+        train(page)
+        for tab in TABS:
+            open_tab(page, tab)
+            expect(page.locator("main :is(img, i, u), [role=alert]:visible")).to_have_count(0)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, tab
+            if tab == "Predict":
+                program("curl")
+                answer = json.loads(
+                    subprocess.check_output(["sh", "-c", page.locator("pre").inner_text()], cwd=tmp_path)
+                )
+                assert answer["warnings"] == []
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 22, 21)"
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_asks_for_the_key(browser, tmp_path):
+    with serving(tmp_path, env={"LOGITD_API_KEY": "sesame"}) as server, visiting(browser, server) as page:
+        page.goto("/")
+        for key in ("wrong", "sesame"):
+            expect(page.get_by_label("API key")).to_be_focused()
+            page.keyboard.type(key + "\n")
+            if key == "wrong":
+                expect(page.get_by_role("alert")).to_contain_text("missing or wrong")
+        expect(page.get_by_role("heading", name="Train a model")).to_be_visible()
+        choose(page, CHURN, "keyed")
+        train(page)
+        open_tab(page, "Predict")
+        expect(page.locator("pre")).to_contain_text("Bearer $LOGITD_API_KEY")
+        assert "sesame" not in page.content()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"penalty": "l1"},
+        {"penalty": "firth", "test_size": 0},
+        {"expand": "interactions", "weight_column": "months"},
+    ],
+)
+def test_every_tab_draws_other_kinds_of_model(page, server, fields):
+    page.goto(f"/#/models/{server.train(CHURN, name='kinds', **fields)['model']}")
+    for tab in TABS:
+        open_tab(page, tab)
+        expect(page.get_by_role("alert")).to_have_count(0)
+        expect(page.locator("main")).not_to_contain_text(re.compile(r"undefined|NaN|null|\[object"))

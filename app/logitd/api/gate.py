@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from asyncio import CancelledError
 from collections.abc import Awaitable
 from itertools import count
 from time import perf_counter
@@ -41,6 +42,10 @@ class Gate:
         try:
             refusal = self._refusal(scope, headers)
             await (problem(path, *refusal) if refusal else self._app)(scope, receive, stamped)
+        except CancelledError:  # by the server, when the time to drain is up
+            if not status:
+                detail = "The service stopped before it could answer. Send the request again."
+                await problem(path, 503, "interrupted", detail)(scope, receive, stamped)
         except Exception as error:
             log_crash(error, request_id=request_id.decode())
             if not status:  # or else the server cuts the answer short

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
@@ -13,9 +14,10 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 
 from logitd.api.body import chunks
 from logitd.api.service import service_of
-from logitd.errors import InvalidInput, Unavailable, quoted
+from logitd.errors import InvalidInput, TooLarge, Unavailable, quoted
 from logitd.jobs.scratch import scratch_folder
 
+_MOST_FIELDS = 200
 _USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
 
 
@@ -35,13 +37,15 @@ class Form:
 
 @asynccontextmanager
 async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        raise InvalidInput("missing_file", f"The request has no file. {_USAGE}")
+    content_type = request.headers.get("content-type", "").lower()
+    is_multipart = content_type.startswith("multipart/form-data")
+    if not is_multipart and not content_type.startswith("application/x-www-form-urlencoded"):
+        raise _no_file()
     resources = ExitStack()
     try:
         try:
             form = Form(resources.enter_context(scratch_folder()), resources)
-            await _receive(request, form, file_names)
+            await (_receive(request, form, file_names) if is_multipart else _receive_fields(request, form))
         except OSError as error:
             raise Unavailable(
                 "no_space", f"The upload could not be stored ({error.strerror}). Free space in TMPDIR."
@@ -53,6 +57,22 @@ async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
         yield form
     finally:
         await asyncio.to_thread(resources.close)  # removing a large file takes a while
+
+
+def _no_file() -> InvalidInput:
+    return InvalidInput("missing_file", f"The request has no file. {_USAGE}")
+
+
+async def _receive_fields(request: Request, form: Form) -> None:
+    """HTTP libraries send a form that has no file, as with `source`, URL-encoded. So does `curl -d @file`."""
+    try:
+        body = b"".join([chunk async for chunk in chunks(request, 1, "")])
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS)
+    except (TooLarge, ValueError):
+        raise _no_file() from None
+    form.fields.update(pairs)
+    if "source" not in form.fields or len(form.fields) < len(pairs):
+        raise _no_file()
 
 
 async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
@@ -101,7 +121,7 @@ async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) ->
         config={
             "UPLOAD_DIR": str(form.folder),
             "UPLOAD_DELETE_TMP": False,
-            "MAX_FIELDS": 200,
+            "MAX_FIELDS": _MOST_FIELDS,
             "MAX_FIELD_SIZE": 2**20,
         },
     )

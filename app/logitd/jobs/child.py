@@ -38,7 +38,7 @@ class _Worker:
     def _listen(self) -> None:
         """When the worker is gone, however it went, clean up after it and go too."""
         scratch = None
-        with suppress(OSError, EOFError, pickle.UnpicklingError), self._socket.makefile("rb") as stream:
+        with suppress(Exception), self._socket.makefile("rb") as stream:
             while header := stream.read(HEADER_BYTES):
                 message = pickle.loads(stream.read(int.from_bytes(header)))
                 scratch = message.scratch if isinstance(message, Task) else scratch
@@ -77,7 +77,7 @@ def _outcome(worker: _Worker, store: Store, settings: Settings, task: Task) -> S
         return Unavailable(
             "no_space", f"The training could not use its files ({error.strerror}). Free space in TMPDIR."
         )
-    except Exception as error:
+    except BaseException as error:  # a panic in Rust is no Exception
         log_crash(error)
         return LogitdError("internal_error", "The training failed. The service's log has the cause.")
 

@@ -16,7 +16,6 @@ from logitd.model.features import CategoricalFeature, Inputs, Stored
 from logitd.model.model import Model
 
 MOST_EDGES = 9
-_SAMPLE_ROWS = 5000
 _MOST_LEVELS = 20
 _FEW_ROWS = 200
 _STATUSES = ("no_data", "stable", "moderate", "major")
@@ -36,12 +35,8 @@ class Profile(Stored):
     scores: list[Histogram]  # the positive class's probability, or each class's if there are more than two
 
 
-def sample_rows(n_rows: int) -> Ints:
-    """The positions of enough rows for a profile."""
-    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False))
-
-
 def profile_of(model: Model, inputs: Inputs, weight: Floats | None) -> Profile:
+    """`inputs` are a random sample of the training rows; a few thousand are enough."""
     columns = _columns(inputs.values, model.probabilities(model.scores(inputs)))
     weight = np.ones(columns.shape[1]) if weight is None else weight
     edges = [_deciles(ordered) for ordered in np.sort(columns)]

@@ -1,57 +1,28 @@
-"""`Files` in an S3 bucket. Credentials, region and endpoint come from the AWS_ environment variables."""
+"""`Files` in an S3 bucket."""
 
-import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import S3Store
+from obstore.exceptions import AlreadyExistsError
 
-from logitd.errors import InvalidInput, Unavailable, quoted
+from logitd import s3
+from logitd.errors import Unavailable
 
 _RENEW_SECONDS = 3
 _LEASE = timedelta(seconds=20)
 _CONFLICT_ATTEMPTS = 10
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    try:
-        yield
-    except (BaseError, OSError) as error:
-        # Only the code: the rest of the store's answer can hold the access key's id.
-        code = re.search(r"<Code>(\w+)</Code>|status code: (\d+)", str(error))
-        cause = f"answered {code[1] or code[2]}" if code else "cannot be reached"
-        raise Unavailable(
-            "store_unavailable",
-            f"The model store {cause}. Check that it is up, and the bucket, AWS_ENDPOINT_URL and credentials.",
-        ) from None
+_reporting = partial(s3.reporting, "The model store")
 
 
 class Bucket:
     is_remote = True
 
     def __init__(self, url: str) -> None:
-        if not (match := re.fullmatch(r"s3://([^/]+)/?(.*?)/?", url)):
-            raise InvalidInput(
-                "invalid_store",
-                f"Models cannot be kept in {quoted(url)}. Use a folder or s3://bucket/prefix.",
-            )
         with _reporting():
-            self._store = S3Store(
-                match[1],
-                prefix=match[2] or None,
-                # Plain HTTP is used only where AWS_ENDPOINT_URL asks for it.
-                client_options={
-                    "allow_http": True,
-                    "connect_timeout": "2s",
-                    "read_timeout": "10s",
-                    "timeout": "300s",
-                },
-                retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
-            )
+            self._store = s3.connect(url, timeout="300s")
         self._proven = False
 
     @_reporting()

@@ -1,10 +1,11 @@
 """A version is the file `<name>/<number>.npz`. It counts from the moment that the journal lists it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,7 @@ from logitd.store.journal import Journal, State
 Activation = bool | Literal["auto"]
 
 _HELD_BACK = "not_activated"
+_SUGGESTIONS = 8
 _BRIEF = ("created", "target", "classes", "rows", "metrics")
 
 
@@ -94,17 +96,21 @@ class Store:
                 try:
                     details = self._brief(name, number, state.lineage)
                 except Damaged as error:
+                    if self._state(name).had(number):  # deleted just now
+                        continue
                     details = {"problem": error.detail}
                 entries.append(_identity(name, number, state.live) | details)
         return entries
 
     def names(self) -> list[str]:
         """Of the models that have a version."""
-        names = []
+        return list(self._names())
+
+    def _names(self) -> Iterator[str]:
         for name in self._folders():
             with suppress(Damaged):
-                names += [name] if self.numbers(name) else []
-        return names
+                if self.numbers(name):
+                    yield name
 
     def numbers(self, name: str) -> list[int]:
         return self._state(name).numbers
@@ -130,7 +136,7 @@ class Store:
             state = self._state(name)
 
     def _commit(self, version: Version, activate: Activation) -> bool:
-        """False if another writer got in the way. Then the file is taken back, unless it is theirs too."""
+        """False if another writer got in the way."""
         name, number = version.name, version.number
 
         def add(state: State) -> State | None:
@@ -144,18 +150,18 @@ class Store:
             return state.adding(number).serving(number if activate and not overtaken else state.live)
 
         try:
-            if self._journal.change(name, add):
-                return True
+            committed = self._journal.change(name, add) is not None
         except Unavailable:
-            # A remote write that timed out may yet land, so only a local failure is known to be one.
-            if not self.files.is_remote:
-                self._withdraw(name, number)
+            self._withdraw(name, number)
             raise
-        self._withdraw(name, number)
-        return False
+        if not committed:
+            self._withdraw(name, number)
+        return committed
 
     def _withdraw(self, name: str, number: int) -> None:
-        if not self._state(name).has(number):
+        """On S3 the file may yet count: a write that timed out can land, and equal bytes can have two writers."""
+        state = self._state(name)
+        if state.had(number) or not (state.has(number) or self.files.is_remote):
             self.files.remove(_key(name, number))
 
     def _objection(self, name: str, record: Record, activate: Activation, state: State) -> Message | None:
@@ -207,8 +213,9 @@ class Store:
             return number
         if numbers := state.numbers:
             known = f"Its versions are {listed([f'{name}@{number}' for number in reversed(numbers)])}."
-        elif names := self.names():
-            known = f"The models are {listed(names)}; name one in model."
+        elif names := list(islice(self._names(), _SUGGESTIONS + 1)):
+            more = " and more" if names[_SUGGESTIONS:] else ""
+            known = f"The models are {listed(names[:_SUGGESTIONS])}{more}; name one in model."
         else:
             known = "Train one with POST /train."
         fault = "was deleted" if wanted and state.had(wanted) else "is not there"

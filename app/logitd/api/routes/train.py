@@ -66,6 +66,7 @@ async def train(request: Request) -> Response:
         await run.ended.wait()
     finally:
         watch.cancel()
+        run.cancel()  # does nothing unless the request was cut off
     summary = job.outcome()
     return json_response(summary, 201, {"Location": f"/models/{summary['model']}"})
 

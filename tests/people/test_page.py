@@ -63,7 +63,9 @@ def test_from_a_dropped_file_to_a_report(page, server):
     page.get_by_label("Use of support_calls").select_option("categorical")
     page.get_by_label("Use of monthly_fee").select_option("out")
     page.get_by_text("More settings").click()
-    page.locator("[name=C]").fill("0.5")
+    with page.expect_response("**/preview"):  # the file is read again, and the choices stay
+        page.locator("[name=missing]").fill("-999")
+        page.locator("[name=C]").fill("0.5")
     train(page)
 
     summary = server.get("/models/My-clients").json()

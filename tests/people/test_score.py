@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from harness import CHURN, serving
 
@@ -87,6 +88,20 @@ def test_a_row_of_empty_cells_keeps_its_place_but_a_blank_line_is_no_row(server,
     nothing = server.ask("/predict_proba", churn, [None] * 4)["probabilities"][0][1]
     assert [row[0] for row in got[1:]] == ["3", "", "3"]
     assert float(got[2][-1]) == nothing
+
+
+def test_a_last_row_called_total_is_kept_with_a_warning(server, churn):
+    reply = scored(server, f"firm,{HEADER}\n" + "".join(f"{firm},{ROW}\n" for firm in ("BP", "Eni", "Total")))
+    assert rows_of(reply)[-1][0] == "Total"
+    assert [warning["code"] for warning in json.loads(reply.headers["logitd-warnings"])] == ["totals_row"]
+
+
+@pytest.mark.parametrize("writer", ["write_parquet", "write_excel"])
+def test_other_formats_come_back_as_the_same_csv(server, churn, writer):
+    getattr(pl.read_csv(io.StringIO(text := f"{HEADER}\n{ROW}\n-48,,0,annual\n")), writer)(
+        data := io.BytesIO()
+    )
+    assert rows_of(scored(server, data.getvalue())) == rows_of(scored(server, text))
 
 
 def test_a_european_file_comes_back_european(server, churn):

@@ -165,7 +165,7 @@ class Client(Predictor):
         size = max(_CELLS_A_REQUEST // max(len(rows[0]), 1), 1) if rows else 1
         fields, whole = self._with_model(fields), Answer()
         for start in range(0, max(len(rows), 1), size):
-            body = json.dumps(fields | {"features": rows[start : start + size]})
+            body = json.dumps(fields | {"features": rows[start : start + size]}, default=float)
             try:
                 part = self._json(
                     "POST", f"/{route}", content=body, headers={"Content-Type": "application/json"}

@@ -35,6 +35,10 @@ def is_path(rows: Rows) -> bool:
 def as_json_rows(rows: Rows) -> list[Any]:
     """Always a list of rows, each a dict or a list, with None for what is missing."""
     plain = _plain(rows)
+    if isinstance(plain, str):
+        raise TypeError(
+            f"rows must be a frame, an array, a list or a dict here, not a {type(rows).__name__}."
+        )
     if isinstance(plain, list) and (not plain or isinstance(plain[0], dict | list)):
         return plain
     return [plain]

@@ -36,9 +36,12 @@ class CsvOutput:
 
     def write(self, grid: Grid, table: Table, decisions: Ints, probabilities: Floats) -> None:
         write = self._write = self._write or self._start(grid, table)
+        frame = grid.frame
+        if grid.format == "xlsx":  # which stores 57 as 57.0
+            frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
         own = [
             cells if cells.dtype != pl.String or name_key(name) in self._numeric else self._as_text(cells)
-            for name, cells in zip(table.names, grid.frame, strict=True)
+            for name, cells in zip(table.names, frame, strict=True)
         ]
         predictions = self._as_text(pl.Series(self._labels).gather(decisions))
         columns = [*own, predictions, *map(pl.Series, probabilities)]

@@ -111,16 +111,20 @@ class Grid:
             return self
         return self._without_rows(pl.Series(range(end, end + n_notes)), "lines_skipped", "note")
 
-    def _without_totals(self) -> Self:
+    def ends_in_totals(self) -> bool:
         """A spreadsheet's last row may sum the others. It says so once, in its first filled cell."""
         last = self.frame.height - 1
         if last < 2:
-            return self
+            return False
         labels = next((cells for cells in self.frame if cells[last] not in (None, "")), None)
         if labels is None or name_key(str(labels[last])).rstrip(":") not in _TOTALS:
+            return False
+        return bool((labels == labels[last]).sum() == 1)
+
+    def _without_totals(self) -> Self:
+        if not self.ends_in_totals():
             return self
-        if (labels == labels[last]).sum() > 1:
-            return self
+        last = self.frame.height - 1
         notice = skipped("totals_row", "row of totals", 1, self.where(last))
         return replace(self, frame=self.frame.head(last), notices=[*self.notices, notice])
 

@@ -5,7 +5,7 @@ give lines of the whole file. A column's kind is the caller's to settle: a piece
 """
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -85,7 +85,12 @@ def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
 
 def read_as_written(piece: Piece) -> Grid:
     """For giving rows back: empty ones keep their place, and delimited cells stay text. There may be none."""
-    return _load(piece, None, as_written=True).without_captions(piece.is_last)
+    grid = _load(piece, None, as_written=True).without_captions(piece.is_last)
+    if not (piece.is_last and grid.ends_in_totals()):
+        return grid
+    place = grid.where(grid.frame.height - 1)
+    message = f"The last row, at {place}, looks like totals. If it is, disregard its prediction."
+    return replace(grid, notices=[*grid.notices, {"code": "totals_row", "message": message}])
 
 
 def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:

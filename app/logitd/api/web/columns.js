@@ -7,16 +7,17 @@ const MOST_COLUMNS = 300;
 const USES = { numeric: "Number", categorical: "Category", date: "Date", out: "Leave out" };
 const LEFT_OUT = { date: "dates", identifier: "an identifier", free_text: "free text", constant: "constant", empty: "empty" };
 
-export function columnTable(described, firstTarget) {
+/** `overruled` maps names to uses, from an earlier reading of the same file. */
+export function columnTable(described, firstTarget, overruled = new Map()) {
   const columns = described.map((column) => {
     const usual = column.kind in LEFT_OUT ? "out" : (column.kind ?? "numeric");
-    return { ...column, usual, use: usual };
+    return { ...column, usual, use: overruled.get(column.name) ?? usual };
   });
   const shown = columns.slice(0, MOST_COLUMNS);
   let target = firstTarget;
 
   for (const column of shown) {
-    const offered = new Set([column.kind === "date" ? "date" : column.usual, "categorical", "out"]);
+    const offered = new Set([column.kind === "date" ? "date" : column.usual, column.use, "categorical", "out"]);
     column.picker = select(Object.entries(USES).filter(([use]) => offered.has(use)), column.use, {
       "aria-label": `Use of ${column.name}`,
       onchange() {
@@ -48,6 +49,7 @@ export function columnTable(described, firstTarget) {
       target = name;
       paint();
     },
+    overruled: () => new Map(columns.filter(({ use, usual }) => use !== usual).map(({ name, use }) => [name, use])),
     /** Only what differs from the service's own choice. */
     fields() {
       const others = columns.filter(({ name }) => name !== target);

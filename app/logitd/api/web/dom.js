@@ -37,10 +37,13 @@ export const scrolling = (label, table) => h("div.scroll", { tabindex: 0, role: 
 
 export const failure = (error) => h("p.notice.error", { role: "alert" }, h("b", "That did not work. "), error.message);
 
+/** Where there are many, those of the kinds that come once per column are folded away. */
 export function notices(warnings) {
-  const shown = warnings.map(({ message }) => h("p.notice", h("b", "Note. "), message));
-  if (shown.length > 3) shown.push(h("details", h("summary.small", `${shown.length - 2} more notes`), h("div.stack.tight", shown.splice(2))));
-  return shown.length ? h("div.stack.tight", shown) : null;
+  const note = ({ message }) => h("p.notice", h("b", "Note. "), message);
+  const routine = warnings.filter(({ code }) => ["column_left_out", "levels_merged"].includes(code));
+  const folded = routine.length > 2 ? routine : [];
+  const rest = folded.length > 0 && h("details", h("summary.small", `${folded.length} notes on columns`), h("div.stack.tight", folded.map(note)));
+  return warnings.length ? h("div.stack.tight", warnings.filter((warning) => !folded.includes(warning)).map(note), rest) : null;
 }
 
 /** Runs `action`, and shows its failure in `place`. */

@@ -14,6 +14,6 @@ export const link = (reference, tab = "report") => `#/models/${reference}/${tab}
 export function number(value, digits = 3) {
   if (value == null) return UNDEFINED;
   const size = Math.abs(value);
-  if (size && (size < 1e-3 || size >= 1e7)) return value.toExponential(digits - 2);
+  if (size && (size < 1e-3 || size >= 1e7)) return Number(value.toPrecision(digits)).toExponential();
   return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }

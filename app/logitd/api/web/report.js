@@ -61,7 +61,7 @@ function twoClasses(metrics, matrix, rows, show) {
   const rocChart = rocCurves([marker("At the threshold"), line("ROC", roc.fpr, roc.tpr)]);
   const precisionChart = lines(
     "Precision-recall curve",
-    [marker("At the threshold"), line("Recall, precision", curve.recall, curve.precision), guide([0, 1], [base, base])],
+    [marker("At the threshold"), line("Recall, precision", [0, ...curve.recall], [curve.precision[0], ...curve.precision], 0, { stepped: "after" }), guide([0, 1], [base, base])],
     share("Recall (TPR)"),
     share("Precision"),
   );

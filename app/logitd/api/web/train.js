@@ -34,6 +34,7 @@ function build() {
     file = chosen;
     name.value = file.name.replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64) || "default";
     more.reset();
+    columns = null;
     read();
   });
 
@@ -47,8 +48,9 @@ function build() {
       const fields = [["file", file], ...more.values().filter(([key]) => READING.includes(key))];
       const seen = await json("POST", "preview", form(fields), { signal, onUpload: bar.set }).finally(() => (choices.hidden = false));
       const options = seen.columns.map((column) => [column.name, column.distinct ? `${column.name} (${plural(column.distinct, "value")})` : column.name]);
-      fill(target, [...select([["", "Choose a column"], ...options], seen.target ?? "").children]).value = seen.target ?? "";
-      columns = columnTable(seen.columns, target.value);
+      const kept = columns && options.some(([column]) => column === target.value) ? target.value : null;
+      fill(target, [...select([["", "Choose a column"], ...options]).children]).value = kept ?? seen.target ?? "";
+      columns = columnTable(seen.columns, target.value, columns?.overruled());
       fill(preview, card("How the file was read", describe(seen), notices(seen.warnings), columns.element));
       button.disabled = false;
     });

@@ -42,8 +42,8 @@ def leftovers(server):
 
 def send_part(server, path, content_type, length, part):
     connection = socket.create_connection(("127.0.0.1", server.base_url.port), timeout=30)
-    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {content_type}\r\nContent-Length: {length}\r\n\r\n"
-    connection.sendall(head.encode() + part)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {content_type}\r\n"
+    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode() + part)
     return connection
 
 

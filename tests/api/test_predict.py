@@ -167,3 +167,31 @@ def test_a_restart_changes_nothing(tmp_path):
     with serving(tmp_path) as server:
         assert answers(server) == before
     assert before[2] == summary
+
+
+@pytest.mark.parametrize(
+    ("spoil", "fault"),
+    [
+        (lambda rows: None, None),
+        (lambda rows: rows[7].__setitem__(0, None), None),
+        (lambda rows: rows[7].__setitem__(0, "1.5"), None),
+        (lambda rows: rows[7].__setitem__(2, 2**53 + 1), None),
+        (lambda rows: rows[7].append(rows[8].pop()), "Row 7"),
+        (lambda rows: rows[7].__setitem__(0, [1.5]), "Row 7"),
+        (lambda rows: rows[7].__setitem__(1, 1e200), "Row 7"),
+        (lambda rows: [row.pop() for row in rows], "Row 0"),
+    ],
+)
+def test_a_large_batch_of_numbers_is_read_as_its_rows_are(server, spoil, fault):
+    X, y = correlated(400, 2)
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(code=np.resize([1, 2, 2**53, 2**53 + 1], 400), y=y)
+    summary = server.train(table, categorical="code")
+    rows = [[*row, 2] for row in X.tolist()]
+    spoil(rows)
+    reply = server.post("/predict_proba", json={"model": summary["model"], "features": rows})
+    if fault:
+        assert (reply.status_code, fault in reply.json()["detail"]) == (422, True)
+    else:
+        assert [shares[1] for shares in reply.json()["probabilities"][:9]] == [
+            chance(server, summary, row) for row in rows[:9]
+        ]

@@ -11,6 +11,7 @@ from logitd.api.gate import Gate
 from logitd.api.problems import handle_errors
 from logitd.api.routes import export, mlflow, models, operations, page, predict, quality, score, train, v2
 from logitd.api.service import Service
+from logitd.api.shortcut import Shortcut
 from logitd.settings import Settings
 
 _DESCRIPTION = """
@@ -35,6 +36,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
     app.state.service = service
+    app.add_middleware(Shortcut)
     app.add_middleware(Gate, service=service)
     handle_errors(app)
     _declare_key(app)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from logitd.errors import TooLarge
 from logitd.settings import MB
@@ -10,14 +11,16 @@ from logitd.settings import MB
 
 async def chunks(request: Request, limit_mb: float, setting: str) -> AsyncIterator[bytes]:
     """Refuses by Content-Length before reading anything, and by count where there is none."""
-    size = 0
-    if int(request.headers.get("content-length", 0)) <= limit_mb * MB:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > limit_mb * MB:
+    room = limit_mb * MB
+    if int(dict(request.scope["headers"]).get(b"content-length", 0)) <= room:
+        while (message := await request.receive())["type"] == "http.request":
+            if (room := room - len(chunk := message.get("body", b""))) < 0:
                 break
             yield chunk
+            if not message.get("more_body"):
+                return
         else:
-            return
+            raise ClientDisconnect
     raise TooLarge(
         "too_large", f"The request is over the limit of {limit_mb:g} MB. Send less, or raise {setting}."
     )

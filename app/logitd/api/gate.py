@@ -1,4 +1,4 @@
-"""The one middleware: it names each request, checks access, and notes how the request went."""
+"""The outer middleware: it names each request, checks access, and notes how the request went."""
 
 import re
 import secrets

@@ -54,6 +54,10 @@ def problem(
     return json_response(body, 400 if status == 422 else status, headers)
 
 
+def disconnected(path: str) -> Response:
+    return problem(path, 400, "disconnected", "The connection closed before the whole request had arrived.")
+
+
 def handle_errors(app: FastAPI) -> None:
     """Any other exception is a bug, which `Gate` logs and answers."""
 
@@ -74,5 +78,4 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(ClientDisconnect)
     async def gone(request: Request, _: ClientDisconnect) -> Response:
-        detail = "The connection closed before the whole request had arrived."
-        return problem(request.scope["path"], 400, "disconnected", detail)
+        return disconnected(request.scope["path"])

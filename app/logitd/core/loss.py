@@ -9,6 +9,7 @@ from logitd.core.arrays import Floats
 from logitd.core.rows import Block
 
 _EXP_LIMIT = 700.0  # exp overflows just above
+_BOTH_SIGNS = np.array([[-1.0], [1.0]])
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -25,13 +26,13 @@ def log_softmax(scores: Floats) -> Floats:
 def log_probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
     """(classes, rows), from the scores of a binary, multinomial or one-vs-rest model."""
     if len(scores) == 1:
-        return np.asarray(-np.logaddexp(0.0, np.concatenate([scores, -scores])))
+        return np.asarray(-np.logaddexp(0.0, scores * -_BOTH_SIGNS))
     return log_softmax(-np.logaddexp(0.0, -scores) if one_vs_rest else scores)
 
 
 def probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
     if len(scores) == 1:
-        return sigmoid(np.concatenate([-scores, scores]))
+        return sigmoid(scores * _BOTH_SIGNS)
     return np.exp(log_probabilities(scores, one_vs_rest))
 
 

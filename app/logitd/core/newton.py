@@ -20,6 +20,7 @@ from logitd.core.objective import FirthObjective, Objective
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
 _ROUNDING = 1e-13  # relative noise in the objective
+_NOISE = 1e-20  # a decrement this far below the objective is rounding error
 
 
 class Start(NamedTuple):
@@ -53,8 +54,8 @@ def newton(
     for iteration in range(1, max_iter + 1):
         size = abs(value)
         step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
-        converged = decrement <= tol * size and (
-            rough or decrement <= 1e-9 * tol * size or _has_settled(objective, x, step, last_step, tol)
+        converged = decrement <= _NOISE * size or (
+            decrement <= tol * size and (rough or _has_settled(objective, x, step, last_step, tol))
         )
         if converged and decrement <= 1e-6 * size:
             # This close, the quadratic model is as good as a pass.

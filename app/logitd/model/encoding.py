@@ -88,8 +88,10 @@ class Encoding(Stored):
         """(rows, dense terms)"""
         dense = self.dense_with_gaps(inputs)
         unknown = np.isnan(dense)
+        if not np.count_nonzero(unknown):
+            return dense
         if dense is inputs.values:
-            return np.where(unknown, self._means, dense) if unknown.any() else dense
+            return np.where(unknown, self._means, dense)
         np.copyto(dense, self._means, where=unknown)
         return dense
 
@@ -101,7 +103,7 @@ class Encoding(Stored):
         if self.layout.n_dense == len(self.numeric):
             return values
         dense = np.empty_like(values, shape=(len(values), self.layout.n_dense))
-        plain, gaps, ramps, products = np.split(dense, self._group_ends, axis=1)
+        plain, gaps, ramps, products = (dense[:, group] for group in self._groups)
         plain[:] = values
         gaps[:] = np.isnan(values[:, self._gap_slots])
         if ramps.size:
@@ -138,9 +140,10 @@ class Encoding(Stored):
         return [slot for slot, feature in enumerate(self.numeric) if feature.has_gaps]
 
     @cached_property
-    def _group_ends(self) -> list[int]:
-        n_values = len(self.numeric)
-        return [n_values, n_values + len(self._gap_slots), self.layout.n_dense - len(self.products)]
+    def _groups(self) -> list[slice]:
+        n_values, n_dense = len(self.numeric), self.layout.n_dense
+        ends = [0, n_values, n_values + len(self._gap_slots), n_dense - len(self.products), n_dense]
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     @cached_property
     def _ramps(self) -> tuple[list[int], Floats, Floats]:

@@ -3,15 +3,16 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, cycle
+from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.errors import InvalidInput, Notice, listed, quoted
 from logitd.model.features import (
     LARGEST_NUMBER,
@@ -40,6 +41,8 @@ class JsonRows:
         self._positions = {name_key(name): position for position, name in enumerate(self._names)}
         self._numeric = [i for i, feature in enumerate(encoding.features) if feature.kind == "numeric"]
         self._categorical = [i for i, feature in enumerate(encoding.features) if feature.kind != "numeric"]
+        self._named_cells, self._number_cells = _picker(self._names), _picker(self._numeric)
+        self._level_cells = _picker(self._categorical)
         self._by_label = [{label: code for code, label in enumerate(f.levels)} for f in encoding.categorical]
         self._by_key = [model.spelling.index(feature.levels) for feature in encoding.categorical]
         self._markers = missing_numbers(model.spelling.missing, model.spelling.decimal)
@@ -47,14 +50,21 @@ class JsonRows:
 
     def read(self, features: Any) -> Inputs:
         """`features` is one row or a list of rows; a row is an object by name or a list in order."""
+        if isinstance(features, np.ndarray):
+            return self.read_columns(np.atleast_2d(features).T)
         notices: list[Notice] = []
         rows = self._ordered(self._rows(features), notices)
-        values = self._values(rows, notices)
-        codes = [
-            self._codes(slot, [row[position] for row in rows], notices)
-            for slot, position in enumerate(self._categorical)
-        ]
-        return Inputs(values, np.array(codes, np.intp).reshape(len(codes), len(rows)), notices)
+        return Inputs(self._values(rows, notices), self._all_codes(rows, notices), notices)
+
+    def _all_codes(self, rows: list[Sequence[Any]], notices: list[Notice]) -> Ints:
+        if not self._categorical:
+            return np.empty((0, len(rows)), np.intp)
+        with suppress(KeyError, TypeError):  # levels that are spelled as in the summary
+            cells = chain.from_iterable(map(self._level_cells, rows))
+            codes = array("q", map(getitem, cycle(self._by_label), cells))
+            return np.frombuffer(codes, np.int64).reshape(len(rows), -1).T
+        columns = zip(*map(self._level_cells, rows), strict=True)
+        return np.array([self._codes(slot, column, notices) for slot, column in enumerate(columns)], np.intp)
 
     def read_frame(self, features: Any) -> Inputs:
         """As `read`, for rows that come from a data frame, where NaN stands for null."""
@@ -78,8 +88,9 @@ class JsonRows:
     def _read_columns(self, columns: Column, notices: list[Notice]) -> Inputs:
         if not (n_rows := len(columns[0])):
             raise InvalidInput("invalid_features", "The request has no rows. Send at least one.")
-        values = np.empty((n_rows, len(self._numeric)), order="F")
-        if isinstance(columns, np.ndarray) and not self._categorical:
+        is_matrix = isinstance(columns, np.ndarray) and not self._categorical
+        values = np.empty((n_rows, len(self._numeric)), order="C" if is_matrix else "F")
+        if isinstance(columns, np.ndarray) and is_matrix:
             self._copy_numbers(columns.T, values, self._encoding.numeric)
         else:
             for slot, feature in enumerate(self._encoding.numeric):
@@ -124,8 +135,9 @@ class JsonRows:
 
     def _ordered(self, rows: list[Any], notices: list[Notice]) -> list[Sequence[Any]]:
         width, names = len(self._names), self._names
-        if all(type(row) is list and len(row) == width for row in rows):
-            return rows
+        if (kinds := set(map(type, rows))) in ({list}, {dict}) and set(map(len, rows)) == {width}:
+            with suppress(KeyError):
+                return rows if list in kinds else list(map(self._named_cells, rows))
         ordered: list[Sequence[Any]] = []
         extra: dict[str, None] = {}
         matches: dict[tuple[str, ...], list[str]] = {tuple(names): names}
@@ -172,23 +184,20 @@ class JsonRows:
 
     def _values(self, rows: list[Sequence[Any]], notices: list[Notice]) -> Floats:
         shape, features = (len(rows), len(self._numeric)), self._encoding.numeric
-        cells = (
-            [row[position] for row in rows for position in self._numeric]
-            if self._categorical
-            else list(chain.from_iterable(rows))
-        )
+        cells = list(chain.from_iterable(map(self._number_cells, rows) if self._categorical else rows))
         if self._takes_numbers_as_given:
             with suppress(TypeError, OverflowError):  # anything but numbers takes the slower way
-                values = np.frombuffer(array("d", cells))
-                if np.abs(values).max(initial=0.0) <= LARGEST_NUMBER:
-                    return values.reshape(shape)
+                if math.hypot(*cells) <= LARGEST_NUMBER:
+                    return np.ndarray(shape, np.float64, array("d", cells))
         numbers = [self._number(cell, features[i % shape[1]], i // shape[1]) for i, cell in enumerate(cells)]
         values = np.array(numbers, np.float64).reshape(shape)
         self._note_gaps(values, notices)
         return values
 
     def _note_gaps(self, values: Floats, notices: list[Notice]) -> None:
-        for feature, gaps in zip(self._encoding.numeric, np.isnan(values).sum(axis=0).tolist(), strict=True):
+        if not np.count_nonzero(unknown := np.isnan(values)):
+            return
+        for feature, gaps in zip(self._encoding.numeric, unknown.sum(axis=0).tolist(), strict=True):
             if gaps and not feature.has_gaps:
                 notices.append(gap_notice(feature, gaps))
 
@@ -228,6 +237,11 @@ class JsonRows:
         if (code := self._by_label[slot].get(cell)) is not None:
             return code
         return self._by_key[slot].get(self._spelling.key(cell), feature.unseen)
+
+
+def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    """`itemgetter`, which gives a tuple only for two keys or more."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]
 
 
 def _nan_as_null(cell: Any) -> Any:

@@ -41,16 +41,19 @@ class Model:
 
     def scores(self, inputs: Inputs) -> Floats:
         """(outputs, rows)."""
-        # One dot product per row. A matrix product rounds by position, which would give equal rows
-        # unequal scores, and so break ties.
-        scores = np.empty((len(self.theta), len(inputs.values)))
-        for start in range(0, len(inputs.values), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            dense = self.encoding.dense(Inputs(inputs.values[rows], inputs.codes[:, rows], []))
-            np.vecdot(np.ascontiguousarray(dense), self._slopes[:, None], out=scores[:, rows])
-        scores += self.theta[:, :1]
-        for effects, codes in zip(self.level_effects, inputs.codes, strict=True):
-            scores += effects.take(codes, axis=1)
+        if len(inputs.values) > _CHUNK_ROWS:
+            chunks = (
+                slice(start, start + _CHUNK_ROWS) for start in range(0, len(inputs.values), _CHUNK_ROWS)
+            )
+            return np.hstack(
+                [self.scores(Inputs(inputs.values[rows], inputs.codes[:, rows], [])) for rows in chunks]
+            )
+        # Each row is summed on its own. A matrix product rounds by position, which would give equal
+        # rows unequal scores, and so break ties.
+        intercepts, slopes, effects, starts = self._parts
+        scores: Floats = np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs)), slopes) + intercepts
+        if len(starts):
+            scores += np.add.reduce(effects.take(inputs.codes.T + starts, axis=1), axis=2)
         return scores
 
     def probabilities(self, scores: Floats) -> Floats:
@@ -112,6 +115,13 @@ class Model:
                 effects = self.level_effects[slot]
                 parts[:, index] += effects.T[inputs.codes[slot]] - effects[:, -1]
         return parts
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Floats, Floats, Ints]:
+        """Intercepts, slopes, all level effects side by side, and where each feature's start."""
+        sizes = np.array([effects.shape[1] for effects in self.level_effects], np.intp)
+        effects = np.hstack([self.theta[:, :0], *self.level_effects])
+        return self.theta[:, :1], self._slopes[:, None], effects, np.cumsum(sizes) - sizes
 
     @cached_property
     def _slopes(self) -> Floats:

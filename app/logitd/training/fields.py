@@ -146,7 +146,7 @@ class TrainFields(FileFields, _ColumnFields):
     max_iter: int | None = field(
         None, "100 for `newton`, 10,000 for `gd` and 1,000 epochs for `sgd` by default.", ge=1, le=10_000_000
     )
-    tol: float | None = field(None, "1e-10 for `newton`, 1e-8 for `gd` and 1e-6 for `sgd` by default.", ge=0)
+    tol: float | None = field(None, "1e-14 for `newton`, 1e-8 for `gd` and 1e-6 for `sgd` by default.", ge=0)
     warm_start: str | None = field(None, "A model to start from, such as `churn@2`. Terms match by name.")
     class_weight: (
         Annotated[Literal["balanced"] | dict[str, Positive], BeforeValidator(_parse_object)] | None
@@ -191,6 +191,9 @@ class TrainFields(FileFields, _ColumnFields):
     def method(self) -> Method:
         """With C=1 where C is still to be tuned."""
         shared = self.model_dump(include=Method.__dataclass_fields__.keys() - {"C"})
+        if self.solver == "newton" and self.tol is None:
+            # One pass more than the estimator's default, so that sharding changes nothing beyond 1e-8.
+            shared["tol"] = 1e-14
         return Method(C=self.C if isinstance(self.C, float) else 1.0, **shared)
 
     @model_validator(mode="after")

@@ -85,8 +85,12 @@ def pack(data: NDArray[Any] | list[str]) -> bytes:
     return b"".join(map(packed.__getitem__, data))
 
 
-def _flattened(tensor: Tensor) -> list[Any]:
+def _flattened(tensor: Tensor) -> Column:
     data = tensor.data
+    if isinstance(data, np.ndarray):
+        if data.ndim == 1 or list(data.shape) == tensor.shape:
+            return data.ravel()
+        data = data.tolist()
     if not isinstance(data, list):
         return [data]
     if not (data and isinstance(data[0], list)):

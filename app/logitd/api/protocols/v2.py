@@ -1,5 +1,6 @@
 """The messages of the Open Inference Protocol, with Triton's extension for binary tensors."""
 
+from contextlib import suppress
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -8,7 +9,8 @@ import orjson
 from fastapi import Response
 from pydantic import BaseModel, Field, ValidationError
 
-from logitd.api.json_body import json_response, parse_json, require_shallow
+from logitd.api.json_arrays import parse_with_arrays
+from logitd.api.json_body import json_response, require_shallow
 from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
 from logitd.api.service import Service
 from logitd.core.arrays import Ints
@@ -133,7 +135,7 @@ def _json_end(body: bytes, header: str | None) -> int:
 
 def _parse(text: bytes) -> InferenceRequest:
     try:
-        return InferenceRequest.model_validate(parse_json(text))
+        return InferenceRequest.model_validate(parse_with_arrays(text))
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         place = ".".join(map(str, fault["loc"])) or "The body"
@@ -152,6 +154,9 @@ def _read_inputs(version: Version, tensors: list[Tensor], binary: BinaryPart) ->
         )
     reader, model = version.record.json_rows, version.record.model
     if len(tensors) == 1 and (width := _matrix_width(tensors[0], model)):
+        if isinstance(cells[0], list) and len(cells[0]) == width:
+            with suppress(InvalidInput):  # the quick way for one row; only the other takes NaN as null
+                return reader.read([cells[0]])
         return reader.read_columns(_split(cells[0], width))
     for tensor, column in zip(tensors, cells, strict=True):
         if len(column) != len(cells[0]) or tensor.shape[1:] not in ([], [1]):

@@ -5,8 +5,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from logitd.api import schemas
 from logitd.api.json_body import read_body, require_shallow
+from logitd.api.offload import sized_for
 from logitd.api.protocols import mlflow
-from logitd.api.protocols.offload import sized_for
 from logitd.api.protocols.openapi import MLFLOW_BODY, MLFLOW_ERRORS
 from logitd.api.service import service_of
 

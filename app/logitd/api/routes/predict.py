@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from logitd.api import schemas
-from logitd.api.json_body import json_response, parse_json, read_body, require_shallow
+from logitd.api.json_arrays import parse_with_arrays
+from logitd.api.json_body import json_response, read_body, require_shallow
+from logitd.api.offload import sized_for
 from logitd.api.service import Service, service_of
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model import views
@@ -19,7 +20,6 @@ from logitd.store.store import Version
 router = APIRouter(tags=["predict"])
 
 _KEYS = {"features", "model", "threshold"}
-_INLINE_BYTES = 2**19  # larger bodies leave the event loop, so that they do not hold up small ones
 
 Answerer = Callable[[Service, Version, Inputs, float | None], views.View]
 
@@ -61,8 +61,7 @@ def _explanations(_: Service, version: Version, inputs: Inputs, threshold: float
 
 async def _answer(request: Request, answerer: Answerer) -> Response:
     service, body = service_of(request), await read_body(request)
-    inline = len(body) <= _INLINE_BYTES
-    features, reference, threshold = _parse(body) if inline else await run_in_threadpool(_parse, body)
+    features, reference, threshold = await sized_for(body, lambda: _parse(body))
     version = await service.version(reference)
 
     def work() -> Response:
@@ -72,11 +71,11 @@ async def _answer(request: Request, answerer: Answerer) -> Response:
         view = answerer(service, version, inputs, version.record.model.threshold(threshold))
         return json_response({"model": version.reference, **view, "warnings": inputs.notices})
 
-    return work() if inline else await run_in_threadpool(work)
+    return await sized_for(body, work)
 
 
 def _parse(body: bytes) -> tuple[Any, str, float | None]:
-    request = parse_json(body)
+    request = parse_with_arrays(body)
     if not isinstance(request, dict) or "features" not in request:
         raise InvalidInput(
             "invalid_features", 'The body lacks features. Send {"features": {"column": value, ...}}.'

@@ -7,8 +7,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from logitd import __version__
 from logitd.api.json_body import json_response, read_body
+from logitd.api.offload import sized_for
 from logitd.api.protocols import v2
-from logitd.api.protocols.offload import sized_for
 from logitd.api.protocols.openapi import V2_BODY, V2_ERRORS
 from logitd.api.service import service_of
 from logitd.errors import InvalidInput

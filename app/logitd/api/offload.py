@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
-_INLINE_BYTES = 2**17  # below this, the hop to a thread would be much of the cost
+_INLINE_BYTES = 2**19  # below this, the hop to a thread would be much of the cost
 
 Result = TypeVar("Result")
 

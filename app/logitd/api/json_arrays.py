@@ -1,0 +1,49 @@
+"""JSON whose bulk is numbers, parsed straight into arrays. Making a Python float of each takes thrice as long."""
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from logitd.api.json_body import parse_json
+
+if sys.version_info < (3, 14):  # pysimdjson has no later builds
+    import simdjson
+
+_FEWEST_BYTES, _FEWEST_NUMBERS, _MOST_QUOTES = 4096, 64, 200
+
+
+def parse_with_arrays(body: bytes) -> Any:
+    """As `parse_json`, but a long list of numbers, or of equal rows of them, may come as a float64 array."""
+    if len(body) >= _FEWEST_BYTES and sys.version_info < (3, 14):
+        characters = np.frombuffer(body, np.uint8)
+        if np.count_nonzero(characters == ord('"')) <= _MOST_QUOTES:
+            # Whatever is unusual is left to the parser that can say what is wrong with it.
+            with suppress(ValueError, TypeError, RuntimeError):
+                value, n_lists = _convert(simdjson.Parser().parse(body))
+                # `as_buffer` flattens any nesting, so every bracket must be accounted for.
+                if n_lists == np.count_nonzero(characters == ord("[")):
+                    return value
+    return parse_json(body)
+
+
+def _convert(node: Any) -> tuple[Any, int]:
+    """The value, and how many lists it takes to write it."""
+    if isinstance(node, simdjson.Object):
+        members = {key: _convert(node[key]) for key in node}
+        if len(members) < len(node):
+            raise ValueError("a repeated key")
+        return {key: value for key, (value, _) in members.items()}, sum(n for _, n in members.values())
+    if not isinstance(node, simdjson.Array):
+        return node, 0
+    if (length := len(node)) < _FEWEST_NUMBERS and not (length and isinstance(node[0], simdjson.Array)):
+        items = [_convert(item) for item in node]
+        return [value for value, _ in items], 1 + sum(n for _, n in items)
+    numbers = np.frombuffer(node.as_buffer(of_type="d"))
+    if max(numbers.max(), -numbers.min()) >= 2**53:
+        raise ValueError("a whole number may have lost digits")
+    if not isinstance(node[0], simdjson.Array):
+        return numbers, 1
+    [width] = set(map(len, node))
+    return numbers.reshape(length, width), 1 + length

@@ -1,0 +1,81 @@
+"""Starting the servers that are compared, and weighing them."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from harness import free_port, serving
+
+__all__ = [
+    "free_port",
+    "peak_mb",
+    "peer_service",
+    "resident_mb",
+    "running",
+    "serving",
+    "table_head",
+    "table_row",
+]
+
+
+@contextmanager
+def running(command: list[Any], folder: Path, ready: str, body: Any = None, **env: Any) -> Iterator[Any]:
+    """The process, once `ready` answers 200. `seconds_to_answer` is how long that took."""
+    with httpx.Client() as client, (folder / "log").open("ab") as log:
+        started, settings = time.perf_counter(), os.environ | {k: str(v) for k, v in env.items()}
+        process: Any = subprocess.Popen(map(str, command), cwd=folder, env=settings, stdout=log, stderr=log)
+        try:
+            while True:
+                assert process.poll() is None, (folder / "log").read_text()
+                with suppress(httpx.TransportError):
+                    if client.request("POST" if body else "GET", ready, json=body).is_success:
+                        break
+                time.sleep(0.01)
+            process.seconds_to_answer = time.perf_counter() - started
+            yield process
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def peer_service(port: int) -> list[Any]:
+    here = Path(__file__).parent
+    return [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "peer_service:app",
+        "--app-dir",
+        here,
+        "--port",
+        port,
+        "--no-access-log",
+    ]
+
+
+def resident_mb(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / 2**20
+
+
+def peak_mb(pid: int) -> float:
+    """The highest resident memory of any process under `pid`."""
+    statuses = (Path(f"/proc/{child.pid}/status").read_text() for child in psutil.Process(pid).children(True))
+    return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+
+
+def table_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table_head(*names: str) -> None:
+    table_row(*names)
+    table_row("---", *["--:"] * (len(names) - 1))

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import weakref
 from functools import cached_property, partial
 
 import numpy as np
@@ -31,7 +32,8 @@ class Table:
         self.n_rows = grid.frame.height
         self.notices = grid.notices
         self._grid, self._options = grid, options
-        self._decimal = DecimalMark(options, grid.delimiter, self._find_marks)
+        # A weak reference, or a cycle would keep the cells in memory until the collector next runs.
+        self._decimal = DecimalMark(options, grid.delimiter, partial(Table._find_marks, weakref.proxy(self)))
         probe = grid.frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
             name_key(name): Column(name, cells, probed.to_list(), options, self._decimal)
@@ -134,11 +136,13 @@ class Table:
             return
         others = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
         is_infinite = name_key(str(column.cells[rows[0]])).lstrip("+-") in ("inf", "infinity", "∞")
+        remedy = "list it in missing if it means no value, or name the column in categorical or exclude"
+        if self._options.known_names:  # for an existing model, those fields do not apply
+            remedy = "or leave the cell empty if it has no value"
         raise InvalidInput(
             "infinite_value" if is_infinite else "not_a_number",
             f"{self._cell(column, rows[0])}, which is not a {'finite ' * is_infinite}number{others}. "
-            "Correct it, list it in missing if it means no value, "
-            "or name the column in categorical or exclude.",
+            f"Correct it, {remedy}.",
         )
 
     def _cell(self, column: Column, row: int) -> str:

@@ -186,3 +186,10 @@ def test_loaded_models_stay_within_their_bound(server, name):
         return [version() is not None for version in versions]
 
     assert asyncio.run(load_all()) == [False] * 3 + [True] * 3
+
+
+def test_a_large_upload_arrives_whole_or_is_refused_whole(server, name):
+    header, rows = CHURN.read_bytes().split(b"\n", 1)
+    table = header + b"\n" + rows * 200
+    assert server.train(table, name=name)["file"]["sha256"] == hashlib.sha256(table).hexdigest()
+    assert server.refusal(table, {"other": table, "test_file": table}, name=name)["code"] == "unknown_field"

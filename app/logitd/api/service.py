@@ -1,6 +1,7 @@
 """What the routes of one worker share."""
 
 import asyncio
+import gc
 import multiprocessing
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -70,6 +71,7 @@ class Service:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         chores = {FLUSH_SECONDS: self._flush, 0.5: self._tend, 3600: self._tidy}
         tasks = [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores.items()]
+        gc.freeze()  # or each full collection would walk every imported module, while requests wait
         try:
             yield
         finally:

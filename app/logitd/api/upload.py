@@ -18,6 +18,7 @@ from logitd.errors import InvalidInput, TooLarge, Unavailable, quoted
 from logitd.jobs.scratch import scratch_folder
 
 _MOST_FIELDS = 200
+_BATCH_BYTES = 2**20
 _USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
 
 
@@ -125,7 +126,28 @@ async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) ->
             "MAX_FIELD_SIZE": 2**20,
         },
     )
-    async for chunk in chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"):
-        parser.write(chunk)
+    await _feed(parser, chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"))
     if not ended:
         raise FormParserError("it is cut off before its closing boundary")
+
+
+async def _feed(parser: FormParser, body: AsyncIterator[bytes]) -> None:
+    """A large body is written by a thread while more arrives, so that predictions never wait for the disk."""
+
+    def write(batch: list[bytes]) -> None:
+        for chunk in batch:
+            parser.write(chunk)
+
+    batch, size, writing = list[bytes](), 0, None
+    try:
+        async for chunk in body:
+            batch.append(chunk)
+            if (size := size + len(chunk)) >= _BATCH_BYTES:
+                if writing:
+                    await writing
+                writing = asyncio.get_running_loop().run_in_executor(None, write, batch)
+                batch, size = [], 0
+    finally:
+        if writing:
+            await writing
+    write(batch)

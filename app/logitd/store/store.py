@@ -217,7 +217,7 @@ class Store:
             more = " and more" if names[_SUGGESTIONS:] else ""
             known = f"The models are {listed(names[:_SUGGESTIONS])}{more}; name one in model."
         else:
-            known = "Train one with POST /train."
+            known = "Train one with POST /train or logitd train."
         fault = "was deleted" if wanted and state.had(wanted) else "is not there"
         if numbers and not wanted:
             fault, known = "has no live version", f"{known} Promote one with PUT /models/{name}/live."

@@ -2,8 +2,8 @@
 
     python benchmarks/fit.py [ROWSxCOLUMNS ...]
 
-logitd runs with its defaults. Each peer gets the loosest tolerance that brings it within 1e-8 of the
-optimal objective.
+Each gets the loosest tolerance that brings it within 1e-8 of the optimal objective. logitd is also timed
+with its defaults, which go on until the coefficients are within 1e-6.
 """
 
 import sys
@@ -16,12 +16,14 @@ from typing import Any
 
 import numpy as np
 from glum import GeneralizedLinearRegressor
+from servers import table_head, table_row
 from sklearn.linear_model import LogisticRegression as Sklearn
 
 from logitd import LogisticRegression
 
 SHAPES = ["1000x10", "10000x15", "100000x20", "30000x100", "400000x30", "1000000x50", "200000x200"]
 ACCURACY = 1e-8
+TOLERANCES = (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7, 1e-8)
 
 
 def make_data(rows: int, columns: int) -> tuple[Any, Any]:
@@ -51,9 +53,9 @@ def peers(rows: int) -> dict[str, Callable[[float], Any]]:
             family="binomial", alpha=1 / rows, l1_ratio=0, solver=solver, gradient_tol=tol
         )
 
-    solvers = ["lbfgs", "newton-cholesky", "newton-cg", "liblinear", "sag", "saga"]
-    return {name: partial(sklearn, name) for name in solvers} | {
-        f"glum {name}": partial(glum, name) for name in ("irls-ls", "lbfgs")
+    solvers = ["newton-cholesky", "lbfgs", "newton-cg", "liblinear", "sag", "saga"]
+    return {f"glum {name}": partial(glum, name) for name in ("irls-ls", "lbfgs")} | {
+        name: partial(sklearn, name) for name in solvers
     }
 
 
@@ -68,35 +70,48 @@ def seconds(model: Any, X: Any, y: Any, budget: float = 0.0) -> float:
     return min(times)
 
 
-def compare(shape: str) -> str:
+def fastest_peer(
+    rivals: dict[str, Callable[[float], Any]], X: Any, y: Any, value: Callable[..., float], optimum: float
+) -> tuple[float, str]:
+    best = np.inf, ""
+    for name, build in rivals.items():
+        for tol in TOLERANCES:
+            model = build(tol)
+            if seconds(model, X, y) > 1.5 * best[0] + 0.05:
+                break
+            gap = value(model, X, y) / optimum - 1
+            assert gap > -ACCURACY / 100, "a peer got below the optimum"
+            if gap < ACCURACY:
+                best = min(best, (seconds(model, X, y, 1.0), name))
+                break
+    return best
+
+
+def compare(shape: str) -> None:
     X, y = make_data(*map(int, shape.split("x")))
     optimum = objective(Sklearn(solver="newton-cholesky", tol=1e-12).fit(X, y), X, y)
     ours = LogisticRegression()
-    our_time = seconds(ours, X, y, 1.5)
-    gap = objective(ours, X, y) / optimum - 1
-    assert gap < ACCURACY
-
-    best, fastest = np.inf, ""
-    for name, build in peers(len(y)).items():
-        for tol in (1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7, 1e-8):
-            model = build(tol)
-            if seconds(model, X, y) > 2 * best + 0.05:
-                break
-            if objective(model, X, y) / optimum - 1 < ACCURACY:
-                best, fastest = min((best, fastest), (seconds(model, X, y, 1.0), name))
-                break
+    by_default = seconds(ours, X, y, 1.5)
+    assert objective(ours, X, y) / optimum - 1 < ACCURACY
+    alike, _ = fastest_peer({"logitd": lambda tol: LogisticRegression(tol=tol)}, X, y, objective, optimum)
+    best, fastest = fastest_peer(peers(len(y)), X, y, objective, optimum)
 
     tracemalloc.start()
     ours.fit(X, y)
-    extra = tracemalloc.get_traced_memory()[1] / X.nbytes
+    extra = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    cells = [shape, f"{our_time * 1e3:,.2f}", f"{best * 1e3:,.2f} ({fastest})", f"{best / our_time:.1f}x"]
-    return "| " + " | ".join([*cells, f"{abs(gap):.0e}", f"{extra:.2f}"]) + " |"
+    table_row(
+        f"{len(X):,} x {X.shape[1]}",
+        f"{best * 1e3:,.2f} ({fastest})",
+        *(f"{own * 1e3:,.2f} ({best / own:.1f}x)" for own in (alike, by_default)),
+        f"{extra / 2**20:,.1f} ({extra / X.nbytes:.2f} of X)",
+    )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("| rows x columns | logitd, ms | fastest peer, ms | ratio | gap | extra memory / X |")
-    print("| --- | --: | --: | --: | --: | --: |")
+    table_head(
+        "rows x columns", "fastest peer, ms", "logitd alike, ms", "logitd by default, ms", "extra memory, MB"
+    )
     for shape in sys.argv[1:] or SHAPES:
-        print(compare(shape), flush=True)
+        compare(shape)

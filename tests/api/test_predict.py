@@ -118,7 +118,7 @@ def test_refusals_name_the_row_and_the_feature(server, model, body, words):
     assert [word for word in words if word not in reply.json()["detail"]] == []
 
 
-@pytest.mark.parametrize("threshold", [None, 0, 0.31, 1])
+@pytest.mark.parametrize("threshold", [None, 0, 0.31, "0.6", 1])
 def test_metrics_at_any_threshold_are_those_of_the_predictions(server, model, threshold):
     rows, truth = FRAME.drop(columns="outcome").to_numpy().tolist(), FRAME.outcome
     report = server.get("/metrics", params={"model": model["model"], "threshold": threshold}).json()

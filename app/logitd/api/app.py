@@ -32,6 +32,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=__version__,
         description=_DESCRIPTION,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # `Gate` does that work
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )

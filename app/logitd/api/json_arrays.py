@@ -1,8 +1,9 @@
 """JSON whose bulk is numbers, parsed straight into arrays. Making a Python float of each takes thrice as long."""
 
 import sys
+from collections.abc import Iterable, Sized
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,5 +46,5 @@ def _convert(node: Any) -> tuple[Any, int]:
         raise ValueError("a whole number may have lost digits")
     if not isinstance(node[0], simdjson.Array):
         return numbers, 1
-    [width] = set(map(len, node))
+    [width] = set(map(len, cast(Iterable[Sized], node)))
     return numbers.reshape(length, width), 1 + length

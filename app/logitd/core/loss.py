@@ -78,7 +78,7 @@ class BinaryLoss:
         return np.asarray(-self._against(block) * scores)
 
     def _against(self, block: Block) -> Floats:
-        sign = (block.y != self.positive).astype(np.float64)
+        sign: Floats = (block.y != self.positive).astype(np.float64)
         sign *= 2.0
         sign -= 1.0
         return sign

@@ -75,8 +75,11 @@ def _sketch(table: Table, name: str, most_labels: int) -> _Column:
     run = (float(values[0]), float(values[-1])) if is_run else None
     is_identifier = table.kind(name) is Kind.IDENTIFIER or len(values) == 1
     numbers = _Numbers(low, high, bool(np.isnan(values).any()), run, is_identifier)
-    # These count only if another shard has words in the column, and then a few will do.
-    return _Column(numbers, _texts(cells if labels else cells.head(30)), labels)
+    # Texts count only if another shard has words in the column. Then a few will do, kept if there is room.
+    few = _Texts(
+        {(2**64 - 1, str(cell)): 1 for cell in cells.head(30).drop_nulls()}, (0, ""), min(len(cells), 30)
+    )
+    return _Column(numbers, _texts(cells) if labels else few, labels)
 
 
 def _texts(cells: pl.Series) -> _Texts:

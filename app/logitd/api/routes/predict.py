@@ -16,6 +16,7 @@ from logitd.model import views
 from logitd.model.features import Inputs
 from logitd.model.names import DEFAULT
 from logitd.store.store import Version
+from logitd.training.fields import ModelFields
 
 router = APIRouter(tags=["predict"])
 
@@ -88,6 +89,8 @@ def _parse(body: bytes) -> tuple[Any, str, float | None]:
     reference, threshold = request.get("model"), request.get("threshold")
     if not isinstance(reference, str | None):
         raise InvalidInput("invalid_field", f"model is {quoted(reference)}. Send text: name, or name@3.")
+    if isinstance(threshold, str):
+        threshold = ModelFields.parse({"threshold": threshold}).threshold
     if threshold is not None and not (type(threshold) in (int, float) and 0 <= threshold <= 1):
         raise InvalidInput("invalid_field", f"threshold is {quoted(threshold)}. Send a number from 0 to 1.")
     return request["features"], reference or DEFAULT, threshold

@@ -13,24 +13,44 @@ from logitd.errors import InvalidInput
 
 def is_separable(X, y):
     """By linear programming: a direction that helps some rows and harms none (Konis, 2007)."""
-    signed = sm.add_constant(X) * (2 * y - 1)[:, None]
-    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(y)), bounds=(-1, 1)).fun > 1e-7
+    classes = np.eye(y.max() + 1)
+    rows = zip(np.column_stack([np.ones(len(y)), X]), y, strict=True)
+    signed = np.array([np.kron(classes[own] - other, row) for row, own in rows for other in classes])
+    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(signed)), bounds=(-1, 1)).fun > 1e-6
 
 
-def test_separation_is_found_exactly_when_linear_programming_finds_it():
+@pytest.mark.filterwarnings("ignore:Held at zero")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_separation_is_found_exactly_when_linear_programming_finds_it(n_classes):
     verdicts = []
     for seed in range(300):
         random = np.random.default_rng(seed)
         X = random.standard_normal((int(random.integers(15, 60)), 3))
-        X = X.round() if seed % 2 else X  # ties make the separation quasi-complete
-        y = (X @ random.normal(0, 3, 3) + random.logistic(size=len(X)) > 0).astype(int)
+        X = [X, X.round(), np.column_stack([X[:, 0] > 1, X[:, 1:]])][seed % 3]  # ties make it quasi-complete
+        y = (X @ random.normal(0, 2, (3, n_classes)) + random.gumbel(size=(len(X), n_classes))).argmax(axis=1)
+        y[:n_classes] = range(n_classes) if len(set(y)) < n_classes else y[:n_classes]
         try:
-            converged = LogisticRegression(None).fit(X, y).converged_
+            converged = LogisticRegression(None, tol=1e-14).fit(X, y).converged_
         except InvalidInput as error:
             converged = error.code != "separation"
         assert converged != is_separable(X, y), seed
         verdicts.append(converged)
     assert 60 < sum(verdicts) < 240
+
+
+@pytest.mark.parametrize("seed", [3352, 3497, 7833])
+def test_separation_is_found_among_other_directions_without_curvature(seed):
+    random = np.random.default_rng(seed)
+    n_rows, n_columns = random.choice([12, 30, 100, 500]), random.choice([1, 2, 5, 8])
+    random.choice(3)
+    X = random.normal(size=(n_rows, n_columns))
+    random.choice(4)
+    X[:, ::2] = X[:, ::2] > 1.2
+    scores = X @ random.normal(size=(n_columns, 3)) * random.choice([0.5, 2, 10])
+    y = (scores + random.gumbel(size=(n_rows, 3))).argmax(axis=1)
+    assert is_separable(X, y)
+    with pytest.raises(InvalidInput, match="separated"):
+        LogisticRegression(None, tol=1e-14).fit(X, y)
 
 
 @pytest.mark.parametrize("solver", ["newton", "gd"])

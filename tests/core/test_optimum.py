@@ -150,3 +150,11 @@ def test_result_does_not_depend_on_the_threads(monkeypatch):
     with threads.ThreadPoolExecutor(1) as alone:
         monkeypatch.setattr(threads, "_pool", lambda: alone)
         np.testing.assert_array_equal(LogisticRegression().fit(X, y).theta_, threaded)
+
+
+def test_l1_on_columns_far_from_zero_with_no_intercept():
+    X, y = correlated(2000, 5)
+    lasso, ridge = (
+        LogisticRegression(penalty, fit_intercept=False).fit(X + 1e5, y) for penalty in ("l1", "l2")
+    )
+    assert lasso.loss_curve_[-1] == pytest.approx(ridge.loss_curve_[-1], rel=2e-3)

@@ -166,6 +166,7 @@ def test_a_useless_model_is_pointed_out(server):
         (FRAME, {"test_size": 200}, "invalid_field", ["test_size"]),
         (FRAME, {"penalti": "l1"}, "unknown_field", ["penalty"]),
         (FRAME, {"C": "-1"}, "invalid_field", ["C="]),
+        (FRAME, {"class_weight": '{"yes": 0}'}, "invalid_field", ["greater than 0"]),
         (FRAME, {"C": "nan"}, "invalid_field", ["C="]),
         (FRAME, {"name": "../up"}, "invalid_field", ["name="]),
         (FRAME, {"l1_ratio": 0.3}, "conflicting_fields", ["l1_ratio", "elasticnet"]),
@@ -194,4 +195,6 @@ def test_blank_and_default_fields_change_nothing(server):
     wanted = server.train(FRAME)["coefficients"]
     assert server.train(FRAME, **fields)["coefficients"] == wanted
     assert server.train(FRAME, **dict.fromkeys(fields, ""))["coefficients"] == wanted
-    assert server.train(FRAME, penalty="none", C=1, threshold=0.5, learning_rate=0.01)["fit"]["converged"]
+    assert server.train(FRAME, penalty="none", C=1, threshold=0.5, learning_rate=0.01, clip="off", cost_fp=1)[
+        "fit"
+    ]["converged"]

@@ -230,3 +230,42 @@ def test_warm_start_matches_terms_by_name(server):
     start = server.get(f"/models/{second['model']}/history").json()["theta"][0]
     assert start[1:] == pytest.approx([-first["coefficients"][term] for term in second["coefficients"]])
     assert second["fit"]["iterations"] <= 2
+
+
+@pytest.mark.parametrize("penalty", ["l2", "l1", "none", "firth"])
+def test_a_warm_start_in_other_units_does_no_harm(server, penalty):
+    first, rescaled = server.train(FRAME, penalty=penalty), FRAME.assign(age=FRAME.age * 1000)
+    warm, cold = (server.train(rescaled, penalty=penalty, warm_start=start) for start in (first["model"], ""))
+    assert warm["coefficients"] == pytest.approx(cold["coefficients"], abs=1e-8)
+
+
+@pytest.mark.parametrize("penalty", ["l2", "none"])
+def test_multinomial_statistics_do_not_depend_on_the_solver(server, penalty):
+    frame, fields = customers(n_classes=3), {"target": "outcome", "features": "age", "penalty": penalty}
+    descended = table(server, server.train(frame, solver="gd", learning_rate=1, tol=1e-15, **fields))
+    exact = table(server, server.train(frame, **fields))
+    assert descended["aic"] == pytest.approx(exact["aic"])
+    assert [t["std_error"] for t in descended["terms"]] == pytest.approx(
+        [t["std_error"] for t in exact["terms"]]
+    )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(server, n_classes):
+    frame, fields = customers(n_classes=n_classes), {"target": "outcome", "features": "age,plan"}
+    ridge, plain = (
+        table(server, server.train(frame, **fields | more))["terms"][-1]
+        for more in ({"C": 1000}, {"penalty": "none"})
+    )
+    assert ridge["vs_average"]["std_error"] == pytest.approx(plain["std_error"] / 2, rel=1e-3)
+
+
+def test_what_the_fit_cannot_do_is_a_refusal_however_it_is_asked(server):
+    assert (
+        server.refusal(FRAME.assign(outcome=X.age > 50), penalty="none", max_iter=2)["code"] == "separation"
+    )
+    swinging = {"solver": "gd", "standardize": False, "init": "ones", "features": "age", "max_iter": 2000}
+    assert server.refusal(FRAME, learning_rate=0.02, **swinging)["code"] == "diverged"
+    assert server.refusal(FRAME.assign(age=X.age * 1e80), expand="interactions")["code"] == "not_finite"
+    first_level = FRAME.assign(region=X.region.mask(Y & (X.index < 30), "aaa"))
+    assert "'region=aaa'" in server.refusal(first_level, penalty="none")["detail"]

@@ -70,3 +70,10 @@ def test_small_files_train_with_a_warning(server, n_yes, n_no):
 def test_a_sorted_file_without_shuffling_is_refused(server):
     problem = server.refusal(FRAME.sort_values("outcome"), shuffle=False, test_size=0.9)
     assert problem["code"] == "class_only_in_test"
+
+
+def test_a_split_that_cannot_be_as_asked_says_so(server):
+    tied = server.train(FRAME.assign(day=np.minimum(FRAME.index, 40)), time_column="day")
+    assert (tied["rows"]["test"], "test_size_changed" in codes(tied)) == (560, True)
+    recurring = FRAME.assign(day=FRAME.index, who=FRAME.index % 30)
+    assert "times_overlap" in codes(server.train(recurring, time_column="day", group_column="who"))

@@ -9,7 +9,7 @@ from logitd.core.failures import NotFinite
 from logitd.core.objective import Objective
 
 _PANEL = 96
-_FACE_DAMPING = 1e-9  # under L1 alone, levels that add up to the intercept make a face singular
+_FACE_DAMPING = 1e-13  # under L1 alone, levels that add up to the intercept make a face singular
 
 
 def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], Floats]:
@@ -22,7 +22,7 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
             )
             break
         except np.linalg.LinAlgError:
-            if damping > 1:
+            if damping > 1e12:
                 raise NotFinite from None
             damping = max(100 * damping, 1e-13)
     if size <= _PANEL:
@@ -125,7 +125,7 @@ class ProductCurvature:
         for _ in range(500):
             if size <= self._accuracy**2 * first_size:
                 break
-            product = self.times(direction) + _FACE_DAMPING * self._diagonal * direction
+            product = self.times(direction) + 1e-9 * self._diagonal * direction
             length = size / float(direction @ product)
             x, residual = x + length * direction, residual - length * product
             last_size, size = size, float(residual @ (inverse * residual))

@@ -28,16 +28,19 @@ def descend(objective: Objective, x: Floats, total_weight: float, method: Method
         raise NotFinite
     history = History()
     history.record(0, first, x)
-    value, previous, converged = first, first, False
+    value, previous, converged, last_rise = first, first, False, -math.inf
     for iteration in range(1, max_iter + 1):
         x = epoch(x) if epoch else _step(objective, x, gradient, rate)
         previous, (value, gradient) = value, objective.evaluate(x)
         if not math.isfinite(value):
             raise Divergence
         history.record(iteration, value, x)
+        last_rise = iteration if value > 1.001 * previous else last_rise
         if converged := abs(previous - value) < tol * total_weight:
             break
-    if (value + previous) / 2 > _ALLOWED_RISE[method.solver] * first:
+    # A poor start is no excuse for a loss that still swings about, above that of knowing nothing.
+    ceiling = min(first, objective.evaluate(0 * x)[0]) if last_rise > 0.9 * iteration else first
+    if (value + previous) / 2 > _ALLOWED_RISE[method.solver] * ceiling:
         raise Divergence
     return Solution(x, converged, history.entries)
 

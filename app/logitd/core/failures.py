@@ -27,8 +27,8 @@ class Separation(FitFailure):
     code = "separation"
     template = (
         "The classes are separated, perfectly or but for ties, by {terms}, so without a penalty the "
-        "coefficients would be infinite. Use penalty=l2 or penalty=firth, or leave out what gives the "
-        "target away."
+        "coefficients would be infinite. Use penalty=l2 or, with two classes, penalty=firth; or leave out "
+        "what gives the target away."
     )
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.collinearity import find_repeats
 from logitd.core.descent import descend
-from logitd.core.diagnosis import find_repeats, newton_unless_separated
 from logitd.core.failures import TooWide
 from logitd.core.history import Entry, Solution
 from logitd.core.method import Method
@@ -19,6 +19,7 @@ from logitd.core.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Rows, class_totals
+from logitd.core.separation import newton_unless_separated
 from logitd.core.starts import sampled_start, shrinking_samples
 from logitd.core.threads import fitting
 
@@ -121,10 +122,12 @@ def _solve(
     if not len(objective.l2):  # nothing is free
         return Solution(objective.l2, True, [Entry(0, objective.log_loss(objective.l2)[0], objective.l2)])
     if method.solver == "newton":
-        start = sampled_start(objective, samples, class_weights) if x is None else Start(x)
-        return (newton_unless_separated if method.penalty == "none" else newton)(
-            objective, start, tol, max_iter
-        )
+        start = sampled_start(objective, samples, class_weights)
+        # A warm start can be far worse than none, as when a column has changed its units.
+        if x is not None and objective.evaluate(x)[0] <= objective.evaluate(start.x)[0]:
+            start = Start(x)
+        solver = newton_unless_separated if method.penalty == "none" else newton
+        return solver(objective, start, tol, max_iter)
     if x is None:
         x = np.full(len(objective.l2), float(method.init == "ones"))
     return descend(objective, x, float(class_weights.sum()), method)

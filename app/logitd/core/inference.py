@@ -20,15 +20,18 @@ def uncertainty(fit: Fit) -> Uncertainty | None:
     variances, degrees = [], 0.0
     with fitting():
         for objective, solution in zip(fit.objectives, fit.solutions, strict=True):
-            hessian = objective.information(solution.x) + np.diag(objective.l2)
+            free, hessian = objective.free.copy(), objective.information(solution.x) + np.diag(objective.l2)
+            if len(free) > 1:  # a shift common to all classes has no curvature but the penalty's
+                free[0] &= objective.theta(objective.l2)[0] > 0
+            kept = free[objective.free]
+            hessian = hessian[np.ix_(kept, kept)]
             norms = np.sqrt(hessian.diagonal())
             try:
                 inverse = np.linalg.inv(hessian / norms / norms[:, None]) / norms / norms[:, None]
             except np.linalg.LinAlgError:
                 return None
-            degrees += len(inverse) - float(inverse.diagonal() @ objective.l2)
+            degrees += len(inverse) - float(inverse.diagonal() @ objective.l2[kept])
 
-            free = objective.free
             covariance = np.zeros((free.size, free.size))
             covariance[np.ix_(free.ravel(), free.ravel())] = inverse
             by_class = covariance.reshape(free.shape * 2).transpose(0, 2, 1, 3)

@@ -27,9 +27,15 @@ def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) ->
         entering = arrived & (_pull(point, slope, l1) > 1e-9 * l1)
         if arrived and not entering.any():
             break
-    # A step that was cut short must not pass for convergence.
-    unmet = float((_pull(x, gradient, l1) ** 2 / curvature.diagonal()).max())
-    return point - x, max(unmet / 100, -float(gradient @ (point - x) + l1 @ (np.abs(point) - np.abs(x))))
+    # Where rounding has spoiled the solves, moving the one best coefficient still makes progress.
+    diagonal = curvature.diagonal()
+    alone = x - gradient / diagonal
+    alone = np.sign(alone) * np.maximum(np.abs(alone) - l1 / diagonal, 0.0)
+    together, each = (-gradient * (to - x) - l1 * (np.abs(to) - np.abs(x)) for to in (point, alone))
+    best = int(each.argmax())
+    if together.sum() >= each[best] / 100:
+        return point - x, float(together.sum())
+    return np.where(np.arange(len(x)) == best, alone - x, 0.0), float(each[best])
 
 
 def _pull(point: Floats, slope: Floats, l1: Floats) -> Floats:

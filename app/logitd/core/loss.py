@@ -91,15 +91,17 @@ class MultinomialLoss:
     n_outputs: int
 
     def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
-        own = block.y, np.arange(len(block.y))
+        own = block.y.astype(np.intp) * len(block.y) + np.arange(len(block.y))
         scores -= scores.max(axis=0)
-        losses = -scores[own]
+        own_scores = scores.take(own)
         np.exp(scores, out=scores)
-        total = scores.sum(axis=0)
-        losses += np.log(total)
-        scores /= total
-        scores[own] -= 1.0
-        return block.total(losses), block.weighted(scores)
+        # The other classes are summed apart, or a confident row's small loss would be rounded away.
+        scores.put(own, 0.0)
+        others = scores.sum(axis=0)
+        excess = others + np.expm1(own_scores)
+        scores.put(own, -others)
+        scores *= block.weighted(1.0 / (1.0 + excess))
+        return block.total(np.log1p(excess) - own_scores), scores
 
     def curvatures(self, scores: Floats) -> Floats:
         first, second = np.triu_indices(self.n_outputs, 1)

@@ -20,6 +20,7 @@ from logitd.core.objective import FirthObjective, Objective
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
 _ROUNDING = 1e-13  # relative noise in the objective
+_PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
 _NOISE = 1e-20  # a decrement this far below the objective is rounding error
 
 
@@ -50,14 +51,15 @@ def newton(
     history = History()
     history.record(0, value, x)
     stepper = _Stepper(objective, start.information)
-    converged, last_step = False, None
+    converged, last_step, close = False, None, 0
     for iteration in range(1, max_iter + 1):
         size = abs(value)
         step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
-        converged = decrement <= _NOISE * size or (
-            decrement <= tol * size and (rough or _has_settled(objective, x, step, last_step, tol))
+        close = close + 1 if abs(decrement) <= tol * size else 0
+        converged = abs(decrement) <= _NOISE * size or (
+            close > 0 and (rough or close > _PATIENCE or _has_settled(objective, x, step, last_step, tol))
         )
-        if converged and decrement <= 1e-6 * size:
+        if converged and decrement <= 1e-6 * size and step.dot(step) < 0.1:
             # This close, the quadratic model is as good as a pass.
             x = x + step
             history.record(iteration, value - decrement / 2, x)
@@ -70,7 +72,7 @@ def newton(
         if found is None:
             if stepper.make_exact():
                 continue
-            converged = decrement <= 1e3 * _ROUNDING * size
+            converged = abs(decrement) <= 1e3 * _ROUNDING * size
             break
         length, last_step, x, value, new_gradient = found
         stepper.moved(last_step, new_gradient - gradient, length)
@@ -103,7 +105,7 @@ def _line_search(
         move = step if length == 1 else length * step
         point = x + move
         trial, gradient = objective.evaluate(point)
-        if trial <= value - 1e-4 * length * decrement + _ROUNDING * abs(value):
+        if trial <= value - 1e-4 * length * abs(decrement) + _ROUNDING * abs(value):
             return length, move, point, trial, gradient
         best = length * decrement / (2 * (trial - value + length * decrement))
         length *= min(0.5, best) if best > 0.1 else 0.1

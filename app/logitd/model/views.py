@@ -18,7 +18,7 @@ View = dict[str, Any]
 _NO_POSITIVES, _NO_NEGATIVES = "no row is of the positive class", "no row is of the negative class"
 _UNDEFINED_WHEN = {
     "auc": "the rows are all of one class (so also gini, ks and roc)",
-    "auc_ci": "a class has fewer than two rows",
+    "auc_ci": "a class has only one row or none, counting each row by its weight",
     "tpr": _NO_POSITIVES,
     "average_precision": _NO_POSITIVES,
     "fpr": _NO_NEGATIVES,
@@ -131,27 +131,51 @@ def coefficients(record: Record) -> View:
     elif len(theta) > 1:
         theta, errors = theta[1:] - theta[0], errors[1:]
     terms = [
-        {"term": name, "class": label} | _table_row(estimate, error, statistics.inference == "wald")
+        {"term": name, "class": label}
+        | _table_row(estimate, error, statistics.inference == "wald")
+        | ({"vs_average": _interval(estimate, math.sqrt(max(error**2 - common, 0.0)))} if common else {})
         for label, estimates, own_errors in zip(classes, theta.tolist(), errors.tolist(), strict=True)
-        for name, estimate, error in zip(record.term_names, estimates, own_errors, strict=True)
+        for name, estimate, error, common in zip(
+            record.term_names, estimates, own_errors, _common_variances(record), strict=True
+        )
     ]
     if not record.report.params["fit_intercept"]:
         terms = [term for term in terms if term["term"] != record.term_names[0]]
     return {"against": against, "terms": terms} | statistics.model_dump()
 
 
+def _common_variances(record: Record) -> list[float]:
+    """Per term, the variance of a shift common to its column's levels, under L2.
+
+    The intercept absorbs such a shift, so only the penalty bounds it: its variance is C / levels.
+    """
+    model, params = record.model, record.report.params
+    variances = np.zeros(model.theta.shape[1])
+    if record.report.statistics.inference == "laplace" and params["fit_intercept"]:
+        n_outputs = 2 if len(model.theta) > 1 and not model.target.one_vs_rest else 1  # in a contrast
+        for span in model.encoding.layout.level_spans:
+            variances[span] = n_outputs * params["C"] / (span.stop - span.start)
+    return variances[record.fitted].tolist()  # type: ignore[no-any-return]
+
+
 def _table_row(estimate: float, error: float, has_test: bool) -> View:
-    row: View = {"estimate": estimate, "odds_ratio": _odds(estimate)}
-    row |= dict.fromkeys(
-        ("std_error", "z", "p_value", "ci_low", "ci_high", "odds_ratio_low", "odds_ratio_high")
+    z = estimate / error if error and has_test else None
+    p_value = None if z is None else math.erfc(abs(z) / math.sqrt(2))
+    return {"estimate": estimate, "odds_ratio": _odds(estimate), "z": z, "p_value": p_value} | _interval(
+        estimate, error
     )
-    if error:
-        low, high = estimate - Z_95 * error, estimate + Z_95 * error
-        row |= {"std_error": error, "ci_low": low, "ci_high": high}
-        row |= {"odds_ratio_low": _odds(low), "odds_ratio_high": _odds(high)}
-    if error and has_test:
-        row |= {"z": estimate / error, "p_value": math.erfc(abs(estimate / error) / math.sqrt(2))}
-    return row
+
+
+def _interval(estimate: float, error: float) -> View:
+    low, high = estimate - Z_95 * error, estimate + Z_95 * error
+    view = {
+        "std_error": error,
+        "ci_low": low,
+        "ci_high": high,
+        "odds_ratio_low": _odds(low),
+        "odds_ratio_high": _odds(high),
+    }
+    return view if error else dict.fromkeys(view)
 
 
 def _odds(log_odds: float) -> float | None:

@@ -37,7 +37,7 @@ def with_ramps(encoding: Encoding, sample: Block) -> list[Feature]:
 
 
 def products(
-    plain: Encoded, sample: Block, theta: Floats, references: dict[str, int]
+    plain: Encoded, sample: Block, theta: Floats, references: dict[str, int] | None
 ) -> list[tuple[Factor, Factor]]:
     """Pairs of the values and levels that move the plain model's scores most, and values' squares."""
     encoding = plain.encoding
@@ -56,8 +56,8 @@ def products(
         effects, shares = theta[:, encoding.layout.level_spans[slot]], np.array(feature.shares)
         pulls = np.abs(effects - (effects @ shares)[:, None]).max(axis=0) * np.sqrt(shares * (1 - shares))
         usable = np.bincount(sample.codes[slot], minlength=len(shares)) >= _FEWEST_ROWS
-        if feature.name in references or len(shares) <= 2:  # one level is implied by the others
-            usable[references.get(feature.name, 0)] = False
+        if references is not None or len(shares) <= 2:  # one level is implied by the others
+            usable[(references or {}).get(feature.name, 0)] = False
         for level in np.flatnonzero(usable).tolist():
             strengths[Factor(feature=index, level=level, center=shares[level])] = pulls[level]
 

@@ -5,7 +5,15 @@ import difflib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import from_json
 
 from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
@@ -30,8 +38,14 @@ def _parse_object(value: Any) -> Any:
     return value
 
 
+def _moderate(value: float) -> float:
+    if not 1e-30 <= value <= 1e30:
+        raise ValueError("It must be between 1e-30 and 1e30")
+    return value
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-Positive = Annotated[float, Field(ge=1e-30, le=1e30)]
+Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
 
@@ -65,7 +79,7 @@ class Fields(BaseModel):
 
     @classmethod
     def _explain(cls, error: ValidationError, given: Mapping[str, Any]) -> InvalidInput:
-        first = error.errors()[0]
+        first = max(error.errors(), key=lambda fault: len(fault["loc"]))  # of a union, the nearest miss
         message = first["msg"].removeprefix("Value error, ")
         if not first["loc"]:
             return InvalidInput("conflicting_fields", message)
@@ -136,7 +150,7 @@ class TrainFields(FileFields, _ColumnFields):
         "none",
         "Add curves (`splines`), products (`interactions`), both, or what cross-validates best (`auto`).",
     )
-    clip: Annotated[float, Field(ge=0, le=1)] | None = field(
+    clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
         None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
     )
     solver: Solver = field("newton", "`newton`, gradient descent (`gd`), or mini-batch descent (`sgd`).")
@@ -157,12 +171,8 @@ class TrainFields(FileFields, _ColumnFields):
     threshold: Share | Literal["prior", "cost", "f1", "youden"] | None = field(
         None, "A number from 0 to 1, `prior`, `cost`, `f1` or `youden`. 0.5 by default, moved by rebalancing."
     )
-    cost_fp: Positive | None = field(
-        None, "The cost of a false positive, for `threshold=cost`; 1 by default."
-    )
-    cost_fn: Positive | None = field(
-        None, "The cost of a false negative, for `threshold=cost`; 1 by default."
-    )
+    cost_fp: Positive = field(1.0, "The cost of a false positive, for `threshold=cost`.")
+    cost_fn: Positive = field(1.0, "The cost of a false negative, for `threshold=cost`.")
     test_size: float = field(
         0.2, "A share below 1, or a count of rows. 0 measures on the training rows.", ge=0
     )
@@ -211,7 +221,6 @@ class TrainFields(FileFields, _ColumnFields):
             ("resample", self.class_weight != "balanced", "no class_weight=balanced, which does the same"),
             ("cost_fp", costs, "threshold=cost"),
             ("cost_fn", costs, "threshold=cost"),
-            ("threshold", not costs or self.cost_fp or self.cost_fn, "cost_fp, cost_fn or both"),
             ("clip", self.clip != 0.5, "a quantile other than the median, such as 0.01"),
             (
                 "test_size",

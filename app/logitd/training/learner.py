@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.failures import FitFailure
+from logitd.core.failures import FitFailure, Separation
 from logitd.core.fit import Fit, fit
 from logitd.core.loss import sigmoid
 from logitd.core.method import Method
@@ -17,9 +17,9 @@ from logitd.core.problem import Dataset
 from logitd.core.ranking import Rounding, ScoreCounts
 from logitd.core.rows import Block
 from logitd.core.validation import C_GRID, Path, cross_validate, fold_thetas
-from logitd.errors import InvalidInput, listed
+from logitd.errors import InvalidInput, listed, quoted
 from logitd.limits import Limits
-from logitd.model.encoding import Encoding
+from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import Spelling
 from logitd.model.model import Model, Target
 from logitd.training import expansion
@@ -94,12 +94,12 @@ class Learner:
                 raise problem
             if problem:
                 continue
-            encoded, path = encode(encoding, self._data), None
-            if fields.tunes_C or fields.expand == "auto":
-                Cs = C_GRID if fields.tunes_C else [fields.method.C]
-                with _explained(encoding, fields.method):
+            with _explained(encoding, fields.method):
+                encoded, path = encode(encoding, self._data), None
+                if fields.tunes_C or fields.expand == "auto":
+                    Cs = C_GRID if fields.tunes_C else [fields.method.C]
                     path = cross_validate(self._dataset(encoded), fields.method, fields.folds, Cs)
-                losses[expand] = float(path.losses.min())
+                    losses[expand] = float(path.losses.min())
             if best is None or (path and best.path and path.clearly_beats(best.path)):
                 best = Candidate(expand, encoded, path)
         assert best is not None
@@ -113,16 +113,7 @@ class Learner:
         if any("splines" in name for name in wanted):
             ramped = expansion.with_ramps(plain, self._data.large_sample)
         if any("interactions" in name for name in wanted):
-            if problem := size_problem(
-                plain, self._data.rows_at_once, len(self._target.classes), self._limits
-            ):
-                raise problem
-            encoded, method = encode(plain, self._data), Method(C=0.1)
-            with _explained(plain, method):
-                theta = fit(
-                    replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method
-                ).theta
-            products = expansion.products(encoded, self._data.large_sample, theta, self._references)
+            products = self._products()
         sizes = set()
         for name in wanted:
             encoding = Encoding(
@@ -132,6 +123,17 @@ class Learner:
             if (size := (encoding.layout.n_dense, len(encoding.products))) not in sizes:
                 sizes.add(size)
                 yield name, encoding
+
+    def _products(self) -> list[tuple[Factor, Factor]]:
+        """Chosen by a quick fit of the plain encoding."""
+        plain, data, method = self._plain, self._data, Method(C=0.1)
+        if problem := size_problem(plain, data.rows_at_once, len(self._target.classes), self._limits):
+            raise problem
+        with _explained(plain, method):
+            encoded = encode(plain, data)
+            theta = fit(replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method).theta
+        references = None if self._fields.method.shrinks else self._references
+        return expansion.products(encoded, data.large_sample, theta, references)
 
     def _dataset(self, encoded: Encoded) -> Dataset:
         fields = self._fields
@@ -172,7 +174,7 @@ class Learner:
             case "prior":
                 return float(balance.real[1] / balance.real.sum())
             case "cost":
-                return (fields.cost_fp or 1.0) / ((fields.cost_fp or 1.0) + (fields.cost_fn or 1.0))
+                return fields.cost_fp / (fields.cost_fp + fields.cost_fn)
             case "f1" | "youden":
                 thetas = np.concatenate(
                     fold_thetas(self._dataset(encoded), method, fields.folds, result.theta)
@@ -201,4 +203,8 @@ def _explained(encoding: Encoding, method: Method) -> Iterator[None]:
         yield
     except FitFailure as failure:
         detail = failure.describe(lambda term: encoding.terms[term].name, method.learning_rate)
+        spans = zip(encoding.categorical, encoding.layout.level_spans, strict=True)
+        for feature, span in spans if isinstance(failure, Separation) else ():
+            if len(rest := set(range(span.start, span.stop)) - set(failure.terms)) == 1 < len(feature.levels):
+                detail += f" The cause may be the reference level, {quoted(encoding.terms[rest.pop()].name)}."
         raise InvalidInput(failure.code, detail) from None

@@ -150,7 +150,7 @@ def _extract(
         used = labelled(shard, target, table.levels(target), fields.weight_column)[0]
         used = used._replace(y=way.take(used.y))
         splitter = Splitter.of(table, used, fields, notices)
-        is_test = splitter.test_mask(used, standing)
+        is_test = splitter.test_mask(used, standing, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
         (train, test), columns = _read_columns(table, kinds, sides)
     part = Part(train._replace(fold=splitter.folds(sides[0])), test)

@@ -51,11 +51,11 @@ def train(
     resources: Resources = Resources(),  # noqa: B008
 ) -> Record:
     """From `file`, or from the shards that `fields.source` names."""
-    if test_file and (fields.refit or fields.test_size not in (0, TrainFields().test_size)):
-        raise InvalidInput(
-            "conflicting_fields",
-            f"{'refit' if fields.refit else 'test_size'} cannot apply with test_file. Leave one of them out.",
-        )
+    for name in ("refit", "shuffle", "test_size") if test_file else ():
+        if not fields.is_default(name) and (name != "test_size" or fields.test_size):
+            raise InvalidInput(
+                "conflicting_fields", f"{name} cannot apply with test_file. Leave one of them out."
+            )
     progress("reading", 0.0)
     options = ReadOptions(**fields.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
     growth = 1 if fields.expand == "none" else _TERMS_A_COLUMN

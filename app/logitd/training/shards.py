@@ -1,7 +1,7 @@
 """Reading the shards, and agreeing on their columns. An upload that fits in memory is one shard."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from logitd.table.cells import level_key
 from logitd.table.grid import no_rows
 from logitd.table.levels import Levels, sorted_keys
 from logitd.table.options import ReadOptions
-from logitd.table.survey import Sketch, Survey
+from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
 
 Catalog = Table | Survey
@@ -23,20 +23,26 @@ def read_shards(
     loaders: Parts[Loader], options: ReadOptions, most_labels: int, progress: Progress
 ) -> tuple[Parts[Shard], Catalog]:
     if isinstance(loaders, MemoryParts) and len(loaders) == 1:
-        shard = loaders.values[0]()
+        if (shard := loaders.values[0]()) is None:
+            raise no_rows()
         return MemoryParts([shard]), shard.table
 
-    def read(loader: Loader) -> tuple[Shard | None, Sketch | None]:
-        if (shard := loader()) is None:
-            return None, None
+    def sketched(shard: Shard, hints: Hints) -> tuple[Shard, Sketch]:
         with blaming(shard.origin):
-            return shard, Sketch.of(*shard, most_labels)
+            return shard, Sketch.of(*shard, most_labels, hints)
 
-    shards, sketches = loaders.step(read, progress=progress)
-    if not any(sketches):
+    def read(loader: Loader) -> tuple[Shard | None, Sketch | None]:
+        return sketched(shard, Hints()) if (shard := loader()) else (None, None)
+
+    loaded, found = loaders.step(read, progress=progress)
+    if not (sketches := [sketch for sketch in found if sketch]):
         raise no_rows()
-    filled = shards.only([sketch is not None for sketch in sketches])
-    return filled, Survey([sketch for sketch in sketches if sketch], options)  # type: ignore[return-value]
+    shards = cast(Parts[Shard], loaded.only([sketch is not None for sketch in found]))
+    if any(hints := Hints.among(sketches)):
+        shards, sketches = shards.step(
+            lambda own: sketched(own._replace(table=hints.applied(own.table)), hints)
+        )
+    return shards, Survey(sketches, options)
 
 
 class Vocabulary(NamedTuple):

@@ -27,7 +27,7 @@ class Splitter:
             fields, groups, _read_times(table, fields.time_column, used) if fields.time_column else None
         )
 
-    def test_mask(self, used: Labelled, standing: Standing) -> Mask:
+    def test_mask(self, used: Labelled, standing: Standing, notices: list[Notice]) -> Mask:
         size, n_rows = self.fields.test_size, int(standing.totals.sum())
         n_test = int(size) if size >= 1 else math.ceil(round(size * n_rows, 6))
         if n_test >= n_rows:
@@ -46,7 +46,20 @@ class Splitter:
         after = n_rows - np.cumsum(np.bincount(ranks))[:-1]  # test rows, for each place to cut
         if not after.size:
             raise self._too_few("A test needs at least two", "use test_size=0")
-        return ranks > np.abs(after - n_test).argmin()
+        is_test: Mask = ranks > np.abs(after - n_test).argmin()
+        if not n_test / 1.5 <= is_test.sum() <= n_test * 1.5:
+            message = f"The test has {is_test.sum():,} rows, not {n_test:,}: a group, or one time, is never divided."
+            notices.append({"code": "test_size_changed", "message": message})
+        if (
+            self.times is not None
+            and self.times[used.rows[is_test]].min() < self.times[used.rows[~is_test]].max()
+        ):
+            message = (
+                "The test holds the groups that were seen last, with all their rows, so some of it is older "
+                "than training rows. Leave out group_column to test on later rows only."
+            )
+            notices.append({"code": "times_overlap", "message": message})
+        return is_test
 
     def folds(self, train: Labelled) -> Ints | None:
         """None where rows are dealt out singly, which `stratified_folds` does."""

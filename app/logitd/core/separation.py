@@ -1,0 +1,120 @@
+"""Whether a fit without a penalty exists, and which terms are to blame if not."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.failures import Separation
+from logitd.core.history import Solution
+from logitd.core.newton import Start, newton
+from logitd.core.objective import Objective
+from logitd.core.rows import Block
+
+_TOL = 1e-10
+_SATURATED = 15.0  # a margin at which a row has almost no curvature left
+
+
+def newton_unless_separated(objective: Objective, start: Start, tol: float, max_iter: int) -> Solution:
+    """Newton's method without a penalty. Raises Separation, naming as few terms as it can."""
+    try:
+        return _watched_newton(objective, start, tol, max_iter)
+    except Separation as found:
+        if min(found.terms, default=0) >= objective.design.dense.stop:
+            raise  # each level that is named may separate on its own
+        # Once the classes are apart every term grows, so find the few that are enough.
+        terms, count = found.terms, 1
+        while count < len(terms):
+            free = objective.free & np.isin(np.arange(objective.design.n_terms), [0, *terms[:count]])
+            zeros = np.zeros(int(free.sum()))
+            try:
+                _watched_newton(replace(objective, free=free, l2=zeros), Start(zeros), _TOL, 100)
+            except Separation as fewer:
+                raise Separation(fewer.terms) from None
+            count += 1 + count // 4
+        raise Separation(terms) from None
+
+
+def _watched_newton(objective: Objective, start: Start, tol: float, max_iter: int) -> Solution:
+    def watch(x: Floats, step: Floats) -> None:
+        # Under separation Newton's step tends to the direction that proves it.
+        if np.abs(step).max() > 1e-5:
+            if _margin_range(objective, x)[0] > 0:
+                raise Separation(_leading_terms(objective, x))
+            _refuse_if_separating(objective, step)
+
+    solution = newton(objective, start, tol, max_iter, watch=watch)
+    x = solution.x
+    if not solution.converged or tol > _TOL:  # the user's early stop must not hide a separation
+        x = newton(objective, Start(x), _TOL, 100, watch=watch).x
+    # One long step can put separated rows so far out that they no longer pull at all.
+    if _margin_range(objective, x)[1] > _SATURATED:
+        _search_flat_directions(objective, x)
+    return solution
+
+
+def _search_flat_directions(objective: Objective, x: Floats) -> None:
+    """A separating direction is among those that have lost their curvature on the way to `x`."""
+    spread, axes = np.linalg.eigh(objective.information(np.zeros_like(x)))
+    root = np.sqrt(np.maximum(spread, 1e-16 * spread.max()))
+    for _ in range(5):
+        remaining, turned = np.linalg.eigh((axes / root).T @ objective.information(x) @ (axes / root))
+        if not (flat := turned[:, remaining < 1e-6]).size:
+            return
+        basis = (axes / root) @ flat
+        x = basis @ (flat.T @ (root * (x @ axes)))
+        lowest, highest = _refuse_if_separating(objective, x)
+        if lowest > -1e-3 * highest:  # a near miss; from far along it, the flat directions are sharper
+            x = x * 1e4 / highest
+        else:  # some are flat only because their rows are far out on both sides; alone, those are not
+            zeros = np.zeros(basis.shape[1])
+            within = _Within(
+                objective.rows, objective.design, objective.loss, objective.free, zeros, basis=basis
+            )
+            x = 2 * basis @ newton(within, Start(zeros), _TOL, 40, rough=True).x
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Within(Objective):
+    """The objective along the columns of `basis` only."""
+
+    basis: Floats
+
+    def theta(self, x: Floats) -> Floats:
+        return super().theta(self.basis @ x)
+
+    def log_loss(self, x: Floats) -> tuple[float, Floats]:
+        value, gradient = super().log_loss(x)
+        return value, gradient @ self.basis
+
+    def information(self, x: Floats, dtype: type = np.float64) -> Floats:
+        return self.basis.T @ super().information(x) @ self.basis
+
+
+def _refuse_if_separating(objective: Objective, direction: Floats) -> tuple[float, float]:
+    """Moving some rows toward their class and none away proves separation. Data that merely come
+    close have no such direction."""
+    lowest, highest = _margin_range(objective, direction)
+    if highest > 0 and lowest > -1e-7 * highest:
+        raise Separation(_leading_terms(objective, direction))
+    return lowest, highest
+
+
+def _margin_range(objective: Objective, x: Floats) -> tuple[float, float]:
+    design, loss, theta = objective.design, objective.loss, objective.theta(x)
+
+    def work(block: Block) -> tuple[list[float], list[float]]:
+        block = design.prepare(block)
+        margins = loss.margins(design.forward(block, theta), block)
+        if block.weight is not None:
+            margins = margins[:, block.weight > 0]
+        return [margins.min(initial=np.inf)], [margins.max(initial=-np.inf)]
+
+    lows, highs = objective.rows.sum(work)
+    return min(lows), max(highs)
+
+
+def _leading_terms(objective: Objective, x: Floats) -> list[int]:
+    sizes = np.abs(objective.theta(x)).max(axis=0)
+    sizes[0] = 0.0
+    return [int(term) for term in np.argsort(-sizes, kind="stable") if sizes[term] > 1e-4 * sizes.max()]

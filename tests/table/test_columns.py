@@ -15,6 +15,8 @@ DISTINCT = [1000 + 7 * i for i in range(30)]
         ("v", [*MANY, "2.5", "NA", "?"], Kind.NUMERIC),
         ("v", [*MANY, "01234"], Kind.CATEGORICAL),
         ("v", ["0", "1", "2", "3+"] * 50, Kind.CATEGORICAL),
+        ("v", ["1", "-"] * 50, Kind.CATEGORICAL),
+        ("v", ["1", "2", "-", "+"] * 50, Kind.CATEGORICAL),
         ("v", [5, 5.0, 5], Kind.CONSTANT),
         ("v", ["a", "A", "a "], Kind.CONSTANT),
         ("v", [5] * 999 + [6], Kind.NUMERIC),
@@ -56,6 +58,14 @@ def test_a_stray_word_is_refused_only_when_its_column_is_asked_for(column, cells
     for ask in (table.kind, table.numbers):
         with pytest.raises(InvalidInput, match=r"Column 'v' has .* in line 302.*categorical"):
             ask("v")
+
+
+@pytest.mark.parametrize("gap", ["-", "---", "—", "\\N", " $ -  "])
+def test_a_placeholder_does_not_turn_a_few_numbers_into_levels(column, gap):
+    cells = [0, 1, 2] * 100 + [gap]
+    with pytest.raises(InvalidInput, match=r"line 302.*missing"):
+        column(cells).kind("v")
+    assert column(cells, missing=(gap,)).kind("v") is Kind.NUMERIC
 
 
 @pytest.mark.parametrize("start", [1.5, "$1.5"])

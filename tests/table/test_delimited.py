@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -26,6 +27,11 @@ SAME = {
     "NumPy's header": '# size city y\n1.5 Paris 1\n20 "New York" 0\n3 Paris 1\n',
     "gzip": gzip.compress(CLEAN.encode()),
     "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 LE with no mark": CLEAN.encode("utf-16-le"),
+    "UTF-16 BE with no mark": CLEAN.encode("utf-16-be"),
+    "DOS's end of file": CLEAN.rstrip() + "\x1a",
+    "cells kept as text for Excel": re.sub(r"[^,\n]+", r'="\g<0>"', CLEAN),
+    "the same in quotes": re.sub(r"[^,\n]+", r'"=""\g<0>"""', CLEAN),
 }
 COUNTED = {
     "title": ("Sales, by city\n\n" + CLEAN, "1 title or comment line, at line 1"),
@@ -36,6 +42,13 @@ COUNTED = {
     "empty rows": (CLEAN.replace("20,", "\n  \n20,") + ",,\n", "3 empty rows, the first at line 3"),
     "comment without a space": ("#from Ann, Bo, and Cy\n" + CLEAN, "1 title or comment line"),
     "repeated header": (CLEAN.replace("20,", "size,city,y\n20,"), "1 repeated header, at line 3"),
+    "joined files with marks": (
+        "\ufeff" + CLEAN.replace("20,", "\ufeffsize,city,y\n20,"),
+        "1 repeated header",
+    ),
+    "dashes under the header": ("size,city,y\n----,----,-\n" + BODY, "1 line of dashes, at line 2"),
+    "psql's dashes": (("size,city,y\n-----+-----+--\n" + BODY).replace(",", " | "), "1 line of dashes"),
+    "count of rows": (CLEAN + "(3 rows)\n", "1 comment line, at line 5"),
     "notes": (CLEAN + "Source: a survey,,\nAll rights reserved,,\n", "2 notes, the first at line 5"),
     "totals in the second column": (CLEAN + ",Total,2\n", "1 row of totals, at line 5"),
     "totals": (CLEAN + "Total,,2\n", "1 row of totals, at line 5"),
@@ -56,6 +69,14 @@ def test_what_is_skipped_is_counted(read, values, form):
     table = read(content)
     assert values(table) == VALUES
     assert [counted in notice["message"] for notice in table.notices] == [True]
+
+
+def test_one_late_code_kept_as_text_for_excel(read, values):
+    assert values(read(LONG + '="007",w1,0\n'))["a"][-2:] == ["2", "007"]
+
+
+def test_a_first_row_of_lone_dashes_is_data(read):
+    assert read("size,city,y\n-,-,-\n" + BODY).n_rows == 4
 
 
 def test_dialect_says_what_was_used(read):

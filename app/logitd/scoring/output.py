@@ -39,8 +39,9 @@ class CsvOutput:
         frame = grid.frame
         if grid.format == "xlsx":  # which stores 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
+        numeric = set() if grid.may_have_wrapped_text else self._numeric
         own = [
-            cells if cells.dtype != pl.String or name_key(name) in self._numeric else self._as_text(cells)
+            cells if cells.dtype != pl.String or name_key(name) in numeric else self._as_text(cells)
             for name, cells in zip(table.names, frame, strict=True)
         ]
         predictions = self._as_text(pl.Series(self._labels).gather(decisions))

@@ -9,10 +9,13 @@ from functools import lru_cache
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "."})
 
 # Spaces of every width, and the invisible characters that exports and web pages leave.
-PADDING = " \t\n\r\v\f\0\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+PADDING = " \t\n\r\v\f\0\x1a\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
 
 # A thousand under one decimal mark, about one under the other. For `re` and for polars.
 AMBIGUOUS_NUMBER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
+
+# A formula of nothing but text, by which exports keep Excel from dropping zeros. For `re` and for polars.
+WRAPPED_TEXT = r'^="([^"]*)"$'
 
 # Not NFKC, which would read 10² as 102.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(

@@ -1,10 +1,8 @@
 """Whether 1,234 and 1.234 are about one or a thousand, in a given file."""
 
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from types import MethodType
+from functools import cached_property
 
 from logitd.table.options import ReadOptions
 
@@ -14,11 +12,6 @@ class DecimalMark:
     options: ReadOptions
     delimiter: str | None
     find_marks: Callable[[], set[str]]  # those that the file's numbers prove
-
-    def __post_init__(self) -> None:
-        # A table and its mark must not hold each other, or its cells would wait for the cycle collector.
-        if isinstance(self.find_marks, MethodType):
-            self.find_marks = partial(self.find_marks.__func__, weakref.proxy(self.find_marks.__self__))
 
     @cached_property
     def of_file(self) -> str | None:

@@ -58,7 +58,7 @@ def find_dialect(path: Path, scratch: Path, options: ReadOptions, limits: Limits
     n_hints = 1 if hinted_delimiter(lines[0]) else 0
     records = list(split_records(lines[n_hints:], delimiter, 1 + n_hints, strict=False))
     check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
-    layout = find_layout(records, options)
+    layout = find_layout([record.unwrapped() for record in records], options)
     sample = "".join(lines)
     return file.after(lines[: layout.first_line - 1]), Dialect(
         delimiter,
@@ -85,7 +85,8 @@ def read_body(body: Scan, first_line: int, dialect: Dialect, scratch: Path, as_w
         frame = _parse(Scan.of(target), ",", guess) if rewritten.lines else pl.DataFrame(schema=guess.schema)
         where = partial(_line_listed, rewritten.lines)
         notices += rewritten.notices
-    return Grid(frame, layout.names, where, "csv", dialect.delimiter, dialect.encoding, guess.marks, notices)
+    grid = Grid(frame, layout.names, where, "csv", dialect.delimiter, dialect.encoding, guess.marks, notices)
+    return replace(grid, may_have_wrapped_text=body.may_have_wrapped_text())
 
 
 def _first_lines(file: Scan) -> list[str]:

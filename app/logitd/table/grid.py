@@ -11,7 +11,7 @@ import polars as pl
 
 from logitd.errors import InvalidInput, Notice, TooLarge, listed
 from logitd.limits import Limits
-from logitd.table.cells import PADDING, name_key, spell_number
+from logitd.table.cells import PADDING, WRAPPED_TEXT, name_key, spell_number
 from logitd.table.options import ReadOptions
 
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
@@ -31,6 +31,13 @@ class Grid:
     encoding: str | None = None
     decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
     notices: list[Notice] = field(default_factory=list)
+    may_have_wrapped_text: bool = False
+
+    def unwrapped_frame(self) -> pl.DataFrame:
+        """With 007 for ="007"."""
+        if not self.may_have_wrapped_text:
+            return self.frame
+        return self.frame.with_columns(pl.col(pl.String).str.replace(WRAPPED_TEXT, "$1").replace("", None))
 
     def tidied(self, options: ReadOptions) -> Self:
         """Without the rows and columns that hold no data, each counted in a notice."""
@@ -117,9 +124,19 @@ class Grid:
         if last < 2:
             return False
         labels = next((cells for cells in self.frame if cells[last] not in (None, "")), None)
-        if labels is None or name_key(str(labels[last])).rstrip(":") not in _TOTALS:
+        if labels is None or not _says_total(labels[last]):
             return False
         return bool((labels == labels[last]).sum() == 1)
+
+    def without_totals_label(self, names: list[str]) -> Self:
+        """For a grid that ends in totals: with a gap for that word, if it is in one of these columns."""
+        keys, last = set(map(name_key, names)), self.frame.height - 1
+        blanked = [
+            cells.clone().scatter(last, None)
+            for name, cells in zip(self.column_names(), self.frame, strict=True)
+            if name_key(name) in keys and _says_total(cells[last])
+        ]
+        return replace(self, frame=self.frame.with_columns(blanked))
 
     def _without_totals(self) -> Self:
         if not self.ends_in_totals():
@@ -163,6 +180,10 @@ def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
     return (cells.str.strip_chars(PADDING) == "").fill_null(True)
+
+
+def _says_total(cell: object) -> bool:
+    return name_key(str(cell)).rstrip(":") in _TOTALS
 
 
 def _is_note(row: tuple[object, ...]) -> bool:

@@ -52,7 +52,7 @@ def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) ->
     if not values:
         if any(words_over_values):
             return Verdict.HEADER
-        others = [other for other in below if other != row]  # joined files repeat their header
+        others = [other for other in below if not _repeats(other, row)]
         if len(others) < len(below) and _judge_by_content(row, others, missing) is Verdict.HEADER:
             n_numeric = sum(_mostly_values(under(position, below=others)) for position in range(len(row)))
             return Verdict.HEADER if n_numeric > 1 else Verdict.UNCLEAR
@@ -63,6 +63,11 @@ def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) ->
     if _are_numbered(values) and not _could_be_counts(row, below):
         return Verdict.HEADER
     return Verdict.DATA
+
+
+def _repeats(row: Row, header: Row) -> bool:
+    """Joined files each bring their header, and perhaps a byte-order mark, which hides a quote after it."""
+    return [row[0].lstrip("\ufeff").strip('"'), *row[1:]] == list(header)
 
 
 def _judge_words(columns: list[tuple[str, list[str]]]) -> Verdict:

@@ -32,6 +32,7 @@ _SHORT, _NEARLY_ALL = 100, 0.9  # in so few cells, even levels are mostly distin
 _COUNTED_EXACTLY = 5_000  # rows; an estimate is within a few percent and many times as fast
 _WORDS_IN_FREE_TEXT = 5
 _FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|null!|##+)|[-+]?(?:inf|infinity|∞)")
+_PLACEHOLDER = re.compile(r"\\n|[$€£¥]? *[-–—−]+ *[$€£¥]?")  # a database's null, or an accountant's zero
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ID_NAME = re.compile(
     r"\b(?:id|uuid|guid|identifier)\b|\b(?:no|nr|number|key)$|(?:编号|序号|番号|番號)$"
@@ -105,6 +106,8 @@ def _has_strays(column: Column) -> bool:
     if all(_FAILED_NUMBER.fullmatch(name_key(word)) for word in words):
         return True
     n_distinct = pl.Series(numbers).n_unique()
+    if n_distinct > 1 and all(_PLACEHOLDER.fullmatch(name_key(word)) for word in words):
+        return True
     are_many = n_distinct > _FEW or n_distinct > max(4, _MOSTLY * (numbers.size + len(column.word_rows)))
     # Whole numbers mix with words in codes, such as ticket numbers; measurements hardly do.
     most_words = 2 * n_distinct if (numbers % 1).any() else max(2, n_distinct // 4)

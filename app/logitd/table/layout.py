@@ -1,5 +1,6 @@
 """Where the table starts among a file's first rows: titles and comments, then a header or none."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,8 @@ from logitd.table.options import ReadOptions
 from logitd.table.records import Record
 
 SAMPLE_ROWS = 100
+
+_RULE = re.compile(r"[:+ ]*--[-:+ ]*")  # under the header, from a database's shell or in Markdown
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,11 @@ def find_layout(records: list[Record], options: ReadOptions, unit: str = "line")
     if not _has_header(first, below, options, unit):
         return Layout(None, width, first.line, [first.cells, *below], notices)
     names = _names(first.cells, below, width)
-    following = next((record.line for record in records if record.line > first.line), None)
+    last = first
+    if below and len(names) > 1 and _RULE.fullmatch(" ".join(below[0])):
+        last, below = rows[start + 1], below[1:]
+        notices.append(skipped("lines_skipped", f"{unit} of dashes", 1, f"{unit} {last.line}"))
+    following = next((record.line for record in records if record.line > last.line), None)
     if following is None:
         raise no_rows()
     return Layout(names, len(names), following, below, notices)

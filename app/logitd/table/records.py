@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from logitd.errors import InvalidInput
-from logitd.table.cells import PADDING
+from logitd.table.cells import PADDING, WRAPPED_TEXT
 from logitd.table.grid import not_a_table
 
 _LONGEST_LINE = 2**22
@@ -26,6 +26,11 @@ class Record(NamedTuple):
     @property
     def is_comment(self) -> bool:
         return bool(self.cells) and is_comment(self.cells[0])
+
+    def unwrapped(self) -> "Record":
+        """With 007 for ="007"."""
+        cells = [re.sub(WRAPPED_TEXT, r"\1", cell) if cell[:1] == "=" else cell for cell in self.cells]
+        return Record(self.line, cells)
 
 
 def is_comment(text: str) -> bool:

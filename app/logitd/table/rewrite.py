@@ -1,6 +1,7 @@
 """Irregular delimited text, written again as plain CSV or refused at the line at fault."""
 
 import csv
+import re
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.grid import skipped
 from logitd.table.layout import Layout
 from logitd.table.records import Record, split_records
+
+_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # from psql and sqlcmd
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,9 @@ def _is_remark(record: Record, delimiter: str, layout: Layout) -> bool:
     """Any other line that starts with # may be a row, such as `#ff0000,1`."""
     if delimiter == " " and record.is_comment and record.cells[0].startswith("# "):
         return True
-    return record.is_comment and len(record.cells) == 1 < layout.width
+    return len(record.cells) == 1 < layout.width and (
+        record.is_comment or _ROW_COUNT.fullmatch(record.cells[0]) is not None
+    )
 
 
 def _lacks_only_trailing_delimiter(record: Record, layout: Layout) -> bool:

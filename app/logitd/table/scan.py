@@ -46,6 +46,11 @@ class Scan:
     def has_quotes(self) -> bool:
         return self.data.find(b'"', self.start) >= 0
 
+    def may_have_wrapped_text(self) -> bool:
+        """Such as ="007". Finding one byte is many times as fast as finding two."""
+        first = self.data.find(b"=", self.start) if self.has_quotes() else -1
+        return first >= 0 and self.data.find(b'="', first) >= 0
+
     def has_stray_quotes(self, delimiter: str) -> bool:
         """Whether some quote neither encloses a whole cell nor is doubled inside one."""
         if not self.has_quotes():

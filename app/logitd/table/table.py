@@ -34,10 +34,11 @@ class Table:
         self._grid, self._options = grid, options
         # A weak reference, or a cycle would keep the cells in memory until the collector next runs.
         self._decimal = DecimalMark(options, grid.delimiter, partial(Table._find_marks, weakref.proxy(self)))
-        probe = grid.frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
+        frame = grid.unwrapped_frame()
+        probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
             name_key(name): Column(name, cells, probed.to_list(), options, self._decimal)
-            for name, cells, probed in zip(self.names, grid.frame, probe, strict=True)
+            for name, cells, probed in zip(self.names, frame, probe, strict=True)
         }
 
     def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:

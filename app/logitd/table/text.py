@@ -18,6 +18,11 @@ _FOREIGN_CELL = re.compile(rb'(?<![^\r\n\t,;"])[^\r\n\t,;"\x80-\xff]*+[\x80-\xff
 _BLOCK = 2**17  # stays in the processor's cache
 _CELLS_FOR_DETECTION = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_UTF16_STARTS = {
+    "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
+    "utf-16-le": re.compile(rb"(?:[\t\n\r -~]\0){4}"),
+    "utf-16-be": re.compile(rb"(?:\0[\t\n\r -~]){4}"),
+}
 _OTHER_FORMATS = {
     "JSON": re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])'),
     "HTML or XML": re.compile(r"\s*<(?:!doctype|html|\?xml|table|body|head)\b", re.IGNORECASE),
@@ -28,6 +33,7 @@ _OTHER_FORMATS = {
 
 def as_utf8(path: Path, scratch: Path, stated: str | None) -> tuple[Scan, str, list[Notice]]:
     """A UTF-8 file of the same text, the original's encoding, and a notice if that is a guess."""
+    stated = _utf16_form(path) if stated is None else stated
     try:
         encoding = "utf-8" if stated is None else codecs.lookup(stated).name
         if encoding == "utf-8" and _is_utf8(path):
@@ -49,6 +55,11 @@ def _blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while block := file.read(_BLOCK):
             yield block + file.readline(_BLOCK)
+
+
+def _utf16_form(path: Path) -> str | None:
+    start = next(_blocks(path), b"")
+    return next((name for name, pattern in _UTF16_STARTS.items() if pattern.match(start)), None)
 
 
 def _is_utf8(path: Path) -> bool:
@@ -88,8 +99,6 @@ def _foreign_sample(path: Path) -> bytes:
 
 
 def _detect(path: Path) -> tuple[str, list[Notice]]:
-    if next(_blocks(path)).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16", []
     import chardet  # slow to load, and most files are UTF-8
 
     data = _foreign_sample(path)

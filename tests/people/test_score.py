@@ -90,6 +90,18 @@ def test_a_row_of_empty_cells_keeps_its_place_but_a_blank_line_is_no_row(server,
     assert float(got[2][-1]) == nothing
 
 
+def test_a_number_kept_as_text_for_excel_is_read_and_still_escaped(server, churn):
+    months, rest = ROW.split(",", 1)
+    plain, wrapped = rows_of(scored(server, f'{HEADER}\n{ROW}\n="{months}",{rest}\n'))[-2:]
+    assert wrapped == [f'\'="{months}"', *plain[1:]]
+
+
+def test_totals_may_be_labelled_in_a_column_of_numbers(server, churn):
+    reply = scored(server, f"{HEADER}\n{ROW}\n{ROW}\nTotal,159,8,\n")
+    assert rows_of(reply)[-1][:4] == ["Total", "159", "8", ""]
+    assert json.loads(reply.headers["logitd-warnings"])[0]["code"] == "totals_row"
+
+
 def test_a_last_row_called_total_is_kept_with_a_warning(server, churn):
     reply = scored(server, f"firm,{HEADER}\n" + "".join(f"{firm},{ROW}\n" for firm in ("BP", "Eni", "Total")))
     assert rows_of(reply)[-1][0] == "Total"

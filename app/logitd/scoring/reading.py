@@ -1,0 +1,48 @@
+"""A file's rows as a model's inputs, a piece at a time."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from logitd.limits import Limits
+from logitd.model.features import Inputs
+from logitd.model.model import Model
+from logitd.model.table_rows import read_inputs
+from logitd.scoring.tally import Tally
+from logitd.table.grid import Grid, no_rows
+from logitd.table.pieces import plan_pieces, read_as_written
+from logitd.table.table import Table
+from logitd.training.evaluation import options_for_model
+from logitd.training.fields import FileFields
+
+PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
+
+
+def read_pieces(
+    model: Model,
+    source: Path,
+    scratch: Path,
+    fields: FileFields,
+    limits: Limits,
+    tally: Tally,
+    progress: Callable[[str, float], None] = lambda stage, share: None,
+    piece_bytes: int = PIECE_BYTES,
+) -> Iterator[tuple[Grid, Table, Inputs]]:
+    """Every row, in order. Each piece is added to `tally` before it is given out."""
+    names = [model.target.name, *(feature.name for feature in model.encoding.features)]
+    numeric = [feature.name for feature in model.encoding.numeric]
+    options = options_for_model(names, model.spelling, fields)
+    pieces = plan_pieces(source, scratch, options, limits, piece_bytes)
+    for index, piece in enumerate(pieces):
+        progress("scoring", index / len(pieces))
+        grid = read_as_written(piece)
+        if grid.frame.is_empty():
+            continue
+        has_totals = piece.is_last and grid.ends_in_totals()
+        table = Table(grid.without_totals_label(numeric) if has_totals else grid, options)
+        inputs = read_inputs(table, np.arange(table.n_rows), model.encoding, model.spelling)
+        tally.add(table, inputs)
+        yield grid, table, inputs
+    if not tally.n_rows:
+        raise no_rows()

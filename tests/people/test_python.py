@@ -45,6 +45,7 @@ def expected(server, client):
         pytest.param(FRAME[FEATURES].to_numpy(), id="array"),
         pytest.param(FRAME[FEATURES].to_dict("records"), id="dicts"),
         pytest.param(list(FRAME[FEATURES].itertuples(index=False)), id="tuples"),
+        pytest.param(FRAME[FEATURES].to_dict("list"), id="columns"),
     ],
 )
 def test_every_kind_of_table_gives_the_same_answers(predictor, expected, rows):
@@ -99,6 +100,29 @@ def test_an_array_trains_with_its_last_column_as_the_target(client):
     summary = client.train(np.column_stack([x, x[:, 0] > 0]), name="array")
     assert (summary["target"], summary["rows"]["read"]) == ("x3", 200)
     assert client.predict(np.array([[3, 0], [-3, 0]]), model="array") == [1, 0]
+
+
+def test_a_headerless_frame_matches_the_model_of_its_file(server, client, tmp_path):
+    FRAME[[*FEATURES, "churned"]].to_csv(path := tmp_path / "bare.csv", header=False, index=False)
+    frame = pd.read_csv(path, header=None)
+    client.train(path, name="bare")
+    for predictor, fields in ((client, {"model": "bare"}), (logitd.load("bare", server.models), {})):
+        assert predictor.predict_proba(frame, **fields) == predictor.predict_proba(path, **fields)
+        assert predictor.metrics(frame, **fields) == predictor.metrics(path, **fields)
+    client.train(frame, name="numbered", target=4)
+    assert client.predict(frame, model="numbered") == client.predict(path, model="bare")
+
+
+def test_a_float_is_no_thousand_to_a_model_of_decimal_commas(client, tmp_path):
+    (path := tmp_path / "comma.csv").write_text("size;y\n" + "0,5;0\n1,5;0\n2,5;1\n3,5;1\n" * 10)
+    client.train(path, name="comma")
+    for size in (1.234, "1,234"):
+        scored = client.score_as_lists(pd.DataFrame({"size": [size]}), model="comma")
+        assert scored["probabilities"] == client.predict_proba([1.234], model="comma")
+
+
+def test_a_carriage_return_stays_in_its_cell(client):
+    assert client.score_as_lists(FRAME.assign(note="one\rtwo"))["rows"] == len(FRAME)
 
 
 def test_fields_take_python_values(client):

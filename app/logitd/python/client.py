@@ -108,14 +108,14 @@ class Client(Predictor):
         """Quality on the model's test rows, or on the labelled rows given."""
         if rows is None:
             return self._json("GET", "/metrics", params=as_form(self._with_model(fields)))
-        with _upload({"file": rows}, self._with_model(fields), progress) as form:
+        with _upload({"file": self._named(rows, fields)}, self._with_model(fields), progress) as form:
             return self._json("POST", "/metrics", **form)
 
     def score_into(
         self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
     ) -> Answer:
         with (
-            _upload({"file": rows}, self._with_model(fields), progress) as form,
+            _upload({"file": self._named(rows, fields)}, self._with_model(fields), progress) as form,
             self._request("POST", "/score", **form) as reply,
         ):
             for chunk in reply.iter_bytes():
@@ -181,6 +181,9 @@ class Client(Predictor):
                 whole[key] += part[key]
             whole = whole or part
         return whole
+
+    def _feature_names(self, fields: dict[str, Any]) -> list[str]:
+        return [feature["name"] for feature in self.summary(fields.get("model"))["features"]]
 
     def _with_model(self, fields: dict[str, Any]) -> dict[str, Any]:
         return fields | {"model": fields.get("model") or self.model}
@@ -258,5 +261,5 @@ def _upload(
                 file.progress = progress
                 parts[name] = (name, file)
                 dialects.append(dialect)
-        shared = dialects[0] if dialects and dialects[0] == dialects[-1] else {}
+        shared = dict(dialects[0].items() & dialects[-1].items()) if dialects else {}
         yield {"files": {name: (None, text) for name, text in as_form(shared | dict(fields)).items()} | parts}

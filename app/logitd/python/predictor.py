@@ -1,5 +1,6 @@
 """Predictions, asked for in the same way of a service and of a saved model."""
 
+import re
 from abc import ABC, abstractmethod
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -35,7 +36,7 @@ class Predictor(ABC):
 
     def explain(self, rows: Rows, **fields: Any) -> Answer:
         """How far each feature moves each row's log-odds. Takes rows in memory, not a path."""
-        return self._answer("explain", as_json_rows(rows), fields)
+        return self._answer("explain", as_json_rows(self._named(rows, fields)), fields)
 
     def score(
         self, rows: Rows, output: FilePath, *, progress: Progress = no_progress, **fields: Any
@@ -60,10 +61,22 @@ class Predictor(ABC):
     @abstractmethod
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer: ...
 
+    @abstractmethod
+    def _feature_names(self, fields: dict[str, Any]) -> list[str]: ...
+
+    def _named(self, rows: Rows, fields: dict[str, Any]) -> Rows:
+        """pandas calls the columns of a headerless file 0, 1..., and a model of that file x1, x2..."""
+        labels = list(getattr(rows, "columns", ()))
+        if not labels or not all(isinstance(label, int) for label in labels):
+            return rows
+        if not all(re.fullmatch(r"x\d+", name) for name in self._feature_names(fields)):
+            return rows
+        return rows.rename(columns=lambda label: f"x{label + 1}")
+
     def _column(self, route: str, key: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
         if is_path(rows):
             answer = self.score_as_lists(rows, **fields)
-        elif json_rows := as_json_rows(rows):
+        elif json_rows := as_json_rows(self._named(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:
             return []

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ Rows: TypeAlias = Any
 Label: TypeAlias = str | int | float
 Answer: TypeAlias = dict[str, Any]
 Progress: TypeAlias = Callable[[str, float], None]  # a stage, and the share that is done
+
+_COMMA_IN_NUMBER = re.compile(rb'"[^",]*\d,\d[^",]*"')
 
 
 class LogitdWarning(UserWarning):
@@ -39,6 +42,10 @@ def as_json_rows(rows: Rows) -> list[Any]:
         raise TypeError(
             f"rows must be a frame, an array, a list or a dict here, not a {type(rows).__name__}."
         )
+    if plain and isinstance(plain, dict) and all(isinstance(cells, list) for cells in plain.values()):
+        if len(set(map(len, plain.values()))) > 1:
+            raise InvalidInput("ragged_row", f"The columns {listed(list(plain))} must be equally long.")
+        return [dict(zip(plain, cells, strict=True)) for cells in zip(*plain.values(), strict=True)]
     if isinstance(plain, list) and (not plain or isinstance(plain[0], dict | list)):
         return plain
     return [plain]
@@ -52,7 +59,9 @@ def as_file(rows: Rows) -> Iterator[tuple[Path, dict[str, Any]]]:
         return
     with TemporaryDirectory(prefix="logitd-") as folder:
         path = Path(folder) / "rows.csv"
-        yield path, {"header": _write(rows, path), "delimiter": ","}
+        dialect = {"header": _write(rows, path), "delimiter": ","}
+        # The float 1.234 is no thousand, even to a model whose training file had decimal commas.
+        yield path, dialect if _COMMA_IN_NUMBER.search(path.read_bytes()) else dialect | {"decimal": "."}
 
 
 def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
@@ -108,7 +117,7 @@ def _write(rows: Rows, path: Path) -> bool:
         rows.write_csv(path)
         return True
     if hasattr(rows, "to_csv"):  # pandas
-        rows.to_csv(path, index=False)
+        rows.to_csv(path, index=False, lineterminator="\r\n")  # or a cell with a lone CR goes unquoted
         return True
     table = as_json_rows(rows)
     names = list(table[0]) if table and isinstance(table[0], dict) else None

@@ -48,7 +48,7 @@ class SavedModel(Predictor):
             return {"model": self.reference} | views.stored_metrics(self._record, threshold)
         from logitd.training.evaluation import evaluate_file
 
-        with as_file(rows) as (path, dialect):
+        with as_file(self._named(rows, fields)) as (path, dialect):
             parsed = ModelFileFields.parse(_form(dialect | fields))
             return {"model": self.reference} | evaluate_file(self._record, path, parsed, Settings().limits)
 
@@ -57,12 +57,18 @@ class SavedModel(Predictor):
     ) -> Answer:
         from logitd.scoring.file import score_file
 
-        with as_file(rows) as (path, dialect), TemporaryDirectory(prefix="logitd-") as scratch:
+        with (
+            as_file(self._named(rows, fields)) as (path, dialect),
+            TemporaryDirectory(prefix="logitd-") as scratch,
+        ):
             parsed = ScoreFields.parse(_form(dialect | fields))
             scored = score_file(
                 self._record.model, path, file, Path(scratch), parsed, Settings().limits, progress
             )
         return {"model": self.reference} | vars(scored)
+
+    def _feature_names(self, fields: dict[str, Any]) -> list[str]:
+        return self.features
 
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
         model = self._record.model

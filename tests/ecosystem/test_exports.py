@@ -244,9 +244,9 @@ def test_numbers_kept_as_text(database, server, train, native):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_what_is_no_number_gives_null(database, server, train, n_classes):
     frame, y = made(n_classes)
-    rows = frame.head(3).assign(**{"gappy\\": ["many", "1,200", "inf"]})
+    rows = frame.head(5).assign(**{"gappy\\": ["many", "1,200", "inf", "-", "12.5-"]})
     labels, probabilities = database.run(server, train(frame.assign(y=y)), rows)
-    assert labels == [None] * 3
+    assert labels == [None] * 5
     assert np.isnan(probabilities).all()
 
 

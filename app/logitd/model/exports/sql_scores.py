@@ -32,7 +32,8 @@ class _NumericColumn:
             self.is_unreadable = f"{self.value} IS NULL"
         else:
             self.value = f"CAST({column} AS DOUBLE PRECISION)"
-            self.is_unreadable = f"LTRIM({written}, '0123456789.e+-') <> ''"
+            # SQLite would also read - as 0, and 12.5- as 12.5.
+            self.is_unreadable = f"LTRIM(REPLACE({written} || '|', '-|', '?'), '0123456789.e+-') <> '|'"
         self._markers = () if feature.is_date else sorted(missing_numbers(spelling.missing, spelling.decimal))
 
     def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str) -> str:

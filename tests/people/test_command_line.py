@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from harness import CHURN, free_port
 
+from logitd import load
 from logitd.training.fields import TrainFields
 
 LOGITD = [sys.executable, "-m", "logitd"]
@@ -65,6 +66,15 @@ def test_from_a_file_to_predictions(tmp_path, server, remote):
     logitd("models", "delete", "cli@2")
     listing = json.loads(logitd("models", "--json").stdout)["models"]
     assert [own["model"] for own in listing if own["name"] == "cli"] == ["cli@1"]
+
+
+def test_a_levels_interval_is_against_the_average_level(folder):
+    terms = load("default", folder / "models").coefficients()["terms"]
+    interval = next(term["vs_average"] for term in terms if term["term"] == "plan=monthly")
+    report = run(folder, "models", "show").stdout
+    row = next(line for line in report.splitlines() if "plan=monthly" in line)
+    assert row.split()[-2:] == [f"{interval[f'odds_ratio_{end}']:.4g}" for end in ("low", "high")]
+    assert "against its column's average level" in report
 
 
 def test_a_model_file_needs_no_store(folder, tmp_path):

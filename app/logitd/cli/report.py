@@ -92,13 +92,19 @@ def _terms(coefficients: View, summary: View, most: int | None) -> None:
     columns["Estimate"] = lambda term: _number(term["estimate"])
     columns["Odds ratio"] = lambda term: _number(term["odds_ratio"])
     if coefficients["inference"] != "none":
-        columns["95% from"] = lambda term: _number(term["odds_ratio_low"])
-        columns["to"] = lambda term: _number(term["odds_ratio_high"])
+        columns["95% from"] = lambda term: _number(_interval(term)["odds_ratio_low"])
+        columns["to"] = lambda term: _number(_interval(term)["odds_ratio_high"])
     if coefficients["inference"] == "wald":
         columns["p"] = lambda term: _number(term["p_value"])
     _table(list(columns), ([cell(term) for cell in columns.values()] for term in terms[:most]), 1 + by_class)
     if most and len(terms) > most:
         _say(f"  and {len(terms) - most:,} more: logitd models show {summary['model']}", "dim")
+    if any(term.get("vs_average") for term in terms[:most]):
+        _say("  A level's interval is against its column's average level.", "dim")
+
+
+def _interval(term: View) -> View:
+    return term.get("vs_average") or term
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left: int = 1) -> None:

@@ -45,7 +45,7 @@ function effectCard(summary, features) {
 }
 
 function oddsCard(summary, { terms: all, inference, reason, against }) {
-  const terms = all.filter(({ term }) => term !== "(intercept)");
+  const terms = all.filter(({ term }) => term !== "(intercept)").map((term) => ({ ...term, ...term.vs_average }));
   const reach = Math.min(terms.reduce((most, t) => Math.max(most, Math.abs(t.ci_low ?? t.estimate), Math.abs(t.ci_high ?? 0)), 0.1), 8);
   const place = (logOdds) => 50 + 46 * Math.max(-1, Math.min(1, logOdds / reach));
   const byClass = summary.positive === null;
@@ -76,6 +76,7 @@ function oddsCard(summary, { terms: all, inference, reason, against }) {
   );
   const body = h("tbody");
   const more = paged(body, terms, 60, row);
-  const hint = `What one more unit, or having the level, multiplies the odds by. The upright line is 1: no effect. ${INFERENCE[inference] ?? reason}`;
+  const levels = terms.some(({ vs_average }) => vs_average) ? " A level's is against its column's average level." : "";
+  const hint = `What one more unit, or having the level, multiplies the odds by. The upright line is 1: no effect. ${INFERENCE[inference] ?? reason}${levels}`;
   return card("Odds ratios", hint, scrolling("Odds ratios", h("table", h("thead", head), body)), more);
 }

@@ -5,7 +5,7 @@ Terms are ordered intercept, dense terms, then each level column's levels. Coeff
 """
 
 from dataclasses import dataclass
-from itertools import accumulate, combinations
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
 from logitd.core.rows import Block, Rows
+
+_FEW_LEVELS = 7
 
 
 class Scaling(NamedTuple):
@@ -78,6 +80,9 @@ class Design:
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
         # Level sums cost a table per block, so blocks must be long beside it.
         self.min_rows = 4 * sum(layout.n_levels)
+        # So does a Gram matrix, though its blocks are copied and must stay small enough for that.
+        copied = self.dense.stop + sum(size for size in layout.n_levels if size <= _FEW_LEVELS)
+        self.min_gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
 
     def to_own_units(self, theta: Floats) -> Floats:
         """Works on the last axis, so also on the rows of a covariance matrix."""
@@ -145,24 +150,29 @@ class Design:
     def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         weighted = np.multiply(columns.T, weight, order="C")
         levels = [
-            (span, span.stop - span.start, codes.astype(np.intp))
-            for span, codes in zip(self.spans, block.codes, strict=True)
+            (span, span.stop - span.start, codes) for span, codes in zip(self.spans, block.codes, strict=True)
         ]
-        for span, size, codes in levels:
+        few, many = ([own for own in levels if (own[1] <= _FEW_LEVELS) == small] for small in (True, False))
+        if few:  # one product of this block's 0/1 rows beats a count for each pair of columns
+            terms = np.r_[tuple(span for span, _, _ in few)]
+            marks = np.concatenate(
+                [codes == np.arange(size)[:, None] for _, size, codes in few], dtype=np.float64
+            )
+            gram[0, terms] = gram[terms, 0] = marks.dot(weight)
+            gram[self.dense, terms] = weighted.dot(marks.T)
+            gram[terms, self.dense] = gram[self.dense, terms].T
+            marks *= np.sqrt(weight)
+            gram[np.ix_(terms, terms)] = marks.dot(marks.T)
+        for index, (span, size, narrow) in enumerate(many):
+            codes = narrow.astype(np.intp)
             totals = gram[0, span] = gram[span, 0] = np.bincount(codes, weight, size)
             np.fill_diagonal(gram[span, span], totals)
-            if size <= 16:  # a few indicator rows times a matrix beat a count per column
-                gram[self.dense, span] = weighted.dot(
-                    (codes == np.arange(size)[:, None]).astype(np.float64).T
-                )
-            else:
-                for term, values in enumerate(weighted, 1):
-                    gram[term, span] = np.bincount(codes, values, size)
-            gram[span, self.dense] = gram[self.dense, span].T
-        for (span, size, codes), (other, other_size, other_codes) in combinations(levels, 2):
-            table = np.bincount(codes * other_size + other_codes, weight, size * other_size)
-            gram[span, other] = table.reshape(size, other_size)
-            gram[other, span] = gram[span, other].T
+            for term, values in enumerate(weighted, 1):
+                gram[term, span] = gram[span, term] = np.bincount(codes, values, size)
+            for other, other_size, other_codes in few + many[:index]:
+                table = np.bincount(codes * other_size + other_codes, weight, size * other_size)
+                gram[span, other] = table.reshape(size, other_size)
+                gram[other, span] = gram[span, other].T
 
     def quadratic(self, block: Block, matrix: Floats) -> Floats:
         """Per row, x @ matrix @ x, for a symmetric matrix."""

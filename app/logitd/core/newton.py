@@ -28,6 +28,7 @@ class Start(NamedTuple):
     x: Floats
     information: Floats | None = None  # a Hessian of the loss from near x
     first_step: Callable[[Floats, float], Floats] | None = None  # improves on Newton's, given its decrement
+    sharers: int = 1  # fits that a new Hessian would serve
 
 
 def newton(
@@ -50,7 +51,7 @@ def newton(
         raise NotFinite
     history = History()
     history.record(0, value, x)
-    stepper = _Stepper(objective, start.information)
+    stepper = _Stepper(objective, start.information, start.sharers)
     converged, last_step, close = False, None, 0
     for iteration in range(1, max_iter + 1):
         size = abs(value)
@@ -59,7 +60,7 @@ def newton(
         converged = abs(decrement) <= _NOISE * size or (
             close > 0 and (rough or close > _PATIENCE or _has_settled(objective, x, step, last_step, tol))
         )
-        if converged and decrement <= 1e-6 * size and step.dot(step) < 0.1:
+        if converged and decrement <= 1e-5 * size and step.dot(step) < 0.1:
             # This close, the quadratic model is as good as a pass.
             x = x + step
             history.record(iteration, value - decrement / 2, x)
@@ -115,13 +116,13 @@ def _line_search(
 class _Stepper:
     """Finds steps, and decides when a new Hessian costs less than more passes with the old one."""
 
-    def __init__(self, objective: Objective, information: Floats | None) -> None:
+    def __init__(self, objective: Objective, information: Floats | None, sharers: int) -> None:
         self._objective = objective
         self.information = information
         self._curvature: Curvature | None = None
         if information is not None:
             self._curvature = MatrixCurvature(information, objective.l2)
-        self._cost = _hessian_cost(objective)
+        self._cost = _hessian_cost(objective) / sharers
         self._dtype: type = np.float32
         self._renewals = 0
         self._value = 0.0  # the objective where the Hessian was taken
@@ -176,7 +177,7 @@ class _Stepper:
         if len(x) > MOST_FOR_HESSIAN:
             return ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
         self._renewals += 1
-        if self._renewals > 5:  # needing many Hessians suggests that float32 cannot resolve this one
+        if self._renewals > 8:  # needing many Hessians suggests that float32 cannot resolve this one
             self._dtype = np.float64
         self.information = self._objective.information(x, self._dtype)
         curvature = MatrixCurvature(self.information, self._objective.l2)

@@ -68,9 +68,7 @@ class Objective:
             weights = block.weighted(loss.curvatures(design.forward(block, theta)))
             return (design.gram(block, weights, dtype),)
 
-        # Each block returns whole matrices, so it must do enough work to be worth them.
-        min_rows = max(2 * design.dense.stop, design.n_terms**2 // 16 if design.spans else 0)
-        hessian = loss.assemble(*self.rows.sum(work, min_rows))
+        hessian = loss.assemble(*self.rows.sum(work, design.min_gram_rows))
         if dtype is np.float32 and not math.isfinite(hessian.trace()):
             return self.information(x)
         return hessian if self._all_free else hessian[np.ix_(self.free.ravel(), self.free.ravel())]

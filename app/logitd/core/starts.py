@@ -62,6 +62,9 @@ def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: 
         coarse = replace(objective, rows=sample, l2=np.maximum(objective.l2, ridge))
         # Get no closer than the sample itself is to the true optimum.
         x = newton(coarse, start, 0.2 * len(start.x) / sample.n_rows, 30, rough=True).x
+        if objective.design.spans and sample.n_rows < 100 * objective.design.n_terms:
+            start = Start(x)  # too many levels are rare in this sample for its Hessian to help
+            continue
         # The ridge stays in the Hessian, where it stands in for rare values that the sample missed.
         start = Start(x, coarse.information(x, np.float32) + np.diag(coarse.l2 - objective.l2))
     return start

@@ -17,7 +17,7 @@ from logitd.core.starts import null_start
 from logitd.core.threads import fitting
 
 C_GRID: list[float] = np.logspace(-4, 4, 20).tolist()
-_PATH_TOL = 1e-6  # far below the differences between neighbouring values of C
+_PATH_TOL = 1e-5  # far below the differences between neighbouring values of C
 
 
 @dataclass(frozen=True)
@@ -48,35 +48,51 @@ def without_fold(rows: Rows, fold: int) -> Rows:
 
 
 def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> Path:
-    """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up.
-
-    Each fit starts from the one before, and borrows its Hessian.
-    """
+    """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up."""
     method = replace(method, solver="newton", init="zeros")
     with fitting():
         design, terms = make_design(data, method, data.rows), free_terms(data, method)
         weights = class_totals(data.rows, data.n_classes)[1]
-        points: dict[tuple[int, int], Floats] = {}
-        hessians: dict[int, Floats | None] = {}
+        walks: list[_Walk] = []
         losses: list[Floats] = []
         for C in Cs:
             objectives = make_objectives(data, replace(method, C=C), design, terms)
-            thetas = []
-            for fold in range(n_folds):
-                for index, whole in enumerate(objectives):
-                    objective = replace(whole, rows=without_fold(data.rows, fold))
-                    x = points[fold, index] if losses else null_start(objective, weights).x
-                    solution = newton(objective, Start(x, hessians.get(index)), _PATH_TOL, 50, rough=True)
-                    points[fold, index], hessians[index] = solution.x, solution.information
-                thetas.append(np.concatenate([o.theta(points[fold, i]) for i, o in enumerate(objectives)]))
+            walks = walks or [_Walk(null_start(objective, weights).x, n_folds) for objective in objectives]
+            thetas = np.concatenate(
+                [walk.advance(o) for walk, o in zip(walks, objectives, strict=True)], axis=1
+            )
             losses.append(_held_out_losses(objectives[0], thetas, len(objectives) > 1) / weights.sum())
             path = Path(Cs[: len(losses)], np.array(losses))
-            if len(losses) - path.best > 2 and path.losses[-1] > 1.01 * path.losses.min():
+            if len(losses) - path.best > 3 and path.losses[-1] > 1.0005 * path.losses.min():
                 break
     return path
 
 
-def _held_out_losses(objective: Objective, thetas: list[Floats], one_vs_rest: bool) -> Floats:
+class _Walk:
+    """The fits of all folds along the path. They share one Hessian, and foretell each other's moves."""
+
+    def __init__(self, start: Floats, n_folds: int) -> None:
+        self._points = np.tile(start, (n_folds, 1))
+        self._move = np.zeros_like(start)
+        self._information: Floats | None = None
+
+    def advance(self, whole: Objective) -> Floats:
+        """(folds, outputs, terms) at the optimum of `whole` without each fold."""
+        moves = [0.7 * self._move]
+        for fold, last in enumerate(self._points):
+            guess = last + np.mean(moves[1:] or moves, axis=0)
+            if whole.l1 is not None:
+                guess[(guess * last <= 0) & (whole.l1 > 0)] = 0.0
+            start = Start(guess, self._information, sharers=len(self._points))
+            objective = replace(whole, rows=without_fold(whole.rows, fold))
+            solution = newton(objective, start, _PATH_TOL, 50, rough=True)
+            moves.append(solution.x - last)
+            self._points[fold], self._information = solution.x, solution.information
+        self._move = np.mean(moves[1:], axis=0)
+        return np.array([whole.theta(x) for x in self._points])
+
+
+def _held_out_losses(objective: Objective, thetas: Floats, one_vs_rest: bool) -> Floats:
     design, stacked = objective.design, np.concatenate(thetas)
 
     def work(block: Block) -> tuple[Floats]:

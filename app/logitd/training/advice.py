@@ -17,7 +17,7 @@ from logitd.training.learner import Learned
 _FEW = 10
 
 
-def about_fit(learned: Learned, sample: Block) -> Iterator[Notice]:
+def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterator[Notice]:
     terms, result, method = learned.model.encoding.terms, learned.fit, learned.method
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(terms[earlier].name)}" if earlier else "is constant in the training rows"
@@ -37,7 +37,8 @@ def about_fit(learned: Learned, sample: Block) -> Iterator[Notice]:
             "code": "warm_start_unmatched",
             "message": "No term of warm_start matches a term of this model.",
         }
-    yield from _leaks(learned.model.encoding, sample, len(learned.model.target.classes))
+    if (evaluation.figures["auc"] or 1.0) > 0.9:  # a model with a leak does better than this
+        yield from _leaks(learned.model.encoding, sample, len(learned.model.target.classes))
 
 
 def about_quality(target: Target, evaluation: Evaluation, counts: Ints, on_test: bool) -> Iterator[Notice]:

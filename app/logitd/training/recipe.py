@@ -201,7 +201,7 @@ class _Training:
                     {"code": n["code"], "message": f"In the test rows: {n['message']}"}
                     for n in measured.notices
                 ),
-                *advice.about_fit(learned, data.sample),
+                *advice.about_fit(learned, data.sample, measured.evaluation),
                 *advice.about_quality(model.target, measured.evaluation, measured.counts, measured.on_test),
             ],
             **facts,

@@ -81,7 +81,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
         sampled = method.solver == "newton" and method.penalty != "firth" and start is None
         counts, weights = class_totals(data.rows, data.n_classes)
         samples = shrinking_samples(data.rows, counts, data.layout.n_terms) if sampled else []
-        design = make_design(data, method, samples[-1] if samples and method.shrinks else data.rows)
+        design = make_design(data, method, samples[-1] if samples else data.rows)
         terms, repeats = free_terms(data, method), {}
         if not method.shrinks:
             if terms.sum() * (data.n_classes - 1) > MOST_FOR_HESSIAN:

@@ -10,6 +10,7 @@ from logitd.core.loss import BinaryLoss, Loss, MultinomialLoss
 from logitd.core.method import Method
 from logitd.core.objective import FirthObjective, Objective
 from logitd.core.rows import Rows
+from logitd.core.sampling import thinned
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,12 @@ class Dataset:
 
 def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
     """Newton's method gives the same answer in any coordinates, so it always gets well-scaled ones."""
-    n_dense = data.layout.n_dense
-    scaling = data.scaling or (
-        moments(sample) if method.solver == "newton" else Scaling(np.zeros(n_dense), np.ones(n_dense))
-    )
-    return Design(
-        data.layout, scaling if method.fit_intercept else scaling._replace(center=np.zeros(n_dense))
-    )
+    zeros, scaling = np.zeros(data.layout.n_dense), data.scaling
+    if scaling is None and method.solver == "newton":
+        # Rough scales will do, except to judge collinearity and separation by.
+        scaling = moments(thinned(sample, 1000) if method.shrinks else data.rows)
+    center, scale = scaling or Scaling(zeros, zeros + 1)
+    return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale))
 
 
 def free_terms(data: Dataset, method: Method) -> Mask:

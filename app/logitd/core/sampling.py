@@ -89,3 +89,16 @@ def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:
     # Matching each class's count removes the noise of how many were drawn.
     drawn = np.bincount(sample.y, minlength=len(counts))
     return MemoryRows(sample._replace(weight=sample.weighted((counts / np.maximum(drawn, 1))[sample.y])))
+
+
+def thinned(rows: Rows, size: int) -> Rows:
+    """Evenly spaced rows, about `size` of them. Quick, and no fair sample."""
+    if (step := rows.n_rows // size) < 2:
+        return rows
+
+    def choose(block: Block) -> Ints:
+        return (
+            np.arange(0, len(block.y), step) if block.weight is None else np.flatnonzero(block.weight)[::step]
+        )
+
+    return MemoryRows(gather(rows, choose))

@@ -1,11 +1,9 @@
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
-
 import numpy as np
 import pytest
-from harness import free_port, serving
+from harness import serving
 from made_data import customers
+
+from .shard_checks import serving_on_dask
 
 
 @pytest.fixture(scope="package")
@@ -35,38 +33,9 @@ def root(tmp_path_factory, frame):
     return root
 
 
-@contextmanager
-def dask(folder, *arguments):
-    with (folder / "dask.log").open("ab") as log:
-        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
-        process = subprocess.Popen(
-            [*command, "--dashboard-address", "127.0.0.1:0"], stdout=log, stderr=log, cwd=folder
-        )
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
 @pytest.fixture(scope="package")
 def on_dask(tmp_path_factory, root):
-    """A server with a scheduler and two workers. `add_worker()` starts another."""
-    folder, port = tmp_path_factory.mktemp("dask"), free_port()
-    address = f"tcp://127.0.0.1:{port}"
-    with ExitStack() as stack:
-        stack.enter_context(dask(folder, "scheduler", "--port", str(port)))
-
-        def add_worker():
-            options = ("--no-nanny", "--nthreads", "1", "--local-directory", str(folder))
-            return stack.enter_context(dask(folder, "worker", address, *options))
-
-        workers = [add_worker(), add_worker()]
-        settings = {"LOGITD_DATA_ROOT": str(root), "LOGITD_DASK_SCHEDULER": address}
-        server = stack.enter_context(serving(folder, env=settings))
-        server.workers, server.add_worker, server.scheduler = workers, add_worker, address
-        with pytest.importorskip("distributed").Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
+    with serving_on_dask(tmp_path_factory.mktemp("dask"), {"LOGITD_DATA_ROOT": str(root)}) as server:
         yield server
 
 

@@ -1,33 +1,17 @@
 """Shards in memory, on disk and on Dask give the model that one upload gives."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import codes, free_port, serving
+from harness import free_port, serving
 from made_data import correlated
 
-BINARY = {"target": "rare", "exclude": "outcome,copies"}
-CLASSES = {"target": "outcome", "exclude": "rare,copies"}
+from logitd.errors import Unavailable
 
-
-def from_source(server, source, status=201, **fields):
-    reply = server.post(
-        "/train", files={name: (None, str(v)) for name, v in {"source": source, **fields}.items()}
-    )
-    assert reply.status_code == status, reply.text
-    return reply.json()
-
-
-def assert_same(ours, upload):
-    for key in ("features", "classes", "rows"):
-        assert ours[key] == upload[key]
-    assert sorted(codes(ours)) == sorted(codes(upload))
-    assert list(ours["coefficients"]) == list(upload["coefficients"])
-    theta, wanted = ([s["intercept"], *s["coefficients"].values()] for s in (ours, upload))
-    np.testing.assert_allclose(theta, wanted, rtol=0, atol=1e-8)
-    assert ours["threshold"] == pytest.approx(upload["threshold"], abs=1e-8)
+from .shard_checks import BINARY, CLASSES, assert_same, dask, from_source
 
 
 @pytest.mark.parametrize(
@@ -114,6 +98,8 @@ def test_a_faulty_shard_is_named(request, root, frame, home):
     )
     problem = from_source(request.getfixturevalue(home), folder.name, 422, **BINARY)
     assert all(word in problem["detail"] for word in ("b.csv", "'income'", "'lots'", "line 1102"))
+    logs = request.getfixturevalue(home).log.parent.glob("*.log")
+    assert not any("'lots" in log.read_text() for log in logs)
 
 
 def test_kinds_come_from_all_shards(server, in_memory, root):
@@ -169,6 +155,28 @@ def test_cancelling_frees_the_cluster(on_dask):
             on_dask, job, lambda job: job["status"] != "running" and not any(client.has_what().values())
         )
     assert job["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("method", ["step", "sum"])
+def test_a_training_ends_when_every_worker_is_gone(tmp_path, monkeypatch, method):
+    from logitd.cluster.dask import DaskParts, connect
+
+    for name, seconds in (("_CONNECT_SECONDS", 60), ("_WORKER_SECONDS", 60), ("_RETURN_SECONDS", 0.1)):
+        monkeypatch.setattr(f"logitd.cluster.dask.{name}", seconds)
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+
+    def train(worker):
+        with connect(address) as client:
+            parts = DaskParts.made_by(client, [partial(list, [(1, 2)])])
+            worker.kill()
+            getattr(parts, method)(tuple)
+
+    with (
+        dask(tmp_path, {}, "scheduler", "--port", str(port)),
+        dask(tmp_path, {}, "worker", address, "--no-nanny", "--local-directory", str(tmp_path)) as worker,
+        pytest.raises(Unavailable, match="all its workers went away"),
+    ):
+        train(worker)
 
 
 def test_an_unreachable_scheduler_is_named(tmp_path, root):

@@ -10,6 +10,8 @@ def data(tmp_path):
         "root/a/part-10.csv",
         "root/a/part-2.csv",
         "root/a/deep/x.csv",
+        "root/a/_temporary/0/part-2.csv",
+        "root/a/.ipynb_checkpoints/part-2.csv",
         "root/[1].csv",
         "outside/s.csv",
         "root2/s.csv",
@@ -32,6 +34,7 @@ def data(tmp_path):
         ("a/**/*.csv", ["a/deep/x.csv", "a/part-2.csv", "a/part-10.csv"]),
         ("{}/root/a/deep/x.csv", ["a/deep/x.csv"]),
         ("alias/part-2.csv", ["alias/part-2.csv"]),
+        ("a/_temporary/*/*", ["a/_temporary/0/part-2.csv"]),
         ("[1].csv", ["[1].csv"]),
     ],
 )

@@ -1,25 +1,28 @@
 """Parts kept by Dask workers. If one dies, the scheduler makes its parts again from their recipes."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from distributed import Client, Future, KilledWorker, as_completed
-from distributed.client import FutureCancelledError
+from distributed.client import ClosedClientError, FutureCancelledError
+from distributed.comm.core import CommClosedError
 
 from logitd.core.parts import Progress
 from logitd.core.rows import Sums, add_sums
 from logitd.core.threads import fitting
-from logitd.errors import Unavailable
+from logitd.errors import LogitdError, Unavailable
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _FAN_IN = 16  # sums are added on the workers, in a tree, so that the driver receives few
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
+_RETURN_SECONDS = 30  # for a worker to come back, once all are gone
 
 
 @contextmanager
@@ -38,13 +41,45 @@ def connect(address: str) -> Iterator[Any]:
             raise Unavailable(
                 "no_workers", "The Dask scheduler has no workers. Start one: dask worker."
             ) from None
+        done = threading.Event()
+        threading.Thread(target=_close_if_deserted, args=(client, done), daemon=True).start()
         try:
             yield client
-        except (KilledWorker, FutureCancelledError, ConnectionError):
+        except _Refusal as refusal:
+            raise refusal.error from None
+        except (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError):
             raise Unavailable(
                 "cluster_failed",
-                "The Dask scheduler went away, or workers kept dying on one shard. Check their logs and memory.",
+                "The Dask scheduler or all its workers went away, or workers kept dying on one shard. "
+                "Check their logs and memory.",
             ) from None
+        finally:
+            done.set()
+
+
+def _close_if_deserted(client: Any, done: threading.Event) -> None:
+    """With no worker left, Dask would wait for ever."""
+    with suppress(Exception):  # a client that has failed tells the training itself
+        while not done.wait(1):
+            try:
+                client.wait_for_workers(1, timeout=_RETURN_SECONDS)
+            except TimeoutError:
+                client.close()
+
+
+class _Refusal(Exception):
+    """Carries an error past the worker's log, as its message can quote a cell."""
+
+    error: LogitdError
+
+
+def _discreetly(work: Callable[..., R], *arguments: Any) -> R:
+    refusal = _Refusal()
+    try:
+        return work(*arguments)
+    except LogitdError as error:
+        refusal.error = error
+    raise refusal
 
 
 class _Task:
@@ -55,7 +90,7 @@ class _Task:
 
     def __call__(self, held: tuple[Any, Any]) -> Any:
         with fitting():
-            return self._work(held[0], *self._arguments)
+            return _discreetly(self._work, held[0], *self._arguments)
 
 
 def _added(*sums: Sums) -> Sums:
@@ -74,7 +109,7 @@ class DaskParts(Generic[T]):
     @classmethod
     def made_by(cls, client: Any, makers: Sequence[Callable[[], list[T]]]) -> "DaskParts[T]":
         """Each maker runs on a worker and gives any number of parts."""
-        lists = [client.submit(maker, pure=False) for maker in makers]
+        lists = [client.submit(partial(_discreetly, maker), pure=False) for maker in makers]
         lengths = client.gather(client.map(len, lists))
         return cls(
             client,

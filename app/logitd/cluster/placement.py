@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,17 +11,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
+import polars as pl
+
 from logitd.cluster.disk import DiskParts
 from logitd.cluster.sources import DataFile
 from logitd.core.parts import MemoryParts, Parts
 from logitd.errors import InvalidInput, Unavailable, blaming, quoted
 from logitd.limits import Limits
+from logitd.table.grid import no_rows
+from logitd.table.isolation import read_isolated
 from logitd.table.pieces import Piece, plan_pieces, read_piece
 from logitd.table.reader import ReadOptions, read_table
 from logitd.table.table import Table
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
 _BYTES_A_CELL = 26  # parsed, copied into the design, and working room
+_DENSEST = 100  # cells to a byte of Parquet; a file that fits even so is spared the count
 _DASK_PIECE_BYTES = 64 * 2**20
 
 
@@ -71,10 +77,17 @@ def place(
         return
 
     room = max(resources.memory_bytes - _IDLE_BYTES, resources.memory_bytes // 4)
-    factor = _memory_per_byte(files[0].read(0, 2**16), growth)
+    largest = max(files, key=lambda file: file.size)
+    with _opening(largest):
+        head = largest.read(0, 2**16)
+    size = sum(file.size for file in files)
+    inflation, head = _unzipped(head)
+    factor = _memory_per_byte(head, growth)
     with TemporaryDirectory(prefix="logitd-") as folder:
         scratch = Path(folder)
-        if sum(file.size for file in files) * factor <= room:
+        if inflation == 1 and head.startswith(b"PAR1") and room / _DENSEST < size * factor <= room:
+            inflation = max(_parquet_cells(largest, scratch) / largest.size, 1.0)
+        if size * inflation * factor <= room:
             yield "memory", MemoryParts([partial(_read_whole, f, options, limits) for f in files])
             return
         piece_bytes = int(min(max(room / factor / 4, 2**16), 2**26))
@@ -83,6 +96,30 @@ def place(
             partial(_read, file, piece) for file, plan in zip(files, plans, strict=True) for piece in plan
         ]
         yield "disk", DiskParts.of(loaders, scratch)
+
+
+def _unzipped(head: bytes) -> tuple[float, bytes]:
+    """How many times its size a file unpacks to, going by its start, and that start unpacked."""
+    with suppress(zlib.error):  # not gzip
+        stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        if unzipped := stream.decompress(head, 2**22):
+            return len(unzipped) / (len(head) - len(stream.unconsumed_tail + stream.unused_data)), unzipped
+    return 1.0, head
+
+
+def _parquet_cells(file: DataFile, scratch: Path) -> int:
+    """From the footer alone. 0 if that is damaged, which reading the file will report."""
+    length = int.from_bytes(file.read(max(file.size - 8, 0), 4), "little") + 8
+    with suppress(InvalidInput):
+        if length <= min(file.size, 2**26):
+            footer = b"PAR1" + file.read(file.size - length, length)
+            return read_isolated(partial(_count_cells, footer), Path(mkdtemp(dir=scratch)), "Parquet")
+    return 0
+
+
+def _count_cells(footer: bytes) -> int:
+    source = pl.scan_parquet(footer)
+    return int(source.select(pl.len()).collect().item()) * len(source.collect_schema())
 
 
 def _memory_per_byte(head: bytes, growth: int) -> float:
@@ -97,9 +134,13 @@ def _origin(file: DataFile) -> str:
 
 @contextmanager
 def _opening(file: DataFile) -> Iterator[None]:
+    """A file with no rows ends the block without an error: writers of shards leave many such."""
     with blaming(_origin(file)):
         try:
             yield
+        except InvalidInput as error:
+            if error.code != no_rows().code:
+                raise
         except (FileNotFoundError, PermissionError) as error:
             raise InvalidInput(
                 "source_unreadable",
@@ -107,9 +148,10 @@ def _opening(file: DataFile) -> Iterator[None]:
             ) from None
 
 
-def _read_whole(file: DataFile, options: ReadOptions, limits: Limits) -> Shard:
+def _read_whole(file: DataFile, options: ReadOptions, limits: Limits) -> Shard | None:
     with _opening(file), TemporaryDirectory(prefix="logitd-") as folder:
         return Shard(_origin(file), read_table(file.fetch(Path(folder)), options, limits))
+    return None
 
 
 def _plan(
@@ -118,15 +160,17 @@ def _plan(
     with _opening(file):
         path = file.fetch(scratch)
         pieces = plan_pieces(path, Path(mkdtemp(dir=scratch)), options, limits, piece_bytes)
-    if path.is_relative_to(scratch) and all(piece.span for piece in pieces):
-        path.unlink()
-    return pieces
+        if path.is_relative_to(scratch) and all(piece.span for piece in pieces):
+            path.unlink()
+        return pieces
+    return []
 
 
 def _read(file: DataFile, piece: Piece) -> Shard | None:
     with _opening(file):
         table = read_piece(piece, piece.span and file.read(piece.span.start, piece.span.size))
-    return Shard(_origin(file), table) if table else None
+        return Shard(_origin(file), table) if table else None
+    return None
 
 
 def _plan_on_worker(file: DataFile, options: ReadOptions, limits: Limits) -> list[Loader]:

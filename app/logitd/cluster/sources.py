@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from logitd import s3
 from logitd.errors import InvalidInput, quoted
@@ -71,16 +71,17 @@ def find_files(source: str, root: str | None) -> list[DataFile]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), file.name))
 
 
-def _is_data(name: str) -> bool:
-    """Writers of shards leave markers such as _SUCCESS and .crc files beside them."""
-    return not name.startswith((".", "_"))
+def _is_data(path: PurePath, pattern: PurePath) -> bool:
+    """Writers of shards leave _SUCCESS and .crc files beside them, and copies in folders such as _temporary."""
+    return all(part in pattern.parts or not part.startswith((".", "_")) for part in path.parts)
 
 
 def _in_folder(pattern: PurePosixPath, root: Path) -> list[DataFile]:
     with suppress(OSError, ValueError, RuntimeError):  # a name too long, a NUL, a loop of links
         named = root / pattern
         matches = named.iterdir() if named.is_dir() else root.glob(str(pattern))
-        paths = [named] if named.is_file() else [p for p in matches if _is_data(p.name) and p.is_file()]
+        found = (path for path in matches if _is_data(path.relative_to(root), pattern) and path.is_file())
+        paths = [named] if named.is_file() else list(found)
         if all(path.resolve().is_relative_to(root) for path in paths):
             return [LocalFile(str(p.relative_to(root)), p.stat().st_size, p.resolve()) for p in paths]
     return []
@@ -91,15 +92,15 @@ def _in_bucket(pattern: PurePosixPath, root: str) -> list[DataFile]:
         return []
     folder = "/".join(takewhile(lambda part: not re.search(r"[*?\[]", part), pattern.parts[:-1]))
     with s3.reporting(_ROLE):
-        sizes = {
-            e["path"]: e["size"] for page in s3.connect(root, _TIMEOUT).list(folder or None) for e in page
-        }
+        pages = s3.connect(root, _TIMEOUT).list(folder or None)
+        # Consoles mark a folder with an empty object of its name.
+        sizes = {entry["path"]: entry["size"] for page in pages for entry in page if entry["size"]}
     if str(pattern) in sizes:
         return [BucketFile(str(pattern), sizes[str(pattern)], root)]
     return [
         BucketFile(name, size, root)
         for name, size in sizes.items()
-        if _is_data((key := PurePosixPath(name)).name)
+        if _is_data(key := PurePosixPath(name), pattern)
         and (key.parent == pattern or _matches(key.parts, pattern.parts))
     ]
 

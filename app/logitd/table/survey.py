@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple, cast
 
@@ -24,7 +24,7 @@ class _Numbers(NamedTuple):
     high: float
     has_gaps: bool
     run: tuple[float, float] | None  # first and last, if each is one more than the one before
-    is_identifier: bool
+    identities: list[int] | None  # the values' lowest hashes, unless they cannot be identifiers
 
 
 class _Texts(NamedTuple):
@@ -41,8 +41,28 @@ class _Texts(NamedTuple):
 
 class _Column(NamedTuple):
     numbers: _Numbers | None
-    texts: _Texts
+    texts: _Texts | None  # of many numbers, only on a hint
     labels: list[str] | None  # if there are few
+
+
+class Hints(NamedTuple):
+    """What some shards have to learn from the others before their sketches hold."""
+
+    decimal: str | None = None  # the mark, for those whose numbers could be read either way
+    worded: frozenset[str] = frozenset()  # name keys of columns whose numbers are text elsewhere
+
+    @classmethod
+    def among(cls, sketches: Sequence["Sketch"]) -> "Hints":
+        marks = {sketch.decimal for sketch in sketches}
+        columns = [pair for sketch in sketches for pair in sketch.columns.items()]
+        worded = {key for key, column in columns if not column.numbers}
+        return cls(
+            next(filter(None, marks)) if None in marks and len(marks) == 2 else None,
+            frozenset(key for key, column in columns if key in worded and column.texts is None),
+        )
+
+    def applied(self, table: Table) -> Table:
+        return Table(table._grid, replace(table._options, known_decimal=self.decimal))
 
 
 @dataclass(frozen=True)
@@ -51,17 +71,18 @@ class Sketch:
     head: Table  # the first row, which knows the names
     n_rows: int
     dialect: dict[str, str | bool | None]
+    decimal: str | None  # the mark, if anything settles it
     notices: list[Notice]
     columns: dict[str, _Column]  # by name key
 
     @classmethod
-    def of(cls, origin: str, table: Table, most_labels: int) -> "Sketch":
-        columns = {name_key(name): _sketch(table, name, most_labels) for name in table.names}
+    def of(cls, origin: str, table: Table, most_labels: int, hints: Hints) -> "Sketch":
+        columns = {name_key(name): _sketch(table, name, most_labels, hints) for name in table.names}
         head = _table_of({name: [""] for name in table.names}, ReadOptions(), bool(table.dialect["header"]))
-        return cls(origin, head, table.n_rows, table.dialect, table.notices, columns)
+        return cls(origin, head, table.n_rows, table.dialect, table._decimal.of_file, table.notices, columns)
 
 
-def _sketch(table: Table, name: str, most_labels: int) -> _Column:
+def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _Column:
     labels = table.few_labels(name, most_labels)
     cells = table.cells(name)
     if not table.is_numeric(name):
@@ -73,13 +94,19 @@ def _sketch(table: Table, name: str, most_labels: int) -> _Column:
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     is_run = values[-1] - values[0] == len(values) - 1 and (np.diff(values) == 1).all()
     run = (float(values[0]), float(values[-1])) if is_run else None
-    is_identifier = table.kind(name) is Kind.IDENTIFIER or len(values) == 1
-    numbers = _Numbers(low, high, bool(np.isnan(values).any()), run, is_identifier)
-    # Texts count only if another shard has words in the column. Then a few will do, kept if there is room.
-    few = _Texts(
-        {(2**64 - 1, str(cell)): 1 for cell in cells.head(30).drop_nulls()}, (0, ""), min(len(cells), 30)
-    )
-    return _Column(numbers, _texts(cells) if labels else few, labels)
+    n_gaps, identities = int(np.isnan(values).sum()), None
+    if len(values) - n_gaps <= 1 or table.kind(name) is Kind.IDENTIFIER:
+        identities = pl.Series(values).drop_nans().hash().bottom_k(_SKETCHED_CELLS).to_list()
+    numbers = _Numbers(low, high, n_gaps > 0, run, identities)
+    return _Column(numbers, _texts(cells) if labels or name_key(name) in hints.worded else None, labels)
+
+
+def _are_identifiers(shards: Sequence[_Numbers]) -> bool:
+    """Each shard keeps the same values, so those that repeat across shards show."""
+    if any(own.identities is None for own in shards):
+        return False
+    samples = [own.identities or [] for own in shards]
+    return max(map(len, samples)) > 1 and len(set().union(*samples)) == sum(map(len, samples))
 
 
 def _texts(cells: pl.Series) -> _Texts:
@@ -127,16 +154,13 @@ class Survey:
         columns = self._columns(name)
         numbers = [column.numbers for column in columns if column.numbers]
         if len(numbers) < len(columns):
-            return self._text_kind(name, reduce(_Texts.joined, (column.texts for column in columns)))
+            return self._text_kind(name, reduce(_Texts.joined, filter(None, (own.texts for own in columns))))
         filled = [own for own in numbers if not np.isnan(own.low)]
         if not filled:
             return Kind.EMPTY
         if min(own.low for own in filled) == max(own.high for own in filled):
             return Kind.NUMERIC if any(own.has_gaps for own in numbers) else Kind.CONSTANT
-        identifies = self.counts_rows(name) or (
-            all(own.is_identifier for own in numbers) and self.n_rows > len(numbers)
-        )
-        return Kind.IDENTIFIER if identifies else Kind.NUMERIC
+        return Kind.IDENTIFIER if self.counts_rows(name) or _are_identifiers(numbers) else Kind.NUMERIC
 
     def _text_kind(self, name: str, texts: _Texts) -> Kind:
         """By the usual rules, on a stand-in with the column's own ratio of distinct cells to rows."""

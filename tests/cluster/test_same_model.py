@@ -44,6 +44,14 @@ def test_every_home_and_sharding(request, server, root, home, source, fields):
     "fields",
     [
         {"weight_column": "copies", "exclude": "outcome", "clip": 0.01, "shuffle": False, "test_size": 30},
+        {
+            "shuffle": False,
+            "test_size": 7500,
+            "target": "plan",
+            "features": "age,income",
+            "C": "auto",
+            "folds": 2,
+        },
         {"penalty": "firth", "test_size": 0, "features": "income,plan"},
         {"resample": "under", "threshold": "f1", "folds": 2, "refit": True},
         {"expand": "splines+interactions", "C": 0.1, "class_weight": "balanced"},

@@ -158,3 +158,13 @@ def test_l1_on_columns_far_from_zero_with_no_intercept():
         LogisticRegression(penalty, fit_intercept=False).fit(X + 1e5, y) for penalty in ("l1", "l2")
     )
     assert lasso.loss_curve_[-1] == pytest.approx(ridge.loss_curve_[-1], rel=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_l1_finds_the_signal_between_nearly_equal_columns(seed):
+    X, y = correlated(2000, 6, seed=seed)
+    nearly_equal = X[:, :1] + 1e-4 * X
+    lasso = LogisticRegression("l1", C=1e5).fit(nearly_equal, y)
+    assert lasso.loss_curve_[-1] == pytest.approx(
+        LogisticRegression(None).fit(X, y).loss_curve_[-1], rel=2e-3
+    )

@@ -46,7 +46,7 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
 
 
 def _floored(diagonal: Floats) -> Floats:
-    return np.where(diagonal > 0, diagonal, diagonal.max() or 1.0)
+    return np.where(diagonal > 0, diagonal, np.abs(diagonal).max() or 1.0)
 
 
 class MatrixCurvature:

@@ -143,11 +143,14 @@ def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
             middle = np.sort(theta[:, 1:], axis=0)[[(len(theta) - 1) // 2, len(theta) // 2]]
             shift[1:] = np.clip(shift[1:], *middle) if pure_l1 else 0.0
         theta -= shift
-    if pure_l1 and method.fit_intercept:
+    # The intercept absorbs a shift of a column's levels, so the penalty alone places them. Under L2
+    # that is at a mean of zero, which a weak penalty leaves Newton's method only near.
+    pure_l2 = method.shrinks and not method.l1_share and method.solver == "newton"
+    if (pure_l1 or pure_l2) and method.fit_intercept and data.layout.n_levels:
         for span in data.layout.level_spans:
-            median = np.median(theta[:, span], axis=1)
-            theta[:, span] -= median[:, None]
-            theta[:, 0] += median
+            common = (np.median if pure_l1 else np.mean)(theta[:, span], axis=1)
+            theta[:, span] -= common[:, None]
+            theta[:, 0] += common
         if len(theta) > 1 and method.multi_class == "multinomial":
             theta[:, 0] -= theta[:, 0].mean()
     return theta + 0.0  # no negative zeros

@@ -8,8 +8,9 @@ from logitd.core.curvature import Curvature
 _SOLVES = 40  # an unfinished step still descends, and the next Newton iteration carries on
 
 
-def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> tuple[Floats, float]:
-    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, and its decrement."""
+def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> tuple[Floats, float, bool]:
+    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, its decrement, and
+    whether the curvature was too rough to find it."""
     point, slope, penalised = x, gradient, l1 > 0
     entering = _pull(point, slope, l1) > 1e-9 * l1
     for _ in range(_SOLVES):
@@ -27,6 +28,7 @@ def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) ->
         entering = arrived & (_pull(point, slope, l1) > 1e-9 * l1)
         if arrived and not entering.any():
             break
+    spoiled = _imbalance(point, slope, l1) > max(0.1 * _imbalance(x, gradient, l1), 1e-3 * float(l1.max()))
     # Where rounding has spoiled the solves, moving the one best coefficient still makes progress.
     diagonal = curvature.diagonal()
     alone = x - gradient / diagonal
@@ -34,8 +36,14 @@ def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) ->
     together, each = (-gradient * (to - x) - l1 * (np.abs(to) - np.abs(x)) for to in (point, alone))
     best = int(each.argmax())
     if together.sum() >= each[best] / 100:
-        return point - x, float(together.sum())
-    return np.where(np.arange(len(x)) == best, alone - x, 0.0), float(each[best])
+        return point - x, float(together.sum()), spoiled
+    step = np.where(np.arange(len(x)) == best, alone - x, 0.0)
+    return step, float(each[best]), spoiled
+
+
+def _imbalance(point: Floats, slope: Floats, l1: Floats) -> float:
+    """Zero at the optimum."""
+    return float(np.where(point == 0, _pull(point, slope, l1), np.abs(slope + l1 * np.sign(point))).max())
 
 
 def _pull(point: Floats, slope: Floats, l1: Floats) -> Floats:

@@ -140,10 +140,10 @@ class _Stepper:
             # As the loss falls, the mean of p(1 - p) falls a little faster.
             self._curvature.scale = (value / self._value) ** 1.15
         if self._curvature is not None:
-            step, decrement = self._solve(self._curvature, x, gradient)
+            step, decrement = self._solve(self._curvature, x, gradient, goal)
         if self._curvature is None or self._is_slow(decrement, goal):
             self._curvature, self._value = self._renew(x), value
-            step, decrement = self._solve(self._curvature, x, gradient)
+            step, decrement = self._solve(self._curvature, x, gradient, goal)
         self._decrements.append(decrement)
         self._first_decrement = self._first_decrement or decrement
         return step, decrement
@@ -172,7 +172,11 @@ class _Stepper:
         return passes_left > self._cost + 2
 
     def _renew(self, x: Floats) -> Curvature:
-        progress = self._decrements[-1] / self._first_decrement if self._first_decrement else 1.0
+        progress = (
+            self._decrements[-1] / self._first_decrement
+            if self._decrements and self._first_decrement
+            else 1.0
+        )
         self._decrements = []
         if len(x) > MOST_FOR_HESSIAN:
             return ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
@@ -185,12 +189,17 @@ class _Stepper:
             curvature.inherit(self._curvature)  # only BFGS knows the curvature of Firth's penalty
         return curvature
 
-    def _solve(self, curvature: Curvature, x: Floats, gradient: Floats) -> tuple[Floats, float]:
+    def _solve(self, curvature: Curvature, x: Floats, gradient: Floats, goal: float) -> tuple[Floats, float]:
         l1 = self._objective.l1
         if l1 is None:
             step = curvature.solve(-gradient)
             return step, -float(gradient.dot(step))
-        return lasso_step(curvature, x, gradient, l1)
+        step, decrement, spoiled = lasso_step(curvature, x, gradient, l1)
+        if spoiled and decrement <= goal and self._dtype is np.float32:  # that is no convergence
+            self._dtype = np.float64
+            self._curvature = self._renew(x)
+            return self._solve(self._curvature, x, gradient, goal)
+        return step, decrement
 
 
 def _hessian_cost(objective: Objective) -> float:

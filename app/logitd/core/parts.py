@@ -68,8 +68,13 @@ class PartRows(Generic[T]):
     factors: tuple[Callable[[Block], Floats], ...] = ()
 
     def sum(self, work: Callable[[Block], Sums], min_rows: int = 1) -> Sums:
-        block_of, factors = self.block_of, self.factors  # so that `self` does not travel
-        return self.parts.sum(lambda part: MemoryRows(block_of(part), factors).sum(work, min_rows))
+        block_of, factors, n_rows = self.block_of, self.factors, self.n_rows  # `self` must not travel
+
+        def own_sum(part: T) -> Any:
+            rows = MemoryRows(block_of(part), factors)
+            return rows.sum(work, min_rows) if rows.n_rows or not n_rows else ()
+
+        return self.parts.sum(own_sum)  # type: ignore[no-any-return]
 
     def scaled(self, factor: Callable[[Block], Floats]) -> "PartRows[T]":
         return replace(self, factors=(*self.factors, factor))

@@ -98,7 +98,8 @@ class MemoryRows:
 
 
 def add_sums(left: Sums, right: Sums) -> Sums:
-    return tuple(map(add, left, right))  # type: ignore[return-value]
+    """The empty tuple is the sum over no rows."""
+    return tuple(map(add, left, right)) if left and right else left or right  # type: ignore[return-value]
 
 
 def class_totals(rows: Rows, n_classes: int) -> tuple[Floats, Floats]:

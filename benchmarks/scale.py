@@ -22,7 +22,7 @@ import polars as pl
 from dask_ml.linear_model import LogisticRegression as DaskML
 from distributed import Client, LocalCluster, wait
 from fit import make_data
-from servers import peak_mb, serving, table_head, table_row
+from servers import serving, table_head, table_row, watching_peak
 from sklearn.linear_model import LogisticRegression
 
 from logitd.cluster.dask import DaskParts
@@ -47,7 +47,8 @@ def on_disk(folder: Path) -> None:
         while file.tell() < 5e9:
             frame.write_csv(file, float_precision=5, include_header=not file.tell())
     with serving(folder, env={"LOGITD_DATA_ROOT": str(folder), "LOGITD_MEMORY_MB": "1024"}) as server:
-        seconds, summary = timed_training(server, source="large.csv")
+        with watching_peak(server.process.pid) as peak:
+            seconds, summary = timed_training(server, source="large.csv")
         table_head("CSV, GB", "rows", "seconds", "of them fitting", "training's peak, MB")
         size, rows = (folder / "large.csv").stat().st_size / 1e9, summary["rows"]["read"]
         fitting = summary["fit"]["seconds"]
@@ -56,7 +57,7 @@ def on_disk(folder: Path) -> None:
             f"{rows:,}",
             f"{seconds:.0f}",
             f"{fitting:.0f}",
-            f"{peak_mb(server.process.pid):,.0f}",
+            f"{peak[0]:,.0f}",
         )
     (folder / "large.csv").unlink()
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,13 +18,13 @@ from harness import free_port, serving
 
 __all__ = [
     "free_port",
-    "peak_mb",
     "peer_service",
     "resident_mb",
     "running",
     "serving",
     "table_head",
     "table_row",
+    "watching_peak",
 ]
 
 
@@ -66,10 +67,24 @@ def resident_mb(pid: int) -> float:
     return psutil.Process(pid).memory_info().rss / 2**20
 
 
-def peak_mb(pid: int) -> float:
-    """The highest resident memory of any process under `pid`."""
-    statuses = (Path(f"/proc/{child.pid}/status").read_text() for child in psutil.Process(pid).children(True))
-    return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+@contextmanager
+def watching_peak(pid: int) -> Iterator[list[float]]:
+    """Ends up holding the highest resident memory, in MB, of any process under `pid`."""
+    peak, done = [0.0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            for child in psutil.Process(pid).children(recursive=True):
+                with suppress(OSError, IndexError):  # it has just ended
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    peak[0] = max(peak[0], int(status.split("VmHWM:")[1].split()[0]) / 1024)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    yield peak
+    time.sleep(0.15)
+    done.set()
+    watcher.join()
 
 
 def table_row(*cells: object) -> None:

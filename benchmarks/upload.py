@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from fit import make_data
-from servers import free_port, peak_mb, peer_service, running, serving, table_head, table_row
+from servers import free_port, peer_service, running, serving, table_head, table_row, watching_peak
 
 
 def best_upload(url: str, path: Path) -> tuple[float, dict]:
@@ -57,7 +57,8 @@ def main(folder: Path) -> None:
     with serving(folder) as server, running(peer_service(port), folder, f"{peer}/health"):
         time.sleep(3)  # the training process starts behind the server
         for path, hints in files.items():
-            ours, summary = best_upload(f"{server.url}/train", path)
+            with watching_peak(server.process.pid) as peak:
+                ours, summary = best_upload(f"{server.url}/train", path)
             solvers = ["lbfgs"] if "levels" in path.name else ["lbfgs", "newton-cholesky"]
             runs = (best_upload(f"{peer}/train?{hints}&solver={solver}", path) for solver in solvers)
             theirs, figures = min(runs, key=lambda run: run[0])
@@ -67,7 +68,7 @@ def main(folder: Path) -> None:
                 *(f"{seconds * 1e3:,.0f}" for seconds in (ours, theirs)),
                 f"{theirs / ours:.1f}x",
                 *(f"{own['auc']:.3f}" for own in (summary["metrics"], figures)),
-                f"{peak_mb(server.process.pid):,.0f}",
+                f"{peak[0]:,.0f}",
             )
 
 

@@ -141,11 +141,15 @@ def test_fields_take_python_values(client):
     assert "uploading" in stages
 
 
-def test_a_long_frame_goes_in_batches(client, expected):
+def test_long_lists_go_in_batches_and_long_frames_as_files(client, expected):
     frame = pd.concat([FRAME] * 50, ignore_index=True)
     assert client.predict_proba(frame) == expected * 50
+    with pytest.warns(logitd.LogitdWarning, match="Ignored"):
+        assert client.predict_proba(frame.to_dict("records")) == expected * 50
     frame.loc[49_999, "monthly_fee"] = np.inf
     with pytest.raises(logitd.ServiceError, match=r"from row 41,666: Row 8333 "):
+        client.predict(frame.to_dict("records"))
+    with pytest.raises(logitd.ServiceError, match="line 50001"):
         client.predict(frame)
 
 

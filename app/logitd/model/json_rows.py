@@ -250,7 +250,7 @@ def _nan_as_null(cell: Any) -> Any:
 
 def _level_cells(column: Column) -> list[Any]:
     if not isinstance(column, np.ndarray):
-        return list(map(_nan_as_null, column))
+        return list(column if float not in set(map(type, column)) else map(_nan_as_null, column))
     distinct, places = np.unique(column, return_inverse=True)
     cells = distinct.tolist()
     if column.dtype.kind == "f":  # by way of its shortest spelling, a float32's 0.1 is the level 0.1

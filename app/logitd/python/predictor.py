@@ -12,12 +12,15 @@ from logitd.python.rows import (
     Progress,
     Rows,
     as_json_rows,
+    is_frame,
     is_path,
     no_progress,
     read_json_lines,
     warn,
 )
 from logitd.python.whole_files import replacing
+
+_FEW_ROWS = 2000
 
 
 class Predictor(ABC):
@@ -64,6 +67,10 @@ class Predictor(ABC):
     @abstractmethod
     def _feature_names(self, fields: dict[str, Any]) -> list[str]: ...
 
+    def _answer_frame(self, frame: Rows, fields: dict[str, Any]) -> Answer:
+        """By columns, since making a dict of each row would cost more than all the rest."""
+        return self.score_as_lists(frame, **fields)
+
     def _named(self, rows: Rows, fields: dict[str, Any]) -> Rows:
         """pandas calls the columns of a headerless file 0, 1..., and a model of that file x1, x2..."""
         labels = list(getattr(rows, "columns", ()))
@@ -76,6 +83,8 @@ class Predictor(ABC):
     def _column(self, route: str, key: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
         if is_path(rows):
             answer = self.score_as_lists(rows, **fields)
+        elif is_frame(rows) and len(rows) > _FEW_ROWS:
+            answer = self._answer_frame(self._named(rows, fields), fields)
         elif json_rows := as_json_rows(self._named(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:

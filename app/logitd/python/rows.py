@@ -1,4 +1,4 @@
-"""Python's many kinds of table, as the rows and files that the service takes. Imports none of them."""
+"""Python's many kinds of table, as the rows and files that the service takes. It never imports pandas."""
 
 import csv
 import json
@@ -10,6 +10,8 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias
+
+import orjson
 
 from logitd.errors import InvalidInput, Notice, listed
 
@@ -33,6 +35,25 @@ def no_progress(stage: str, share: float) -> None:
 
 def is_path(rows: Rows) -> bool:
     return isinstance(rows, str | PathLike)
+
+
+def is_frame(rows: Rows) -> bool:
+    return hasattr(rows, "columns")
+
+
+def as_columns(frame: Rows) -> list[Any]:
+    """Per column of a frame, a NumPy array if it holds plain numbers, or else a list of JSON values."""
+    series = frame.get_columns() if hasattr(frame, "get_columns") else [own for _, own in frame.items()]
+    return list(map(_column, series))
+
+
+def _column(series: Any) -> Any:
+    name = str(series.dtype).lower()
+    # A whole-number column with gaps would turn into floats, and could lose digits.
+    if name.startswith(("float", "int", "uint")) and (array := series.to_numpy()).dtype.kind == name[0]:
+        return array
+    cells = series.to_list()
+    return cells if set(map(type, cells)) <= {str, type(None)} else _plain(cells)
 
 
 def as_json_rows(rows: Rows) -> list[Any]:
@@ -79,7 +100,7 @@ def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
 def read_json_lines(lines: IO[bytes]) -> Answer:
     """What `format=jsonl` wrote, as lists."""
     lines.seek(0)
-    rows = json.loads(b"[" + b",".join(lines) + b"]")
+    rows = orjson.loads(b"[" + b",".join(lines) + b"]")
     return {
         "predictions": [row["prediction"] for row in rows],
         "probabilities": [row["probabilities"] for row in rows],
@@ -89,7 +110,7 @@ def read_json_lines(lines: IO[bytes]) -> Answer:
 def warn(notices: Iterable[Notice], rows: Rows) -> None:
     """A frame is expected to have more columns than the model uses, as a file is."""
     for notice in notices:
-        if notice["code"] != "extra_feature" or not hasattr(rows, "columns"):
+        if notice["code"] != "extra_feature" or not is_frame(rows):
             warnings.warn(notice["message"], LogitdWarning, stacklevel=4)
 
 
@@ -111,13 +132,24 @@ def _plain(value: Any) -> Any:
     return None if str(value) in ("<NA>", "NaT") else str(value)  # dates and decimals
 
 
+def _as_text(cells: list[Any]) -> list[str | None]:
+    return [cell if cell is None or type(cell) is str else str(cell) for cell in cells]
+
+
 def _write(rows: Rows, path: Path) -> bool:
     """Whether a header was written."""
-    if hasattr(rows, "write_csv"):  # polars
+    if is_frame(rows):
+        import polars as pl  # writes many times as fast as pandas
+
+        if not isinstance(rows, pl.DataFrame):
+            labels = list(map(str, rows.columns))
+            if len(set(labels)) < len(labels):
+                raise InvalidInput(
+                    "duplicate_columns", f"The frame repeats a name: {listed(labels)}. Rename it."
+                )
+            columns = (_as_text(own) if isinstance(own, list) else own for own in as_columns(rows))
+            rows = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
         rows.write_csv(path)
-        return True
-    if hasattr(rows, "to_csv"):  # pandas
-        rows.to_csv(path, index=False, lineterminator="\r\n")  # or a cell with a lone CR goes unquoted
         return True
     table = as_json_rows(rows)
     names = list(table[0]) if table and isinstance(table[0], dict) else None

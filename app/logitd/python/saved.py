@@ -6,10 +6,21 @@ from typing import IO, Any
 
 from logitd.errors import InvalidInput, quoted
 from logitd.model import npz, views
+from logitd.model.features import Inputs
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.python.predictor import Predictor
-from logitd.python.rows import Answer, FilePath, Label, Progress, Rows, as_file, as_form, no_progress
+from logitd.python.rows import (
+    Answer,
+    FilePath,
+    Label,
+    Progress,
+    Rows,
+    as_columns,
+    as_file,
+    as_form,
+    no_progress,
+)
 from logitd.scoring.fields import ScoreFields
 from logitd.settings import Settings
 from logitd.store.store import Store
@@ -71,9 +82,15 @@ class SavedModel(Predictor):
         return self.features
 
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
+        return self._view(route, self._record.json_rows.read(rows), fields)
+
+    def _answer_frame(self, frame: Rows, fields: dict[str, Any]) -> Answer:
+        inputs = self._record.json_rows.read_columns(as_columns(frame), list(map(str, frame.columns)))
+        return self._view("predict", inputs, fields)
+
+    def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Answer:
         model = self._record.model
         threshold = model.threshold(ModelFields.parse(_form(fields)).threshold if fields else None)
-        inputs = self._record.json_rows.read(rows)
         if route == "explain":
             view = views.explanations(model, inputs, threshold)
         else:

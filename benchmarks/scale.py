@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ from logitd.training.fields import TrainFields
 from logitd.training.recipe import train
 
 ROWS, COLUMNS, SHARDS = 2_000_000, 50, 16
+PATIENCE = 60  # seconds
 
 
 def timed_training(server: Any, **fields: Any) -> tuple[float, dict[str, Any]]:
@@ -134,9 +136,15 @@ def on_dask(folder: Path) -> None:
             theta = np.r_[summary["intercept"], list(summary["coefficients"].values())]
             show("logitd", n_workers, seconds, summary["fit"]["seconds"], theta)
             if n_workers == 2:
-                for solver in ("lbfgs", "newton", "admm"):
+                counted = traffic(folder, address)
+                for solver in ("newton", "lbfgs"):
                     show(f"dask-ml, {solver}", n_workers, *dask_ml(folder, solver))
-                print(f"\nOf one training on {SHARDS} shards: {json.dumps(traffic(folder, address))}")
+                default = ThreadPoolExecutor(1).submit(dask_ml, folder, "admm")
+                try:
+                    show("dask-ml, admm (its default)", n_workers, *default.result(PATIENCE))
+                except TimeoutError:
+                    table_row("dask-ml, admm (its default)", n_workers, f"stopped at {PATIENCE}", "", "")
+                print(f"\nOf one training on {SHARDS} shards: {json.dumps(counted)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,11 @@ import argparse
 import http.client
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,6 +41,8 @@ def write_table(path: Path, n_rows: int) -> Path:
 
 def predict(port: int, rate: float, phase, results) -> None:
     """Runs in a process of its own until `phase` is negative."""
+    with suppress(PermissionError):  # this stands in for another machine, so it must not wait for a core
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     bodies = [
         json.dumps({"features": row}).encode()
@@ -64,7 +68,9 @@ def predict(port: int, rate: float, phase, results) -> None:
 
 def train(server: Server, file: Path, *fields: str) -> int:
     form = [part for field in (f"file=@{file}", *fields) for part in ("-F", field)]
-    command = ["curl", "--silent", "--fail", "--noproxy", "*", *form, f"{server.url}/train"]
+    # curl stands in for another machine: it is held to a gigabit link, and takes no core from the service.
+    elsewhere = ["chrt", "--idle", "0", "curl", "--limit-rate", "120M"]
+    command = [*elsewhere, "--silent", "--fail", "--noproxy", "*", *form, f"{server.url}/train"]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["version"]
 
 

@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from harness import free_port, serving
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 
 @pytest.fixture(scope="session")
@@ -41,8 +43,9 @@ def program():
     return find
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser(program):
+    """Per module, since Playwright keeps an event loop running in this thread."""
     from playwright.sync_api import sync_playwright
 
     path = program("chromium")
@@ -115,6 +118,17 @@ def s3(program, tmp_path_factory, until):
             "AWS_REGION": "us-east-1",
             "NO_PROXY": "127.0.0.1",
         }
+        store = S3Store(
+            "models",
+            config={k: v for k, v in env.items() if "AWS" in k},
+            client_options={"allow_http": True, "timeout": "5s"},
+        )
+
+        def takes_writes():  # the first through the S3 port can stall as well
+            with suppress(BaseError):
+                return store.put("ready", bytes(100_000))
+
+        until(takes_writes, 120)
         yield SimpleNamespace(process=process, env=env)
     finally:
         process.kill()

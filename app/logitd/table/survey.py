@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple, cast
 
@@ -62,7 +62,7 @@ class Hints(NamedTuple):
         )
 
     def applied(self, table: Table) -> Table:
-        return Table(table._grid, replace(table._options, known_decimal=self.decimal))
+        return table.assuming(self.decimal)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Sketch:
     def of(cls, origin: str, table: Table, most_labels: int, hints: Hints) -> "Sketch":
         columns = {name_key(name): _sketch(table, name, most_labels, hints) for name in table.names}
         head = _table_of({name: [""] for name in table.names}, ReadOptions(), bool(table.dialect["header"]))
-        return cls(origin, head, table.n_rows, table.dialect, table._decimal.of_file, table.notices, columns)
+        return cls(origin, head, table.n_rows, table.dialect, table.settled_decimal, table.notices, columns)
 
 
 def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _Column:

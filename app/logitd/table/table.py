@@ -3,6 +3,7 @@
 import difflib
 import math
 import weakref
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -55,6 +56,15 @@ class Table:
             "decimal": self._decimal.used,
             "encoding": self._grid.encoding,
         }
+
+    @property
+    def settled_decimal(self) -> str | None:
+        """The decimal mark that was stated, or that the numbers prove."""
+        return self._decimal.of_file
+
+    def assuming(self, decimal: str | None) -> "Table":
+        """The same cells, read with this decimal mark where they do not prove one."""
+        return Table(self._grid, replace(self._options, known_decimal=decimal))
 
     def find(self, name: str) -> str:
         """The table's own spelling of a name."""

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
 
 from logitd.api import schemas
 from logitd.api.json_body import read_body, require_shallow
@@ -26,10 +27,10 @@ async def invocations(request: Request) -> Response:
     return await (_answer_json if media_type == _JSON else _answer_file)(request, body)
 
 
-@router.get("/ping")
+@router.get("/ping", response_class=PlainTextResponse)
 async def ping() -> Response:
     """200 while the service is up."""
-    return Response("\n", media_type="text/plain")
+    return PlainTextResponse("\n")
 
 
 async def _answer_json(request: Request, body: bytes) -> Response:

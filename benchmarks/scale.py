@@ -117,7 +117,7 @@ def on_dask(folder: Path) -> None:
     for n_workers in (1, 2):
         with ExitStack() as stack:
             options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-            cluster = stack.enter_context(LocalCluster(n_workers, silence_logs=50, **options))
+            cluster = stack.enter_context(LocalCluster(n_workers=n_workers, silence_logs=50, **options))
             client, address = stack.enter_context(Client(cluster)), cluster.scheduler_address
             for core, worker in enumerate(cluster.workers.values()):  # one core each, as if one machine each
                 client.run(

@@ -1,7 +1,9 @@
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 from harness import CHURN, free_port, serving
 
@@ -61,10 +63,49 @@ def test_racing_imports_of_one_file_get_distinct_numbers(replicas, open_store, n
     data = store.export(store.get(name))
     with ThreadPoolExecutor(8) as pool:
         replies = list(pool.map(lambda i: replicas[i % 2].upload("/models", data, name=name), range(16)))
+    assert [reply.text for reply in replies if reply.is_error] == []
     assert (
         sorted(reply.json()["version"] for reply in replies) == store.numbers(name)[1:] == list(range(2, 18))
     )
     assert store.live(name) == 17
+
+
+@pytest.fixture
+def unanswered_writes(s3):
+    """The address of a relay to the store that hangs up instead of answering a write to a key named so."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            url = s3.env["AWS_ENDPOINT_URL"] + self.path
+            if self.command == "PUT" and "dropped" in self.path:
+                return
+            reply = httpx.request(
+                self.command, url, headers=self.headers.items(), content=body, trust_env=False
+            )
+            if self.command == "PUT" and "unanswered" in self.path:
+                return
+            self.send_response_only(reply.status_code)
+            for header in reply.headers.items():
+                self.send_header(*header)
+            self.send_header("connection", "close")
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+        do_GET = do_PUT = relay
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server, ThreadPoolExecutor(1) as pool:
+        pool.submit(server.serve_forever)
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_write_with_no_answer_is_settled_by_the_key(open_store, unanswered_writes):
+    files = open_store("s3://models/relayed", AWS_ENDPOINT_URL=unanswered_writes).files
+    assert files.create("unanswered", b"first")
+    assert not files.create("unanswered", b"second")
+    with pytest.raises(Unavailable):
+        files.create("dropped", b"first")
 
 
 def test_another_replica_follows_and_cancels_a_job(replicas, until, endless):

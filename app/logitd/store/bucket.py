@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from obstore.exceptions import AlreadyExistsError
+from obstore.exceptions import AlreadyExistsError, GenericError
 
 from logitd import s3
 from logitd.errors import Unavailable
@@ -29,12 +29,17 @@ class Bucket:
     def create(self, key: str, data: bytes) -> bool:
         self._require_conditional_writes()
         for _ in range(_CONFLICT_ATTEMPTS):
-            with suppress(AlreadyExistsError):
+            try:
                 self._store.put(key, data, mode="create")
+            except (AlreadyExistsError, GenericError) as error:
+                # Only the key can tell who won. A retried write can collide with itself, two at once can both
+                # be turned away, and a store that queues the writers of one key can keep some past the timeout.
+                if (found := self.read(key)) is not None:
+                    return found == data
+                if not isinstance(error, AlreadyExistsError):
+                    raise
+            else:
                 return True
-            # A retried write can collide with itself, and two at once can both be turned away.
-            if (found := self.read(key)) is not None:
-                return found == data
         raise Unavailable("store_unavailable", "The model store keeps reporting conflicts. Try again.")
 
     def _require_conditional_writes(self) -> None:

@@ -1,6 +1,7 @@
 """A version is the file `<name>/<number>.npz`. It counts from the moment that the journal lists it."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ class Store:
         self.files = open_files(location)
         self._journal = Journal(self.files)
         self._in_use: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._brief = lru_cache(maxsize=10_000)(self._read_brief)
 
     def get(self, reference: str) -> Version:
@@ -121,6 +123,11 @@ class Store:
     def publish(self, name: str, record: Record, activate: Activation) -> Version:
         """Store the next version of `name`, and make it live if `activate` says so."""
         record = record.reporting(warnings=[w for w in record.report.warnings if w.code != _HELD_BACK])
+        # Only to save work: each race that a writer loses costs it an upload of the whole file.
+        with self._turns.setdefault(name, threading.Lock()):
+            return self._publish(name, record, activate)
+
+    def _publish(self, name: str, record: Record, activate: Activation) -> Version:
         state, number = self._journal.begin(_checked(name)), 0
         while True:
             objection = self._objection(name, record, activate, state)

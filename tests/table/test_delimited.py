@@ -152,6 +152,20 @@ def test_one_late_code_beside_other_leading_zeros(read, values, text, code):
     assert values(read(f"{content}{text},{code}\n"))["b"][-2:] == ["7", "007"]
 
 
+@pytest.mark.parametrize(
+    ("last", "n", "word"),
+    [
+        (b"007,b", "007", "b"),
+        (b"7,caf\xe9 cr\xe8me", "7", "café crème"),
+        (b'7,5" nail', "7", '5" nail'),
+        (b'7,"two\nlines"', "7", "two\nlines"),
+    ],
+)
+def test_the_last_row_of_a_large_file_is_checked_too(read, last, n, word):
+    table = read(b"n,word\n" + (b"1," + b"a" * 500 + b"\n") * 20_000 + last)
+    assert (table.n_rows, str(table.cells("n")[-1]), table.cells("word")[-1]) == (20_001, n, word)
+
+
 def test_a_padded_quote_late_in_the_file(read, values):
     assert values(read(LONG + '1, "w",1\n'))["b"][-1] == "w"
 

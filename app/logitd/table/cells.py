@@ -37,6 +37,7 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _DIGIT = re.compile(r"\d")
+_WORD = re.compile(r"(?!kr)[A-Za-z][a-z0-9_]")  # no currency starts so; a quick way past the patterns
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -131,7 +132,7 @@ def _spell_float(number: float) -> str:
 
 
 def _plain(text: str, decimal: str) -> str | None:
-    if not _DIGIT.search(text):
+    if _WORD.match(text) or not _DIGIT.search(text):
         return None
     return _plain_under(text, decimal) or _plain_under(text, _OTHER_MARK[decimal])
 

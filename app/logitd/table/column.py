@@ -37,14 +37,18 @@ class Column:
     """
 
     def __init__(
-        self, name: str, cells: pl.Series, probe: list[Cell], options: ReadOptions, decimal: DecimalMark
+        self, name: str, cells: pl.Series, probe: pl.Series, options: ReadOptions, decimal: DecimalMark
     ) -> None:
         self.name = name
         self.cells = cells
-        self.probe = probe
+        self._probe = probe
         self.options = options
         self.decimal = decimal
         self.is_text = cells.dtype == pl.String
+
+    @cached_property
+    def probe(self) -> list[Cell]:
+        return self._probe.to_list()
 
     def key(self, cell: Cell) -> str:
         """The level that a cell belongs to."""
@@ -63,6 +67,8 @@ class Column:
     @cached_property
     def probed_texts(self) -> set[str]:
         """The distinct cells of the probe that are text and not missing."""
+        if not self.is_text:
+            return set()
         return {cell for cell in set(self.probe) if isinstance(cell, str) and not self.is_missing(cell)}
 
     @cached_property
@@ -124,7 +130,7 @@ class Column:
 
     def distinct(self, most: int) -> int:
         """Distinct values that are not missing, or any number above `most`."""
-        if (count := self._count(dict.fromkeys(self.probe), most)) > most:
+        if (count := self._count(self.probe, most)) > most:
             return count
         return self._count(self.cells.unique(), most)
 

@@ -42,7 +42,7 @@ def _by_counting_quotes(path: Path, span: Span, delimiter: str) -> tuple[int, in
         while n_quotes % 2:
             shorter = block.rfind(b"\n", 0, block.rfind(b'"', 0, size)) + 1
             n_quotes, size = n_quotes - block.count(b'"', shorter, size), shorter
-        if not delimiter.isascii() or Scan.of_lines(block[:size]).has_stray_quotes(delimiter):
+        if not delimiter.isascii() or Scan.of_lines(block[:size]).findings(delimiter).has_stray_quotes:
             return None
     return (size, _count(block, size, "\n")) if size else None
 

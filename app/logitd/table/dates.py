@@ -24,6 +24,7 @@ _ZONE_HOURS = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6,
 _ZONE_HOURS |= {"cet": 1, "cest": 2, "jst": 9}
 
 _TWO_DIGITS = re.compile(r"\d\d")
+_NUMBERED_NAME = re.compile(r"[A-Za-z_]+\d+")  # such as x12; a quick way past the patterns below
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _TIME = re.compile(
     r"(?:t|,? (?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -69,7 +70,7 @@ def parse_date(text: str, day_first: bool | None) -> float | None:
 
 def date_readings(text: str) -> dict[bool | None, float]:
     """Each valid reading, by whether it puts the day first; under None if no order is involved."""
-    if not _TWO_DIGITS.search(text):
+    if not _TWO_DIGITS.search(text) or _NUMBERED_NAME.fullmatch(text):
         return {}
     text = _WEEKDAY.sub("", " ".join(name_key(text).split()))
     seconds = 0.0

@@ -121,9 +121,9 @@ def _are_dates(texts: Collection[str]) -> bool:
 
 
 def counts_rows(column: Column) -> bool:
-    if len(column.cells) < 3 or len(set(column.probe)) < len(column.probe):
-        return False
     if not column.is_text and column.cells[0] not in (0, 1):
+        return False
+    if len(column.cells) < 3 or len(set(column.probe)) < len(column.probe):
         return False
     numbers = column.numbers()
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())

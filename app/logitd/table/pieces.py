@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 
 from logitd.limits import Limits
 from logitd.table.cuts import Span, cut
-from logitd.table.delimited import Dialect, find_dialect, read_body
+from logitd.table.delimited import read_body
+from logitd.table.dialect import Dialect, find_dialect
 from logitd.table.formats import Format, identify
 from logitd.table.grid import Grid, check_width, no_rows
 from logitd.table.isolation import read_isolated
@@ -20,6 +21,7 @@ from logitd.table.options import ReadOptions
 from logitd.table.parquet import read_row_ranges
 from logitd.table.scan import Scan
 from logitd.table.table import Table
+from logitd.table.text import as_utf8
 from logitd.table.workbook import read_workbook
 
 PIECE_BYTES = 16 * 2**20
@@ -57,7 +59,7 @@ def plan_pieces(
     unpacked, file_format = identify(path, scratch, options, limits)
     parts: list[Lines] | list[Path]
     if file_format == "text":
-        body, dialect = find_dialect(unpacked, scratch, options, limits)
+        body, dialect = find_dialect(as_utf8(unpacked, scratch, options.encoding), options, limits)
         check_width(dialect.layout.width, limits)
         assert isinstance(body.source, Path)
         whole = Span(body.start, len(body.data) - body.start, dialect.layout.first_line)

@@ -29,6 +29,8 @@ class Record(NamedTuple):
 
     def unwrapped(self) -> "Record":
         """With 007 for ="007"."""
+        if "=" not in "".join(self.cells):
+            return self
         cells = [re.sub(WRAPPED_TEXT, r"\1", cell) if cell[:1] == "=" else cell for cell in self.cells]
         return Record(self.line, cells)
 
@@ -37,11 +39,16 @@ def is_comment(text: str) -> bool:
     return text.startswith(("#", "//"))
 
 
-def read_lines(source: Path | bytes, start: int = 0) -> Iterator[str]:
-    """Lines with their ends, which may be LF, CRLF or CR, from the byte `start`."""
+def open_text(source: Path | bytes, start: int) -> io.TextIOWrapper:
+    """UTF-8, from the byte `start`."""
     stream = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
     stream.seek(start)
-    with io.TextIOWrapper(stream, "utf-8", newline="") as file:
+    return io.TextIOWrapper(stream, "utf-8", newline="")
+
+
+def read_lines(source: Path | bytes, start: int) -> Iterator[str]:
+    """Lines with their ends, which may be LF, CRLF or CR."""
+    with open_text(source, start) as file:
         while line := file.readline(_LONGEST_LINE):
             if len(line) == _LONGEST_LINE:
                 raise not_a_table(f"it has a line of over {_LONGEST_LINE:,} characters, or too many columns")

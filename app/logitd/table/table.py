@@ -38,7 +38,7 @@ class Table:
         frame = grid.unwrapped_frame()
         probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
-            name_key(name): Column(name, cells, probed.to_list(), options, self._decimal)
+            name_key(name): Column(name, cells, probed, options, self._decimal)
             for name, cells, probed in zip(self.names, frame, probe, strict=True)
         }
 

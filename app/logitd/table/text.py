@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.grid import not_a_table
@@ -31,13 +32,19 @@ _OTHER_FORMATS = {
 }
 
 
-def as_utf8(path: Path, scratch: Path, stated: str | None) -> tuple[Scan, str, list[Notice]]:
-    """A UTF-8 file of the same text, the original's encoding, and a notice if that is a guess."""
+class Utf8(NamedTuple):
+    body: Scan
+    encoding: str  # the original's
+    notices: list[Notice]  # if that is a guess
+
+
+def as_utf8(path: Path, scratch: Path, stated: str | None, on_trust: bool = False) -> Utf8:
+    """A UTF-8 file of the same text. `on_trust` skips the check of a file that may already be one."""
     stated = _utf16_form(path) if stated is None else stated
     try:
         encoding = "utf-8" if stated is None else codecs.lookup(stated).name
-        if encoding == "utf-8" and _is_utf8(path):
-            return Scan.of(path), encoding, []  # read in place, never copied
+        if encoding == "utf-8" and (on_trust or _is_utf8(path)):
+            return Utf8(Scan.of(path), encoding, [])  # read in place, never copied
         encoding, notices = _detect(path) if stated is None else (encoding, [])
         _convert(path, encoding, scratch / "utf8")
     except InvalidInput:
@@ -47,7 +54,7 @@ def as_utf8(path: Path, scratch: Path, stated: str | None) -> tuple[Scan, str, l
             "unknown_encoding",
             f"The file cannot be read as {quoted(stated)}. Set encoding to a name such as cp1251 or utf-16-le.",
         ) from error
-    return Scan.of(scratch / "utf8"), codecs.lookup(encoding).name, notices
+    return Utf8(Scan.of(scratch / "utf8"), codecs.lookup(encoding).name, notices)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -58,17 +65,14 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def _utf16_form(path: Path) -> str | None:
-    start = next(_blocks(path), b"")
+    with path.open("rb") as file:
+        start = file.read(8)
     return next((name for name, pattern in _UTF16_STARTS.items() if pattern.match(start)), None)
 
 
 def _is_utf8(path: Path) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        for block in _blocks(path):
-            if not block.isascii() or decoder.getstate()[0]:
-                decoder.decode(block)
-        decoder.decode(b"", final=True)
+        Scan.of(path).require_utf8()
     except UnicodeDecodeError:
         return False
     return True

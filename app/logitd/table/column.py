@@ -120,7 +120,9 @@ class Column:
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where missing, and infinite in `word_rows`."""
-        numbers: NDArray[np.float64] = self._parsed.cast(pl.Float64).to_numpy()
+        # NumPy joins the chunks, since it reuses its memory and polars would take new pages for each column.
+        chunks = [chunk.to_numpy() for chunk in self._parsed.get_chunks()]
+        numbers = np.concatenate(chunks, dtype=np.float64)
         if not self.options.missing:
             return numbers
         markers = list(missing_numbers(self.options.missing, self.decimal.used))

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import threading
 import weakref
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from logitd.table.options import ReadOptions
 
 __all__ = ["Kind", "Levels", "Table"]
 
+_RELEASING = threading.Lock()
 _PROBE_ROWS = 128
 # Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
 _PROBE_SHARES = np.sort(np.arange(_PROBE_ROWS) * (math.sqrt(5) - 1) / 2 % 1)
@@ -35,6 +37,7 @@ class Table:
         self._grid, self._options = grid, options
         # A weak reference, or a cycle would keep the cells in memory until the collector next runs.
         self._decimal = DecimalMark(options, grid.delimiter, partial(Table._find_marks, weakref.proxy(self)))
+        self._levels: dict[Column, Levels] = {}
         frame = grid.unwrapped_frame()
         probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
@@ -87,7 +90,7 @@ class Table:
         return self._column(name).is_numeric
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """NaN where missing. The array may be read-only."""
+        """NaN where missing."""
         column = self._column(name)
         self._check_words(column)
         if (row := column.unsettled_row) is not None:
@@ -99,7 +102,10 @@ class Table:
         return column.numbers()
 
     def levels(self, name: str) -> Levels:
-        return find_levels(self._column(name))
+        """Kept, since a target's are asked for again and again. The codes must not be written to."""
+        if (column := self._column(name)) not in self._levels:
+            self._levels[column] = find_levels(column)
+        return self._levels[column]
 
     def distinct(self, name: str, most: int) -> int:
         """Distinct values that are not missing, after merging, or any number above `most`."""
@@ -123,6 +129,14 @@ class Table:
         """
         column = self._column(name)
         return find_dates(column, day_first, partial(self._cell, column))
+
+    def release(self, name: str) -> None:
+        """Free a column that has been copied. It cannot be asked for again, nor the table pickled."""
+        with _RELEASING:
+            _ = self.settled_decimal  # which needs every column
+            column = self._columns.pop(name_key(name))
+            self._levels.pop(column, None)
+            self._grid.frame.drop_in_place(column.cells.name)
 
     def _column(self, name: str) -> Column:
         key = name_key(name)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress, count
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logitd.cluster.placement import Shard
 from logitd.core.arrays import Floats, Ints
@@ -26,7 +27,7 @@ from logitd.model.features import (
     unseen_notice,
 )
 from logitd.model.table_rows import read_numbers
-from logitd.table.table import Kind, Table
+from logitd.table.table import Kind, Levels, Table
 from logitd.training.fields import TrainFields
 from logitd.training.labels import Classes, Labelled, labelled
 from logitd.training.quantiles import quantiles
@@ -34,6 +35,7 @@ from logitd.training.rebalancing import Balance, class_factors, rebalanced
 from logitd.training.shards import Vocabulary, join
 from logitd.training.split import Splitter
 
+_FEW_ROWS = 20_000
 _SAMPLE_ROWS = 4000
 _LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS = 200_000, 10_000_000
 
@@ -117,7 +119,9 @@ def prepare(
     fields: TrainFields,
     spelling: Spelling,
 ) -> Prepared:
-    extract = partial(_extract, target, kinds, fields)
+    # Tables elsewhere may be read again, as when Dask repeats a lost step.
+    is_last_use = isinstance(shards, MemoryParts) and not fields.refit
+    extract = partial(_extract, target, kinds, fields, is_last_use)
     parts, found = shards.step(extract, classes.ways, Standing.of_each(classes.counts))
     counts, real = np.array([own.counts for own in found]), np.sum([own.weights for own in found], axis=0)
     _require_enough(counts.sum(axis=0), classes, target, fields)
@@ -143,7 +147,13 @@ def prepare(
 
 
 def _extract(
-    target: str, kinds: dict[str, Kind], fields: TrainFields, shard: Shard, way: Ints, standing: Standing
+    target: str,
+    kinds: dict[str, Kind],
+    fields: TrainFields,
+    is_last_use: bool,
+    shard: Shard,
+    way: Ints,
+    standing: Standing,
 ) -> tuple[Part, _Found]:
     table, notices = shard.table, list[Notice]()
     with blaming(shard.origin):
@@ -152,14 +162,14 @@ def _extract(
         splitter = Splitter.of(table, used, fields, notices)
         is_test = splitter.test_mask(used, standing, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
-        (train, test), columns = _read_columns(table, kinds, sides)
+        (train, test), columns = _read_columns(table, kinds, sides, is_last_use)
     part = Part(train._replace(fold=splitter.folds(sides[0])), test)
     counts, weights = (np.bincount(train.y, w, len(standing.totals)) for w in (None, train.weight))
     return part, _Found(counts, weights.astype(np.float64), columns, notices)
 
 
 def _read_columns(
-    table: Table, kinds: dict[str, Kind], sides: Sequence[Labelled]
+    table: Table, kinds: dict[str, Kind], sides: Sequence[Labelled], is_last_use: bool
 ) -> tuple[list[Block], list[_Numeric | Vocabulary]]:
     """The one copy of the data that training makes: straight from the table into both sides' blocks."""
     n_levelled = sum(kind is Kind.CATEGORICAL for kind in kinds.values())
@@ -178,27 +188,25 @@ def _read_columns(
     }
 
     def read(name: str) -> _Numeric | Vocabulary:
+        column: Levels | tuple[Floats, bool | None]
         if kinds[name] is Kind.CATEGORICAL:
-            levels = table.levels(name)
-            codes = [
-                levels.codes.take(side.rows, out=block.codes[slots[name]], mode="clip")
-                for side, block in zip(sides, blocks, strict=True)
-            ]
-            return Vocabulary.of(levels, np.concatenate(codes), codes[0], sides[0].weight)
-        values, day_first = (
-            table.dates(name) if kinds[name] is Kind.DATE else (read_numbers(table, name), None)
-        )
-        train_gaps, test_gaps = (
-            int(
-                np.count_nonzero(
-                    np.isnan(values.take(side.rows, out=block.dense[:, slots[name]], mode="clip"))
-                )
-            )
-            for side, block in zip(sides, blocks, strict=True)
-        )
-        return _Numeric(train_gaps, test_gaps, day_first)
+            column = table.levels(name)
+        else:
+            column = table.dates(name) if kinds[name] is Kind.DATE else (read_numbers(table, name), None)
+        if is_last_use and is_large:  # the table shrinks as the blocks fill
+            table.release(name)
+        if isinstance(column, Levels):
+            codes = split(column.codes, [block.codes[slots[name]] for block in blocks])
+            return Vocabulary.of(column, np.concatenate(codes), codes[0], sides[0].weight)
+        values = split(column[0], [block.dense[:, slots[name]] for block in blocks])
+        train_gaps, test_gaps = (int(np.count_nonzero(np.isnan(own))) for own in values)
+        return _Numeric(train_gaps, test_gaps, column[1])
 
-    return blocks, list(in_parallel(read, list(kinds)) if table.n_rows > 20_000 else map(read, kinds))
+    def split(cells: NDArray[Any], targets: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        return [cells.take(side.rows, out=out, mode="clip") for side, out in zip(sides, targets, strict=True)]
+
+    is_large = table.n_rows > _FEW_ROWS
+    return blocks, list(in_parallel(read, list(kinds)) if is_large else map(read, kinds))
 
 
 def _numeric(name: str, kind: Kind, shards: list[_Numeric], test_notices: list[Notice]) -> NumericFeature:

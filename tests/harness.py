@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pandas as pd
+import psutil
 
 ROOT = Path(__file__).parent.parent
 CHURN = ROOT / "examples" / "churn.csv"
@@ -59,6 +60,13 @@ def as_bytes(table):
 
 def codes(answer):
     return [warning["code"] for warning in answer["warnings"]]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @contextmanager

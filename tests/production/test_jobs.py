@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 import pytest
-from harness import CHURN, CUSTOMER, serving
+from harness import CHURN, CUSTOMER, is_gone, serving
 
 
 @pytest.fixture(scope="module")
@@ -35,13 +35,6 @@ def submit(server, table=CHURN, **fields):
 
 def descendants(server):
     return psutil.Process(server.process.pid).children(recursive=True)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def temporary_files(server):

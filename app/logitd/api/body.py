@@ -6,7 +6,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from logitd.errors import TooLarge
-from logitd.settings import MB
+from logitd.settings import MB, Settings
 
 
 async def chunks(request: Request, limit_mb: float, setting: str) -> AsyncIterator[bytes]:
@@ -24,3 +24,7 @@ async def chunks(request: Request, limit_mb: float, setting: str) -> AsyncIterat
     raise TooLarge(
         "too_large", f"The request is over the limit of {limit_mb:g} MB. Send less, or raise {setting}."
     )
+
+
+def json_chunks(request: Request, settings: Settings) -> AsyncIterator[bytes]:
+    return chunks(request, settings.max_json_mb, "LOGITD_MAX_JSON_MB")

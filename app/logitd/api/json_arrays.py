@@ -1,7 +1,6 @@
 """JSON whose bulk is numbers, parsed straight into arrays. Making a Python float of each takes thrice as long."""
 
 import sys
-import threading
 from collections.abc import Iterable, Sized
 from contextlib import suppress
 from typing import Any, cast
@@ -13,37 +12,36 @@ from logitd.api.json_body import parse_json
 if sys.version_info < (3, 14):  # pysimdjson has no later builds
     import simdjson
 
-_FEWEST_BYTES, _FEWEST_NUMBERS, _MOST_QUOTES = 4096, 64, 200
-_KEPT_BYTES = 2**19
-_own = threading.local()
+    _KEPT = simdjson.Parser()  # for the event loop's thread only
+
+_FEWEST_BYTES, _FEWEST_NUMBERS, _MOST_QUOTES, _MOST_KEYS = 4096, 64, 200, 100
+_KEPT_BYTES = 2**22
 
 
 def parse_with_arrays(body: bytes) -> Any:
     """As `parse_json`, but a long list of numbers, or of equal rows of them, may come as a float64 array."""
     if len(body) >= _FEWEST_BYTES and sys.version_info < (3, 14):
-        characters = np.frombuffer(body, np.uint8)
-        if np.count_nonzero(characters == ord('"')) <= _MOST_QUOTES:
-            # Whatever is unusual is left to the parser that can say what is wrong with it.
-            with suppress(ValueError, TypeError, RuntimeError):
+        is_by_name = body.count(b'"', 0, _FEWEST_BYTES) > _MOST_QUOTES
+        # Whatever is unusual is left to the parser that can say what is wrong with it.
+        with suppress(ValueError, TypeError, RuntimeError):
+            if not is_by_name:
                 value, n_lists = _convert(_parser(len(body)).parse(body))
                 # `as_buffer` flattens any nesting, so every bracket must be accounted for.
-                if n_lists == np.count_nonzero(characters == ord("[")):
+                if n_lists == np.count_nonzero(np.frombuffer(body, np.uint8) == ord("[")):
                     return value
     return parse_json(body)
 
 
 def _parser(size: int) -> Any:
-    """A parser keeps its buffers, which saves a quarter of the time, so a thread keeps one for small bodies."""
-    if size > _KEPT_BYTES:
-        return simdjson.Parser()
-    if not hasattr(_own, "parser"):
-        _own.parser = simdjson.Parser()
-    return _own.parser
+    """A parser keeps its buffers, which saves a quarter of the time, but they are many times the body."""
+    return _KEPT if size <= _KEPT_BYTES else simdjson.Parser()
 
 
 def _convert(node: Any) -> tuple[Any, int]:
     """The value, and how many lists it takes to write it."""
     if isinstance(node, simdjson.Object):
+        if len(node) > _MOST_KEYS:
+            raise ValueError("each key is found by a search from the first")
         members = {key: _convert(node[key]) for key in node}
         if len(members) < len(node):
             raise ValueError("a repeated key")

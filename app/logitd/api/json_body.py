@@ -7,14 +7,13 @@ import orjson
 from fastapi import Request, Response
 from pydantic_core import from_json
 
-from logitd.api.body import chunks
+from logitd.api.body import json_chunks
 from logitd.api.service import service_of
 from logitd.errors import InvalidInput
 
 
 async def read_body(request: Request) -> bytes:
-    limit_mb = service_of(request).settings.max_json_mb
-    return b"".join([chunk async for chunk in chunks(request, limit_mb, "LOGITD_MAX_JSON_MB")])
+    return b"".join([chunk async for chunk in json_chunks(request, service_of(request).settings)])
 
 
 def parse_json(body: bytes) -> Any:

@@ -7,18 +7,19 @@ import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from fastapi import Request
+from fastapi import Request, Response
 
+from logitd.api.batches import Answer, Batches
+from logitd.api.body import json_chunks
 from logitd.api.loaded import Loaded
-from logitd.core.arrays import Floats
+from logitd.api.predictor import Predictor
 from logitd.errors import Unavailable
 from logitd.jobs import scratch
 from logitd.jobs.job import Job
 from logitd.jobs.ledger import Ledger
 from logitd.jobs.runner import Runner
-from logitd.model.features import Inputs
 from logitd.monitoring.log import log_crash
 from logitd.monitoring.monitor import FLUSH_SECONDS, Monitor
 from logitd.settings import Settings
@@ -26,30 +27,29 @@ from logitd.store.store import Store, Version
 
 T = TypeVar("T")
 
+_INLINE_BYTES = 2**19  # takes a few milliseconds at most
 _THREADS = 64  # they wait on the store, and a store that hangs must not take them all
 
 
-class Service:
+class Service(Predictor):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        super().__init__(settings)
         self.store = Store(settings.models)
-        self.monitor = Monitor(settings)
+        self.monitor = Monitor(settings, self.served)
         self._loaded = Loaded(self.store, settings, self.monitor.store_failed)
         self._ledger = Ledger(self.store.files)
         self.jobs = Runner(settings, self._ledger, self._job_ended)
+        self._batches = Batches(self)
 
     async def version(self, reference: str) -> Version:
         return self._loaded.at_hand(reference) or await self._loaded.fetch(reference)
 
-    def probabilities(self, version: Version, inputs: Inputs) -> Floats:
-        """(classes, rows). Every protocol's predictions pass through here, from any thread.
-
-        The arrays are counted a moment later, so neither `inputs` nor the result may be written to.
-        """
-        model = version.record.model
-        probabilities = model.probabilities(model.scores(inputs))
-        self.monitor.predicted(version, inputs, probabilities)
-        return probabilities
+    async def answer(self, request: Request, answer: Answer, *arguments: Any) -> Response:
+        """`answer(predictor, body, *arguments)`, in another process if the body is large."""
+        body = [chunk async for chunk in json_chunks(request, self.settings)]
+        if sum(map(len, body)) > _INLINE_BYTES:
+            return await self._batches.answer(answer, body, arguments)
+        return await answer(self, b"".join(body), *arguments)
 
     async def change(self, change: Callable[[Store], T]) -> T:
         """Change the store, and have every worker look at it before its next prediction."""
@@ -78,7 +78,7 @@ class Service:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            await self.jobs.close()
+            await asyncio.gather(self.jobs.close(), self._batches.pool.close())
             self.monitor.flush()
             self.monitor.tallies.close()
 
@@ -89,7 +89,7 @@ class Service:
         supervisor = multiprocessing.parent_process()
         if self.settings.shared_folder and supervisor and not supervisor.is_alive():
             signal.raise_signal(signal.SIGTERM)  # or the port would stay taken
-        await self.jobs.pool.tend()
+        await asyncio.gather(self.jobs.pool.tend(), self._batches.pool.tend())
 
     async def _tidy(self) -> None:
         self.monitor.forget_old()

@@ -1,4 +1,4 @@
-"""Starts a training process: `python -m logitd.jobs NICE`."""
+"""Starts a helper process: `python -m logitd.jobs NICE`."""
 
 import os
 import sys
@@ -14,6 +14,6 @@ if __name__ == "__main__":
     # polars keeps freed memory for a second, which is as long as a table takes to become a design.
     os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
 
-    from logitd.jobs.child import main
+    from logitd.jobs.line import main
 
     main()

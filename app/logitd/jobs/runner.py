@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
+from logitd.jobs.helper import Role
 from logitd.jobs.job import SAVING, Job, Summary, Task, now
 from logitd.jobs.ledger import Ledger, interrupted
 from logitd.jobs.pool import Pool
@@ -46,7 +47,9 @@ class Runner:
     def __init__(self, settings: Settings, ledger: Ledger, on_end: Callable[[Job, float], None]) -> None:
         """`on_end` gets each job, and the seconds since it was queued, before anyone is told of its end."""
         self._settings, self._ledger, self._on_end = settings, ledger, on_end
-        self.pool = Pool(settings)
+        remedy = "Use fewer rows or columns, or give the service more memory"
+        role = Role("logitd.jobs.trainer", "training", remedy, settings.training_nice)
+        self.pool = Pool(role, settings, settings.trainers, starts_warm=settings.trainers > 0)
         self._runs: dict[str, Run] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unfinished = 0
@@ -122,11 +125,17 @@ class Runner:
             f"The training took over {limit:g} seconds. Use fewer rows, terms or iterations, or raise "
             "LOGITD_MAX_TRAINING_SECONDS.",
         )
-        async with asyncio.timeout(0 if run.reason else None) as run.halt, self.pool.trainer() as trainer:
+
+        async def advance(stage: str, share: float) -> None:
+            run.advance(stage, share)
+            if stage == SAVING:
+                await trainer.send(None)
+
+        async with asyncio.timeout(0 if run.reason else None) as run.halt, self.pool.helper() as trainer:
             run.job.status, run.job.stage, run.job.started = "running", "starting", now()
             alarm = asyncio.get_running_loop().call_later(limit, run.stop, too_long)
             try:
-                return await trainer.train(task, run.advance)
+                return dict(await trainer.ask([task], advance))
             finally:
                 alarm.cancel()
 

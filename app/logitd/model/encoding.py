@@ -40,6 +40,10 @@ class Encoding(Stored):
     means: list[float] = Field(default_factory=list)  # of the dense terms, where training knew them
 
     @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
     def numeric(self) -> list[NumericFeature]:
         return [feature for feature in self.features if isinstance(feature, NumericFeature)]
 

@@ -37,7 +37,7 @@ class JsonRows:
     def __init__(self, model: Model) -> None:
         encoding = self._encoding = model.encoding
         self._spelling = model.spelling
-        self._names = [feature.name for feature in encoding.features]
+        self._names = encoding.names
         self._positions = {name_key(name): position for position, name in enumerate(self._names)}
         self._numeric = [i for i, feature in enumerate(encoding.features) if feature.kind == "numeric"]
         self._categorical = [i for i, feature in enumerate(encoding.features) if feature.kind != "numeric"]
@@ -88,11 +88,14 @@ class JsonRows:
     def _read_columns(self, columns: Column, notices: list[Notice]) -> Inputs:
         if not (n_rows := len(columns[0])):
             raise InvalidInput("invalid_features", "The request has no rows. Send at least one.")
-        is_matrix = isinstance(columns, np.ndarray) and not self._categorical
-        values = np.empty((n_rows, len(self._numeric)), order="C" if is_matrix else "F")
-        if isinstance(columns, np.ndarray) and is_matrix:
+        if isinstance(columns, np.ndarray) and not self._categorical:
+            values = columns.T
+            if self._takes_numbers_as_given and values.dtype == np.float64 and _are_plain(values):
+                return Inputs(values, np.empty((0, n_rows), np.intp), notices)
+            values = np.empty(values.shape)
             self._copy_numbers(columns.T, values, self._encoding.numeric)
         else:
+            values = np.empty((n_rows, len(self._numeric)), order="F")
             for slot, feature in enumerate(self._encoding.numeric):
                 self._copy_column(columns[self._numeric[slot]], values[:, slot : slot + 1], feature)
         self._note_gaps(values, notices)
@@ -242,6 +245,11 @@ class JsonRows:
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
     """`itemgetter`, which gives a tuple only for two keys or more."""
     return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]
+
+
+def _are_plain(numbers: Floats) -> bool:
+    """None is missing or too large."""
+    return bool(numbers.min() >= -LARGEST_NUMBER and numbers.max() <= LARGEST_NUMBER)
 
 
 def _nan_as_null(cell: Any) -> Any:

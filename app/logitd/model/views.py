@@ -95,7 +95,7 @@ def stored_metrics(record: Record, threshold: float | None) -> View:
 
 def explanations(model: Model, inputs: Inputs, threshold: float | None) -> View:
     parts, scores = model.contributions(inputs), model.scores(inputs)
-    shares, names = model.probabilities(scores), [feature.name for feature in model.encoding.features]
+    shares, names = model.probabilities(scores), model.encoding.names
     return {
         "classes": model.target.classes,
         "threshold": threshold,

@@ -41,7 +41,7 @@ class SavedModel(Predictor):
     def __init__(self, reference: str, record: Record) -> None:
         self.reference, self._record = reference, record
         self.classes: list[Label] = list(record.model.target.classes)
-        self.features = [feature.name for feature in record.model.encoding.features]
+        self.features = list(record.model.encoding.names)
 
     def __repr__(self) -> str:
         return f"<SavedModel {self.reference}>"

@@ -30,6 +30,9 @@ class TensorParameters(BaseModel):
     content_type: str | None = Field(None, description="MLServer's; `pd_json` and `base64` text is decoded.")
 
 
+_DEFAULTS = TensorParameters()
+
+
 class Tensor(BaseModel):
     name: str
     shape: list[PositiveInt] = Field(max_length=2)
@@ -57,7 +60,7 @@ class BinaryPart:
 
 def read_cells(tensor: Tensor, binary: BinaryPart) -> Column:
     """The tensor's elements, flat. Binary numbers are a view of the request's bytes."""
-    parameters, count = tensor.parameters or TensorParameters(), math.prod(tensor.shape)
+    parameters, count = tensor.parameters or _DEFAULTS, math.prod(tensor.shape)
     if (parameters.binary_data_size is None) == (tensor.data is None):
         raise _bad_tensor(tensor, "needs either data or parameters.binary_data_size. Send one of them")
     if parameters.binary_data_size is None:

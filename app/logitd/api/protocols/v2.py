@@ -1,8 +1,8 @@
 """The messages of the Open Inference Protocol, with Triton's extension for binary tensors."""
 
 from contextlib import suppress
+from random import getrandbits
 from typing import Any, Literal
-from uuid import uuid4
 
 import numpy as np
 import orjson
@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from logitd.api.json_arrays import parse_with_arrays
 from logitd.api.json_body import json_response, require_shallow
+from logitd.api.predictor import Predictor
 from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
-from logitd.api.service import Service
 from logitd.core.arrays import Ints
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model.exports.labels import class_array
@@ -54,6 +54,7 @@ class InferenceRequest(BaseModel):
     )
 
 
+_DEFAULTS = Parameters()
 _ALL_OUTPUTS = [RequestedOutput(name="predict"), RequestedOutput(name="predict_proba")]
 
 
@@ -84,16 +85,16 @@ def metadata(version: Version, numbers: list[int]) -> dict[str, Any]:
     }
 
 
-def infer(service: Service, version: Version, body: bytes, json_length: str | None) -> Response:
+async def infer(predictor: Predictor, body: bytes, reference: str, json_length: bytes | None) -> Response:
     """`json_length` is the header that says where the binary tensors start."""
-    end = _json_end(body, json_length)
+    version, end = await predictor.version(reference), _json_end(body, json_length)
     request = _parse(body[:end])
-    parameters, model = request.parameters or Parameters(), version.record.model
+    parameters, model = request.parameters or _DEFAULTS, version.record.model
     threshold = model.threshold(parameters.threshold)
     inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
     if inputs.notices:  # only what is ignored can be nested
-        require_shallow([tensor.data for tensor in request.inputs], service.settings.max_json_depth)
-    probabilities = service.probabilities(version, inputs)
+        require_shallow([tensor.data for tensor in request.inputs], predictor.settings.max_json_depth)
+    probabilities = predictor.probabilities(version, inputs)
 
     outputs, binary = [], []
     for wanted in request.outputs or _ALL_OUTPUTS:
@@ -110,7 +111,7 @@ def infer(service: Service, version: Version, body: bytes, json_length: str | No
     answer: dict[str, Any] = {
         "model_name": version.name,
         "model_version": str(version.number),
-        "id": str(uuid4()) if request.id is None else request.id,
+        "id": f"{getrandbits(128):032x}" if request.id is None else request.id,
         "outputs": outputs,
     }
     if inputs.notices:  # as text, since a parameter cannot be a list
@@ -122,14 +123,15 @@ def infer(service: Service, version: Version, body: bytes, json_length: str | No
     return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
 
 
-def _json_end(body: bytes, header: str | None) -> int:
+def _json_end(body: bytes, header: bytes | None) -> int:
     if header is None:
         return len(body)
-    if header.isdecimal() and len(header) < 20 and 0 < int(header) <= len(body):
+    if header.isdigit() and len(header) < 20 and 0 < int(header) <= len(body):
         return int(header)
+    given = quoted(header.decode("latin-1"))
     raise InvalidInput(
         "invalid_header",
-        f"{JSON_LENGTH} is {quoted(header)}, and the body has {len(body):,} bytes. Send the JSON's length.",
+        f"{JSON_LENGTH} is {given}, and the body has {len(body):,} bytes. Send the JSON's length.",
     )
 
 
@@ -170,7 +172,7 @@ def _read_inputs(version: Version, tensors: list[Tensor], binary: BinaryPart) ->
 
 def _matrix_width(tensor: Tensor, model: Model) -> int | None:
     """The width of a lone input, or None if it is one named column."""
-    names = [feature.name for feature in model.encoding.features]
+    names = model.encoding.names
     if tensor.shape[1:] in ([], [1]) and name_key(tensor.name) in map(name_key, names):
         return None
     # With one dimension, it is a single row, or the rows of a model with a single feature.

@@ -6,7 +6,7 @@ from fastapi.responses import PlainTextResponse
 
 from logitd.api import schemas
 from logitd.api.json_body import read_body, require_shallow
-from logitd.api.offload import sized_for
+from logitd.api.predictor import Predictor
 from logitd.api.protocols import mlflow
 from logitd.api.protocols.openapi import MLFLOW_BODY, MLFLOW_ERRORS
 from logitd.api.service import service_of
@@ -23,8 +23,9 @@ async def invocations(request: Request) -> Response:
     media_type = request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
     if media_type not in _MEDIA_TYPES:
         raise HTTPException(415, f"Set Content-Type to one of {', '.join(_MEDIA_TYPES)}")
-    body = await read_body(request)
-    return await (_answer_json if media_type == _JSON else _answer_file)(request, body)
+    if media_type != _JSON:
+        return await _answer_file(request, await read_body(request))
+    return await service_of(request).answer(request, _answer_json, dict(request.query_params))
 
 
 @router.get("/ping", response_class=PlainTextResponse)
@@ -33,19 +34,14 @@ async def ping() -> Response:
     return PlainTextResponse("\n")
 
 
-async def _answer_json(request: Request, body: bytes) -> Response:
-    service = service_of(request)
-    payload = await sized_for(body, lambda: mlflow.parse(body, request.query_params))
-    version = await service.version(payload.params.model)
-
-    def work() -> Response:
-        version.record.model.threshold(payload.params.threshold)  # refused before any row is counted
-        inputs = payload.inputs(version.record)
-        if inputs.notices:  # only what is ignored can be nested
-            require_shallow([payload.content, *payload.ignored.values()], service.settings.max_json_depth)
-        return mlflow.answer(version, payload.params, service.probabilities(version, inputs), inputs.notices)
-
-    return await sized_for(body, work)
+async def _answer_json(predictor: Predictor, body: bytes, query: dict[str, str]) -> Response:
+    payload = mlflow.parse(body, query)
+    version = await predictor.version(payload.params.model)
+    version.record.model.threshold(payload.params.threshold)  # refused before any row is counted
+    inputs = payload.inputs(version.record)
+    if inputs.notices:  # only what is ignored can be nested
+        require_shallow([payload.content, *payload.ignored.values()], predictor.settings.max_json_depth)
+    return mlflow.answer(version, payload.params, predictor.probabilities(version, inputs), inputs.notices)
 
 
 async def _answer_file(request: Request, body: bytes) -> Response:

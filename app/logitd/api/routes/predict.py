@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request, Response
 
 from logitd.api import schemas
 from logitd.api.json_arrays import parse_with_arrays
-from logitd.api.json_body import json_response, read_body, require_shallow
-from logitd.api.offload import sized_for
-from logitd.api.service import Service, service_of
+from logitd.api.json_body import json_response, require_shallow
+from logitd.api.predictor import Predictor
+from logitd.api.service import service_of
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model import views
 from logitd.model.features import Inputs
@@ -22,13 +22,13 @@ router = APIRouter(tags=["predict"])
 
 _KEYS = {"features", "model", "threshold"}
 
-Answerer = Callable[[Service, Version, Inputs, float | None], views.View]
+Answerer = Callable[[Predictor, Version, Inputs, float | None], views.View]
 
 
 @router.post("/predict", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Predictions))
 async def predict(request: Request) -> Response:
     """The class of each row. The positive class needs a probability above the threshold."""
-    return await _answer(request, _classes)
+    return await service_of(request).answer(request, _answer, _classes)
 
 
 @router.post(
@@ -36,43 +36,38 @@ async def predict(request: Request) -> Response:
 )
 async def predict_proba(request: Request) -> Response:
     """The probability of each class, for each row."""
-    return await _answer(request, _probabilities)
+    return await service_of(request).answer(request, _answer, _probabilities)
 
 
 @router.post("/explain", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Explanations))
 async def explain(request: Request) -> Response:
     """How far each feature moves each row's log-odds from those of the average training row."""
-    return await _answer(request, _explanations)
+    return await service_of(request).answer(request, _answer, _explanations)
 
 
-def _classes(service: Service, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+def _classes(predictor: Predictor, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     model = version.record.model
-    decisions = model.decide(service.probabilities(version, inputs), threshold)
+    decisions = model.decide(predictor.probabilities(version, inputs), threshold)
     return {"threshold": threshold, "predictions": model.labels(decisions)}
 
 
-def _probabilities(service: Service, version: Version, inputs: Inputs, _: float | None) -> views.View:
-    by_row = np.ascontiguousarray(service.probabilities(version, inputs).T)
+def _probabilities(predictor: Predictor, version: Version, inputs: Inputs, _: float | None) -> views.View:
+    by_row = np.ascontiguousarray(predictor.probabilities(version, inputs).T)
     return {"classes": version.record.model.target.classes, "probabilities": by_row}
 
 
-def _explanations(_: Service, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+def _explanations(_: Predictor, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     return views.explanations(version.record.model, inputs, threshold)
 
 
-async def _answer(request: Request, answerer: Answerer) -> Response:
-    service, body = service_of(request), await read_body(request)
-    features, reference, threshold = await sized_for(body, lambda: _parse(body))
-    version = await service.version(reference)
-
-    def work() -> Response:
-        inputs = version.record.json_rows.read(features)
-        if inputs.notices:  # only what is ignored can be nested; any other value is refused by name
-            require_shallow({"features": features}, service.settings.max_json_depth)
-        view = answerer(service, version, inputs, version.record.model.threshold(threshold))
-        return json_response({"model": version.reference, **view, "warnings": inputs.notices})
-
-    return await sized_for(body, work)
+async def _answer(predictor: Predictor, body: bytes, answerer: Answerer) -> Response:
+    features, reference, threshold = _parse(body)
+    version = await predictor.version(reference)
+    inputs = version.record.json_rows.read(features)
+    if inputs.notices:  # only what is ignored can be nested; any other value is refused by name
+        require_shallow({"features": features}, predictor.settings.max_json_depth)
+    view = answerer(predictor, version, inputs, version.record.model.threshold(threshold))
+    return json_response({"model": version.reference, **view, "warnings": inputs.notices})
 
 
 def _parse(body: bytes) -> tuple[Any, str, float | None]:

@@ -6,8 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from logitd import __version__
-from logitd.api.json_body import json_response, read_body
-from logitd.api.offload import sized_for
+from logitd.api.json_body import json_response
 from logitd.api.protocols import v2
 from logitd.api.protocols.openapi import V2_BODY, V2_ERRORS
 from logitd.api.service import service_of
@@ -15,6 +14,8 @@ from logitd.errors import InvalidInput
 from logitd.store.store import Version
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=V2_ERRORS)
+
+_JSON_LENGTH = v2.JSON_LENGTH.lower().encode()
 
 Name = Annotated[str, Path(description="The model's name.", examples=["default"])]
 _VERSION: dict[str, Any] = {
@@ -28,11 +29,11 @@ _VERSION: dict[str, Any] = {
 @router.post("/models/{name}/versions/{version}/infer", openapi_extra=V2_BODY | _VERSION)
 async def infer(request: Request, name: Name) -> Response:
     """`predict` and `predict_proba`, for one matrix or one input per column, as JSON or binary tensors."""
-    if request.headers.get("content-encoding", "identity") != "identity":
+    headers = dict(request.scope["headers"])  # quicker than `request.headers`
+    if headers.get(b"content-encoding", b"identity") != b"identity":
         raise InvalidInput("compressed_body", "The request has a Content-Encoding. Send it uncompressed.")
-    version, body = await _version(request, name), await read_body(request)
-    json_length = request.headers.get(v2.JSON_LENGTH)
-    return await sized_for(body, lambda: v2.infer(service_of(request), version, body, json_length))
+    reference, json_length = _reference(request, name), headers.get(_JSON_LENGTH)
+    return await service_of(request).answer(request, v2.infer, reference, json_length)
 
 
 @router.get("/models/{name}")
@@ -66,5 +67,9 @@ async def server_health() -> Response:
 
 
 async def _version(request: Request, name: str) -> Version:
+    return await service_of(request).version(_reference(request, name))
+
+
+def _reference(request: Request, name: str) -> str:
     number = request.path_params.get("version")
-    return await service_of(request).version(name if number is None else f"{name}@{number}")
+    return name if number is None else f"{name}@{number}"

@@ -1,0 +1,83 @@
+"""Large requests, which a helper process answers."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from harness import CHURN, CUSTOMER, is_gone, serving
+
+PADDING = b" " * 2**20
+TENSORS = [{"name": k, "shape": [1], "datatype": "BYTES", "data": [str(v)]} for k, v in CUSTOMER.items()]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("batches")) as server:
+        server.train(CHURN)
+        yield server
+
+
+def post(server, path, content, padding=PADDING):
+    body = json.dumps(content).encode() + padding
+    return server.post(path, content=body, headers={"content-type": "application/json"})
+
+
+def batch_helper(server):
+    post(server, "/predict", {"features": CUSTOMER}).raise_for_status()
+    [helper] = [own for own in psutil.Process(server.process.pid).children() if own.cmdline()[-1] == "0"]
+    return helper
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "status"),
+    [
+        ("/predict", {"features": [CUSTOMER | {"extra": 1}] * 3, "threshold": 0.1}, 200),
+        ("/predict_proba", {"features": CUSTOMER}, 200),
+        ("/explain", {"features": CUSTOMER}, 200),
+        ("/invocations?predict_method=predict_proba", {"dataframe_records": [CUSTOMER]}, 200),
+        ("/v2/models/default/versions/1/infer", {"id": "a", "inputs": TENSORS}, 200),
+        ("/predict", {"features": {}}, 422),
+        ("/predict", {"features": CUSTOMER, "model": "absent"}, 404),
+        ("/v2/models/absent/infer", {"inputs": TENSORS}, 404),
+    ],
+)
+def test_the_size_of_a_body_changes_nothing(server, path, content, status):
+    small, large = post(server, path, content, b""), post(server, path, content)
+    for reply in (small, large):
+        assert reply.status_code == status, reply.text
+        del reply.headers["x-request-id"], reply.headers["date"]
+    assert (large.content, large.headers) == (small.content, small.headers)
+
+
+def test_it_follows_the_live_version_and_counts_its_rows(server, name):
+    for C in (1, 0.001):
+        summary = server.train(CHURN, name=name, C=C)
+        answer = post(server, "/predict_proba", {"features": [CUSTOMER] * 500, "model": name}).json()
+        assert answer["model"] == summary["model"]
+        assert server.get(f"/models/{name}/drift").json()["rows"] == 500
+        assert (
+            answer["probabilities"][-1:] == server.ask("/predict_proba", summary, CUSTOMER)["probabilities"]
+        )
+
+
+def test_single_rows_do_not_wait_for_it_and_its_death_fails_one_request(server):
+    helper = batch_helper(server)
+    helper.suspend()
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(post, server, "/predict", {"features": CUSTOMER})
+        for _ in range(200):
+            assert post(server, "/predict", {"features": CUSTOMER}, b"").status_code == 200
+        assert not waiting.done()
+        helper.kill()
+    assert (waiting.result().status_code, waiting.result().json()["code"]) == (503, "prediction_died")
+    assert batch_helper(server).pid != helper.pid
+
+
+@pytest.mark.parametrize("end", ["terminate", "kill"])
+def test_it_ends_with_the_service(tmp_path, until, end):
+    with serving(tmp_path) as server:
+        server.train(CHURN)
+        helper = batch_helper(server)
+        getattr(server.process, end)()
+        until(lambda: is_gone(helper))

@@ -148,7 +148,7 @@ def test_result_does_not_depend_on_the_threads(monkeypatch):
     X, y = correlated(150_000, 12)
     threaded = LogisticRegression().fit(X, y).theta_
     with threads.ThreadPoolExecutor(1) as alone:
-        monkeypatch.setattr(threads, "_pool", lambda: alone)
+        monkeypatch.setattr(threads, "pool", lambda: alone)
         np.testing.assert_array_equal(LogisticRegression().fit(X, y).theta_, threaded)
 
 

@@ -1,4 +1,5 @@
 import gzip
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,6 +49,19 @@ def test_any_worker_reports_a_job(workers, both, follow, name):
     assert job["result"] == other.get(f"/models/{name}").json()
     assert job["created"] <= job["started"] <= job["finished"]
     assert other.delete(f"/jobs/{job['id']}").json()["code"] == "job_finished"
+
+
+@pytest.mark.skipif(not psutil.LINUX or len(os.sched_getaffinity(0)) < 2, reason="needs two cores on Linux")
+def test_a_training_leaves_a_core_while_rows_are_predicted(tmp_path, served, follow, until, endless):
+    def cores_left():
+        return len(os.sched_getaffinity(0) - os.sched_getaffinity(trainer.pid))
+
+    with serving(tmp_path) as server:
+        server.train(CHURN)
+        follow(server, submit(server, **endless), "stage", "fitting")
+        [trainer] = descendants(server)
+        until(lambda: served(server, "default") and cores_left() == 1)
+        until(lambda: cores_left() == 0)
 
 
 def test_any_worker_cancels_a_job(workers, both, follow, name, endless):

@@ -38,7 +38,7 @@ class Service(Predictor):
         self.monitor = Monitor(settings, self.served)
         self._loaded = Loaded(self.store, settings, self.monitor.store_failed)
         self._ledger = Ledger(self.store.files)
-        self.jobs = Runner(settings, self._ledger, self._job_ended)
+        self.jobs = Runner(settings, self._ledger, self._job_ended, self.monitor.is_serving)
         self._batches = Batches(self)
 
     async def version(self, reference: str) -> Version:
@@ -89,7 +89,7 @@ class Service(Predictor):
         supervisor = multiprocessing.parent_process()
         if self.settings.shared_folder and supervisor and not supervisor.is_alive():
             signal.raise_signal(signal.SIGTERM)  # or the port would stay taken
-        await asyncio.gather(self.jobs.pool.tend(), self._batches.pool.tend())
+        await asyncio.gather(self.jobs.tend(), self._batches.pool.tend())
 
     async def _tidy(self) -> None:
         self.monitor.forget_old()

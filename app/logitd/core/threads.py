@@ -17,13 +17,14 @@ R = TypeVar("R")
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def pool() -> ThreadPoolExecutor:
+    """A thread for each core that the process has when this is first called."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return ThreadPoolExecutor(cores, thread_name_prefix="logitd")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=pool.cache_clear)
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -31,7 +32,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     if len(items) == 1:
         return map(work, items)
     context = copy_context()
-    return _pool().map(lambda item: context.copy().run(work, item), items)
+    return pool().map(lambda item: context.copy().run(work, item), items)
 
 
 @cache

@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from logitd.errors import LogitdError, Unavailable
@@ -87,6 +88,15 @@ class Helper:
             status = await self._process.wait()
             how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
             raise self._role.died(f"{how}, most likely for lack of memory. {self._role.remedy}") from None
+
+    def leave_cores(self, count: int) -> None:
+        """Keep off this many of the worker's cores, but no more than half. Only Linux can."""
+        if sys.platform == "linux":
+            cores = sorted(os.sched_getaffinity(0))
+            allowed = set(cores[min(count, len(cores) // 2) :])
+            for thread in Path("/proc", str(self._process.pid), "task").glob("*"):
+                with suppress(OSError):  # it has just ended
+                    os.sched_setaffinity(int(thread.name), allowed)
 
     async def stop(self) -> None:
         """End the process, and any that it started."""

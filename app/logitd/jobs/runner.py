@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
-from logitd.jobs.helper import Role
+from logitd.jobs.helper import Helper, Role
 from logitd.jobs.job import SAVING, Job, Summary, Task, now
 from logitd.jobs.ledger import Ledger, interrupted
 from logitd.jobs.pool import Pool
@@ -25,6 +25,7 @@ class Run:
     resources: ExitStack  # released when the training ends
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     halt: asyncio.Timeout | None = None
+    trainer: Helper | None = None
     reason: LogitdError | None = None
 
     def stop(self, reason: LogitdError) -> None:
@@ -44,12 +45,19 @@ class Run:
 
 
 class Runner:
-    def __init__(self, settings: Settings, ledger: Ledger, on_end: Callable[[Job, float], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        on_end: Callable[[Job, float], None],
+        is_serving: Callable[[], bool],
+    ) -> None:
         """`on_end` gets each job, and the seconds since it was queued, before anyone is told of its end."""
         self._settings, self._ledger, self._on_end = settings, ledger, on_end
+        self._is_serving = is_serving
         remedy = "Use fewer rows or columns, or give the service more memory"
         role = Role("logitd.jobs.trainer", "training", remedy, settings.training_nice)
-        self.pool = Pool(role, settings, settings.trainers, starts_warm=settings.trainers > 0)
+        self._pool = Pool(role, settings, settings.trainers, starts_warm=settings.trainers > 0)
         self._runs: dict[str, Run] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unfinished = 0
@@ -128,16 +136,31 @@ class Runner:
 
         async def advance(stage: str, share: float) -> None:
             run.advance(stage, share)
+            if run.trainer is None:  # not earlier, since a new process sizes its threads by its cores
+                run.trainer = trainer
+                self._make_way()
             if stage == SAVING:
                 await trainer.send(None)
 
-        async with asyncio.timeout(0 if run.reason else None) as run.halt, self.pool.helper() as trainer:
+        async with asyncio.timeout(0 if run.reason else None) as run.halt, self._pool.helper() as trainer:
             run.job.status, run.job.stage, run.job.started = "running", "starting", now()
             alarm = asyncio.get_running_loop().call_later(limit, run.stop, too_long)
             try:
                 return dict(await trainer.ask([task], advance))
             finally:
                 alarm.cancel()
+                run.trainer = None
+
+    async def tend(self) -> None:
+        self._make_way()
+        await self._pool.tend()
+
+    def _make_way(self) -> None:
+        """A low priority is not enough: on a busy core, a prediction waits milliseconds for its turn."""
+        spare = self._settings.workers if self._settings.training_nice and self._is_serving() else 0
+        for run in self._runs.values():
+            if run.trainer:
+                run.trainer.leave_cores(spare)
 
     async def _report(self, run: Run, lease: ExitStack) -> None:
         """Keep the ledger up to date, and watch it for a cancellation. The store may be down for a while."""
@@ -184,4 +207,4 @@ class Runner:
             run.stop(interrupted())
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=4)
-        await self.pool.close()
+        await self._pool.close()

@@ -4,6 +4,9 @@ import os
 import tempfile
 from collections.abc import Callable
 
+import polars as pl
+
+from logitd.core import threads
 from logitd.errors import Unavailable
 from logitd.jobs.job import SAVING, Summary, Task
 from logitd.jobs.line import Line
@@ -14,6 +17,9 @@ from logitd.store.store import Store
 
 
 def serve(line: Line, settings: Settings) -> Callable[[Task], Summary]:
+    # Both pools are sized now, for all the cores. Some may be taken away for a while.
+    pl.thread_pool_size()
+    threads.pool()
     store = Store(settings.models)
 
     def report(stage: str, share: float) -> None:

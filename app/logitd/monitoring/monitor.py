@@ -13,6 +13,7 @@ from logitd.store.store import Version
 
 FLUSH_SECONDS = 0.05
 KEPT_HOURS = 168
+_SERVING_SECONDS = 2
 _DRIFT = "drift"
 
 # The request's id, method, path, route and status, its start on the monotonic clock, and its seconds.
@@ -24,6 +25,11 @@ class Monitor:
         self._settings, self._served = settings, served
         self.tallies = Tallies(settings.shared_folder)
         self.exchanges: list[Exchange] = []
+        self._serving_until = 0.0
+
+    def is_serving(self) -> bool:
+        """Whether anything was predicted just now."""
+        return time.monotonic() < self._serving_until
 
     def trained(self, status: str, seconds: float, **details: str | None) -> None:
         series.TRAININGS.add(self.tallies, [status], 1)
@@ -65,6 +71,7 @@ class Monitor:
 
     def _flush_predictions(self) -> None:
         for version, (n_rows, counts) in self._served.take():
+            self._serving_until = time.monotonic() + _SERVING_SECONDS
             series.PREDICTIONS.add(self.tallies, [version.name, version.number], n_rows)
             if counts is not None:
                 self.tallies.add(_DRIFT, _labels(version), counts, _hour())

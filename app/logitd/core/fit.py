@@ -63,7 +63,7 @@ class Fit:
             axis=1,
         )
         iterations = np.array([[entry.iteration for entry in own] for own in entries]).max(axis=0)
-        return Trace(iterations, self.losses(), np.array([self.settle(theta) for theta in thetas]))
+        return Trace(iterations, self.losses(), self.settle(thetas))
 
     def _entries(self) -> list[list[Entry]]:
         """One-vs-rest fits are shown side by side, each resting once it has finished."""
@@ -134,23 +134,25 @@ def _solve(
 
 
 def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
-    """Where many coefficients are equally optimal, pick the documented ones."""
-    pure_l1 = method.l1_share == 1
-    if len(theta) > 1 and method.multi_class == "multinomial":
-        shift = theta.mean(axis=0)
+    """Where many coefficients are equally optimal, pick the documented ones. `theta` is (..., outputs, terms)."""
+    pure_l1, n_outputs = method.l1_share == 1, theta.shape[-2]
+    is_multinomial = n_outputs > 1 and method.multi_class == "multinomial"
+    if is_multinomial:
+        shift = theta.mean(axis=-2)
         if method.l1_share:
             # Only a shift between the two middle classes leaves an L1 penalty unchanged.
-            middle = np.sort(theta[:, 1:], axis=0)[[(len(theta) - 1) // 2, len(theta) // 2]]
-            shift[1:] = np.clip(shift[1:], *middle) if pure_l1 else 0.0
-        theta -= shift
+            ordered = np.sort(theta[..., 1:], axis=-2)
+            middle = ordered[..., (n_outputs - 1) // 2, :], ordered[..., n_outputs // 2, :]
+            shift[..., 1:] = np.clip(shift[..., 1:], *middle) if pure_l1 else 0.0
+        theta -= shift[..., None, :]
     # The intercept absorbs a shift of a column's levels, so the penalty alone places them. Under L2
     # that is at a mean of zero, which a weak penalty leaves Newton's method only near.
     pure_l2 = method.shrinks and not method.l1_share and method.solver == "newton"
     if (pure_l1 or pure_l2) and method.fit_intercept and data.layout.n_levels:
         for span in data.layout.level_spans:
-            common = (np.median if pure_l1 else np.mean)(theta[:, span], axis=1)
-            theta[:, span] -= common[:, None]
-            theta[:, 0] += common
-        if len(theta) > 1 and method.multi_class == "multinomial":
-            theta[:, 0] -= theta[:, 0].mean()
+            common = (np.median if pure_l1 else np.mean)(theta[..., span], axis=-1)
+            theta[..., span] -= common[..., None]
+            theta[..., 0] += common
+        if is_multinomial:
+            theta[..., 0] -= theta[..., 0].mean(axis=-1, keepdims=True)
     return theta + 0.0  # no negative zeros

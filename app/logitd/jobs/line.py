@@ -1,5 +1,6 @@
 """A helper process's side of the socket to its worker, which is its standard input."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -16,6 +17,8 @@ from logitd.errors import LogitdError, Unavailable
 from logitd.jobs.helper import HEADER_BYTES, framed
 from logitd.jobs.job import Task
 from logitd.monitoring.log import log_crash
+
+_OBJECTS_A_COLLECTION = 200_000
 
 
 class Line:
@@ -51,6 +54,9 @@ def main() -> None:
     line = Line()
     role, settings = line.receive()
     carry_out = import_module(role.module).serve(line, settings)
+    # Tasks make objects by the hundred thousand, and few cycles. Frequent collections would double their time.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     while True:
         try:
             line.send(carry_out(line.receive()))
@@ -63,3 +69,4 @@ def main() -> None:
             line.send(
                 LogitdError("internal_error", f"The {role.work} failed. The service's log has the cause.")
             )
+        gc.collect()  # an error's traceback is a cycle, and may hold a whole table

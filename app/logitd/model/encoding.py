@@ -67,9 +67,17 @@ class Encoding(Stored):
 
     @cached_property
     def terms(self) -> list[Term]:
+        terms = [Term(INTERCEPT, "intercept", ()), *self.dense_terms]
+        for i, feature in enumerate(self.features):
+            if isinstance(feature, CategoricalFeature):
+                terms += [Term(f"{feature.name}={level}", "level", (i,)) for level in feature.levels]
+        return _with_distinct_names(terms)
+
+    @cached_property
+    def dense_terms(self) -> list[Term]:
+        """Only `terms` makes their names distinct."""
         numeric = [(i, f) for i, f in enumerate(self.features) if isinstance(f, NumericFeature)]
-        terms = [Term(INTERCEPT, "intercept", ())]
-        terms += [Term(f.name, "value", (i,)) for i, f in numeric]
+        terms = [Term(f.name, "value", (i,)) for i, f in numeric]
         terms += [Term(f"{f.name}=missing", "gap", (i,)) for i, f in numeric if f.has_gaps]
         for i, f in numeric:
             terms += [
@@ -77,10 +85,7 @@ class Encoding(Stored):
             ]
         for pair in self.products:
             terms.append(Term(":".join(map(self._name, pair)), "product", (pair[0].feature, pair[1].feature)))
-        for i, feature in enumerate(self.features):
-            if isinstance(feature, CategoricalFeature):
-                terms += [Term(f"{feature.name}={level}", "level", (i,)) for level in feature.levels]
-        return _with_distinct_names(terms)
+        return terms
 
     def _name(self, factor: Factor) -> str:
         feature = self.features[factor.feature]
@@ -166,6 +171,8 @@ class Encoding(Stored):
 
 def _with_distinct_names(terms: list[Term]) -> list[Term]:
     """A column called `a=b` must not hide level b of column a."""
+    if len({term.name for term in terms}) == len(terms):
+        return terms
     seen: Counter[str] = Counter()
     for index, term in enumerate(terms):
         name = term.name

@@ -107,7 +107,7 @@ class Model:
         encoding = self.encoding
         deviations = encoding.dense(inputs) - encoding.means
         parts = np.zeros((len(deviations), len(encoding.features), len(self.theta)))
-        for term, deviation, slopes in zip(encoding.terms[1:], deviations.T, self._slopes.T, strict=False):
+        for term, deviation, slopes in zip(encoding.dense_terms, deviations.T, self._slopes.T, strict=True):
             for owner in term.features:
                 parts[:, owner] += np.outer(deviation, slopes) / len(term.features)
         for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):

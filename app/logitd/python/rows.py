@@ -1,6 +1,7 @@
 """Python's many kinds of table, as the rows and files that the service takes. It never imports pandas."""
 
 import csv
+import gc
 import json
 import re
 import warnings
@@ -53,7 +54,11 @@ def _column(series: Any) -> Any:
     if name.startswith(("float", "int", "uint")) and (array := series.to_numpy()).dtype.kind == name[0]:
         return array
     cells = series.to_list()
-    return cells if set(map(type, cells)) <= {str, type(None)} else _plain(cells)
+    return cells if _is_text(cells) else _plain(cells)
+
+
+def _is_text(cells: list[Any]) -> bool:
+    return set(map(type, cells)) <= {str, type(None)}
 
 
 def as_json_rows(rows: Rows) -> list[Any]:
@@ -97,10 +102,23 @@ def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
     return form
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """While a list is made for each row. Collections would take five times as long as the work."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def read_json_lines(lines: IO[bytes]) -> Answer:
     """What `format=jsonl` wrote, as lists."""
     lines.seek(0)
-    rows = orjson.loads(b"[" + b",".join(lines) + b"]")
+    rows = orjson.loads(b"[%b]" % lines.read().rstrip().replace(b"\n", b","))
     return {
         "predictions": [row["prediction"] for row in rows],
         "probabilities": [row["probabilities"] for row in rows],
@@ -133,7 +151,7 @@ def _plain(value: Any) -> Any:
 
 
 def _as_text(cells: list[Any]) -> list[str | None]:
-    return [cell if cell is None or type(cell) is str else str(cell) for cell in cells]
+    return cells if _is_text(cells) else [None if cell is None else str(cell) for cell in cells]
 
 
 def _write(rows: Rows, path: Path) -> bool:

@@ -19,6 +19,7 @@ from logitd.python.rows import (
     as_columns,
     as_file,
     as_form,
+    collector_paused,
     no_progress,
 )
 from logitd.scoring.fields import ScoreFields
@@ -84,6 +85,7 @@ class SavedModel(Predictor):
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
         return self._view(route, self._record.json_rows.read(rows), fields)
 
+    @collector_paused()
     def _answer_frame(self, frame: Rows, fields: dict[str, Any]) -> Answer:
         inputs = self._record.json_rows.read_columns(as_columns(frame), list(map(str, frame.columns)))
         return self._view("predict", inputs, fields)

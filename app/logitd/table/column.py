@@ -138,7 +138,11 @@ class Column:
 
     def _count(self, cells: Iterable[Cell], most: int) -> int:
         keys: set[str] = set()
+        seen: set[Cell] = set()
         for cell in cells:
+            if cell in seen:
+                continue
+            seen.add(cell)
             key = self.key(cell)
             if key and not (self.is_text and is_missing_word(key) and self.is_numeric):
                 keys.add(key)

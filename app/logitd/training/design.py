@@ -76,7 +76,7 @@ def encode(encoding: Encoding, data: Prepared) -> Encoded:
     parts = data.parts if unchanged else data.parts.step(expand)[0]
     with fitting():
         means, spreads = moments(PartRows(parts, attrgetter("train"), data.n_train))
-    kinds = np.array([term.kind for term in encoding.terms[1 : 1 + len(means)]], str)
+    kinds = np.array([term.kind for term in encoding.dense_terms], str)
     scales = np.where(kinds == "value", spreads / np.sqrt(known_share), 1.0)
     # A product is measured in its factors' scales, so that a rare pairing is not blown up.
     for index, pair in enumerate(encoding.products, len(means) - len(encoding.products)):
@@ -92,7 +92,7 @@ def _gap_fills(encoding: Encoding, data: Prepared) -> tuple[Floats, Floats]:
     gappy = {
         i for i, feature in enumerate(encoding.features) if feature.kind == "numeric" and feature.has_gaps
     }
-    terms = [i for i, term in enumerate(encoding.terms[1 : 1 + size]) if gappy.intersection(term.features)]
+    terms = [i for i, term in enumerate(encoding.dense_terms) if gappy.intersection(term.features)]
     if not terms:
         return fills, shares
 
@@ -144,7 +144,7 @@ def reference_terms(encoding: Encoding, levels: dict[str, int]) -> tuple[int, ..
     spans = zip(encoding.categorical, encoding.layout.level_spans, strict=True)
     ramps = {
         term.features: index
-        for index, term in reversed(list(enumerate(encoding.terms)))
+        for index, term in reversed(list(enumerate(encoding.dense_terms, 1)))
         if term.kind == "ramp"
     }
     return (*(span.start + levels[f.name] for f, span in spans if f.name in levels), *ramps.values())

@@ -18,8 +18,8 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from logitd.limits import Limits
 from logitd.model import views
+from logitd.table.kinds import Kind
 from logitd.table.reader import read_table
-from logitd.table.table import Kind
 from logitd.training.columns import choose_columns
 from logitd.training.fields import TrainFields
 from logitd.training.recipe import train

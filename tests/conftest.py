@@ -129,7 +129,7 @@ def s3(program, tmp_path_factory, until):
                 return store.put("ready", bytes(100_000))
 
         until(takes_writes, 120)
-        yield SimpleNamespace(process=process, env=env)
+        yield SimpleNamespace(process=process, env=env, takes_writes=takes_writes)
     finally:
         process.kill()
         process.wait()

@@ -1,11 +1,13 @@
 """Real servers for the tests, and tables to send them."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import httpx
@@ -17,10 +19,17 @@ CHURN = ROOT / "examples" / "churn.csv"
 CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
 
 
+TRAINING, PREDICTING = "10", "0"  # how nice each role's process is
+
+# Below those that the system hands to outgoing connections, and never the same one twice.
+_PORTS = count(random.randrange(15_000, 28_000))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 class Server(httpx.Client):
@@ -60,6 +69,16 @@ def as_bytes(table):
 
 def codes(answer):
     return [warning["code"] for warning in answer["warnings"]]
+
+
+def helpers(server, nice):
+    """The running helper processes of one role, which the last of their arguments tells."""
+    found = []
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if process.cmdline()[-2:] == ["logitd.processes", nice]:
+                found.append(process)
+    return found
 
 
 def is_gone(process):

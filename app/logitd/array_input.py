@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.rows import balancing_factors
 from logitd.errors import InvalidInput, listed
 
 
@@ -105,7 +106,7 @@ def weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
 
 def class_weights(wanted: Mapping[Any, float] | str, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
     if wanted == "balanced":
-        return np.asarray(totals.sum() / len(totals) / np.where(totals > 0, totals, 1.0))
+        return balancing_factors(totals)
     if not isinstance(wanted, Mapping):
         raise _invalid(f"class_weight must be 'balanced', a dict or None, not {wanted!r}.")
     known = classes.tolist()

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from logitd.limits import Limits
@@ -74,6 +74,14 @@ class Settings(BaseSettings):
             coefficients=self.max_coefficients,
             design_bytes=int(self.max_design_mb * MB),
         )
+
+
+def first_fault(error: ValidationError) -> str:
+    """Why `Settings()` was refused, in the user's terms."""
+    fault = error.errors()[0]
+    return "".join(f"LOGITD_{name}: ".upper() for name in fault["loc"]) + fault["msg"].removeprefix(
+        "Value error, "
+    )
 
 
 def is_loopback(host: str) -> bool:

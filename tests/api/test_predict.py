@@ -41,6 +41,26 @@ def test_every_way_to_write_a_row(server, model, features):
     assert chance(server, model, features) == chance(server, model, ROW)
 
 
+@pytest.mark.parametrize("length", [3, 2000])
+@pytest.mark.parametrize("feature", ["age", "plan"])
+def test_a_list_is_no_value_however_long(server, model, feature, length):
+    row = ROW | {feature: list(range(length))}
+    reply = server.post("/predict", json={"model": model["model"], "features": row})
+    assert f"a nested list for '{feature}'" in reply.json()["detail"]
+    inputs = [{"name": k, "shape": [2], "datatype": "FP64", "data": [ROW[k], v]} for k, v in row.items()]
+    reply = server.post(f"/v2/models/default/versions/{model['version']}/infer", json={"inputs": inputs})
+    assert f"a nested list for '{feature}'" in reply.json()["error"]
+
+
+def test_the_query_string_is_never_ignored(server, model):
+    for query in ("model=other", "threshold=0.9"):
+        assert "JSON body" in server.post(f"/predict?{query}", json={"features": ROW}).json()["detail"]
+    assert server.upload("/train?name=by-query&C=2", FRAME, C="").json()["model"] == "by-query@1"
+    assert server.get("/models/by-query").json()["params"]["C"] == 2
+    assert "twice" in server.upload("/train?C=2", FRAME, C=3).json()["detail"]
+    assert server.upload("/preview?colour=red", FRAME).json()["code"] == "unknown_field"
+
+
 def test_a_value_means_what_it_meant_in_the_csv(server):
     frame = FRAME.assign(
         depot=1 + FRAME.index % 3, vip=FRAME.plan == "plus", age=FRAME.age.mask(FRAME.index < 40, -999)

@@ -65,6 +65,13 @@ def serving_on_dask(folder, env):
         settings = env | {"LOGITD_DASK_SCHEDULER": address}
         server = stack.enter_context(serving(folder, env=settings))
         server.workers, server.add_worker, server.scheduler = workers, add_worker, address
-        with pytest.importorskip("distributed").Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
+
+        def wait_for_workers():
+            with pytest.importorskip("distributed").Client(
+                address, timeout=60, set_as_default=False
+            ) as client:
+                client.wait_for_workers(2, timeout=60)
+
+        server.wait_for_workers = wait_for_workers
+        wait_for_workers()
         yield server

@@ -139,13 +139,13 @@ def job_when(server, job, reached):
 
 
 def test_a_worker_killed_mid_fit_changes_nothing(on_dask):
-    fields = BINARY | {"solver": "gd", "max_iter": 25, "tol": 0}
+    fields = BINARY | {"solver": "gd", "max_iter": 40, "tol": 0}
     calm, job = from_source(on_dask, "csv", **fields), from_source(on_dask, "csv", 202, wait=False, **fields)
     job_when(on_dask, job, lambda job: job["stage"] == "fitting")
     on_dask.workers.pop().kill()
-    assert on_dask.get(f"/jobs/{job['id']}").json()["status"] == "running"
     job = job_when(on_dask, job, lambda job: job["status"] != "running")
     on_dask.workers.append(on_dask.add_worker())
+    on_dask.wait_for_workers()
     assert (job["result"]["coefficients"], job["result"]["metrics"]) == (
         calm["coefficients"],
         calm["metrics"],

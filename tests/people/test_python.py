@@ -121,6 +121,17 @@ def test_a_float_is_no_thousand_to_a_model_of_decimal_commas(client, tmp_path):
         assert scored["probabilities"] == client.predict_proba([1.234], model="comma")
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_a_single_column_keeps_the_gaps_at_its_end(server, client, make):
+    rows = pd.read_csv(CHURN)
+    summary = client.train(rows, name="single", features="monthly_fee")
+    frame = make({"monthly_fee": [50.0] * 2500 + [None] * 3})
+    saved = logitd.load(summary["model"], models=server.models)
+    assert client.predict(frame, model="single") == saved.predict(frame)
+    assert saved.score_into(frame, io.BytesIO())["rows"] == 2503
+    assert saved.summary().items() >= {key: summary[key] for key in ("file", "software")}.items()
+
+
 def test_a_carriage_return_stays_in_its_cell(client):
     assert client.score_as_lists(FRAME.assign(note="one\rtwo"))["rows"] == len(FRAME)
 

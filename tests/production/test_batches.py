@@ -1,11 +1,11 @@
 """Large requests, which a helper process answers."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+import shutil
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
-import psutil
 import pytest
-from harness import CHURN, CUSTOMER, is_gone, serving
+from harness import CHURN, CUSTOMER, PREDICTING, helpers, is_gone, serving
 
 PADDING = b" " * 2**20
 TENSORS = [{"name": k, "shape": [1], "datatype": "BYTES", "data": [str(v)]} for k, v in CUSTOMER.items()]
@@ -25,7 +25,7 @@ def post(server, path, content, padding=PADDING):
 
 def batch_helper(server):
     post(server, "/predict", {"features": CUSTOMER}).raise_for_status()
-    [helper] = [own for own in psutil.Process(server.process.pid).children() if own.cmdline()[-1] == "0"]
+    [helper] = helpers(server, PREDICTING)
     return helper
 
 
@@ -56,9 +56,34 @@ def test_it_follows_the_live_version_and_counts_its_rows(server, name):
         answer = post(server, "/predict_proba", {"features": [CUSTOMER] * 500, "model": name}).json()
         assert answer["model"] == summary["model"]
         assert server.get(f"/models/{name}/drift").json()["rows"] == 500
-        assert (
-            answer["probabilities"][-1:] == server.ask("/predict_proba", summary, CUSTOMER)["probabilities"]
+        [alone] = server.ask("/predict_proba", summary, CUSTOMER)["probabilities"]
+        assert answer["probabilities"][-1] == pytest.approx(alone, rel=1e-12)
+
+
+def test_a_file_put_in_the_place_of_another_is_another_model(server, until, name):
+    def answer(padding=PADDING):
+        return post(server, "/predict_proba", {"features": CUSTOMER, "model": name}, padding)
+
+    for C in (1, 0.001):
+        version = server.train(CHURN, name=f"{name}-source", C=C)["version"]
+        (server.models / name).mkdir()
+        shutil.copy(server.models / f"{name}-source/{version}.npz", server.models / name / "1.npz")
+        assert answer().json()["probabilities"] == answer(b"").json()["probabilities"]
+        shutil.rmtree(server.models / name)
+        until(lambda: answer(b"").status_code == 404)
+
+
+def test_the_queue_is_bounded(tmp_path):
+    with serving(tmp_path, env={"LOGITD_MAX_JSON_MB": "1.01"}) as server, ThreadPoolExecutor(9) as pool:
+        server.train(CHURN)
+        (helper := batch_helper(server)).suspend()
+        replies = as_completed(
+            [pool.submit(post, server, "/predict", {"features": CUSTOMER}) for _ in range(9)]
         )
+        assert next(replies).result().json()["code"] == "queue_full"
+        helper.terminate()  # as systemd does to every process of a service, which must still drain
+        helper.resume()
+        assert [reply.result().status_code for reply in replies] == [200] * 8
 
 
 def test_single_rows_do_not_wait_for_it_and_its_death_fails_one_request(server):

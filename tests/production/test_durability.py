@@ -59,14 +59,17 @@ def test_a_full_disk_loses_nothing(tmp_path, small_disk):
         assert server.delete("/models/default@2").status_code == 204
 
 
-def test_a_full_temporary_folder_stops_only_uploads(tmp_path, small_disk, both):
+def test_a_full_temporary_folder_stops_only_uploads(tmp_path, small_disk, both, until):
     with serving(tmp_path, "--workers", "2", env={"TMPDIR": str(small_disk)}) as server:
         summary, clients = server.train(CHURN), both(server)
         filler = fill(small_disk)
-        assert server.upload("/train", CHURN).json()["code"] == "no_space"
+        for path in ("/train", "/preview", "/metrics", "/score"):
+            assert server.upload(path, CHURN).json()["code"] == "no_space"
+        as_csv = {"content-type": "text/csv"}
+        assert server.post("/invocations", content=CHURN.read_bytes(), headers=as_csv).status_code == 503
         for client in clients:
             assert client.ask("/predict", summary, CUSTOMER)["predictions"] == ["yes"]
         assert server.get("/metrics/prometheus").status_code == 200
         filler.unlink()
         assert server.train(CHURN)["version"] == 2
-        assert server.get("/models/default@1/drift").json()["rows"] == 2
+        until(lambda: server.get("/models/default@1/drift").json()["rows"] == 2)

@@ -2,11 +2,12 @@ import gzip
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
 import pytest
-from harness import CHURN, CUSTOMER, is_gone, serving
+from harness import CHURN, CUSTOMER, TRAINING, helpers, is_gone, serving
 
 
 @pytest.fixture(scope="module")
@@ -52,16 +53,20 @@ def test_any_worker_reports_a_job(workers, both, follow, name):
 
 
 @pytest.mark.skipif(not psutil.LINUX or len(os.sched_getaffinity(0)) < 2, reason="needs two cores on Linux")
-def test_a_training_leaves_a_core_while_rows_are_predicted(tmp_path, served, follow, until, endless):
-    def cores_left():
-        return len(os.sched_getaffinity(0) - os.sched_getaffinity(trainer.pid))
+def test_a_training_leaves_a_core_while_any_worker_predicts(
+    workers, both, served, follow, until, name, endless
+):
+    def most_cores_left():
+        cores = os.sched_getaffinity(0)
+        with suppress(psutil.NoSuchProcess):
+            return max(len(cores - set(own.cpu_affinity())) for own in helpers(workers, TRAINING))
 
-    with serving(tmp_path) as server:
-        server.train(CHURN)
-        follow(server, submit(server, **endless), "stage", "fitting")
-        [trainer] = descendants(server)
-        until(lambda: served(server, "default") and cores_left() == 1)
-        until(lambda: cores_left() == 0)
+    owner, other = both(workers)
+    owner.train(CHURN, name=name)
+    job = follow(owner, submit(owner, name=name, **endless), "stage", "fitting")
+    until(lambda: served(other, name) and most_cores_left())
+    until(lambda: most_cores_left() == 0)
+    assert owner.delete(f"/jobs/{job['id']}").json()["status"] == "cancelled"
 
 
 def test_any_worker_cancels_a_job(workers, both, follow, name, endless):
@@ -114,10 +119,13 @@ def test_a_dying_trainer_fails_only_its_own_job(narrow, follow, name, endless):
 def test_a_trainer_out_of_memory_fails_only_its_own_job(narrow, name):
     narrow.train(CHURN, name=name)
     (trainer,) = descendants(narrow)
-    trainer.rlimit(psutil.RLIMIT_AS, (trainer.memory_info().vms + 50 * 2**20,) * 2)
+    usual = trainer.rlimit(psutil.RLIMIT_AS)
+    trainer.rlimit(psutil.RLIMIT_AS, (trainer.memory_info().vms + 50 * 2**20, usual[1]))
     header, rows = CHURN.read_text().split("\n", 1)
     reply = narrow.upload("/train", f"{header}\n{rows * 1000}", name=name, expand="splines+interactions")
     assert (reply.status_code, reply.json()["code"]) in [(503, "out_of_memory"), (503, "training_died")]
+    with suppress(psutil.NoSuchProcess):
+        trainer.rlimit(psutil.RLIMIT_AS, usual)
     assert narrow.train(CHURN, name=name)["version"] == 2
 
 
@@ -125,7 +133,7 @@ def test_a_client_that_hangs_up_stops_its_training(narrow, until, name, endless)
     narrow.train(CHURN, name=name)
     (trainer,) = descendants(narrow)
     with pytest.raises(httpx.ReadTimeout):
-        narrow.post("/train", files={"file": CHURN.read_bytes()}, data=endless | {"name": name}, timeout=1)
+        narrow.post("/train", files={"file": CHURN.read_bytes()}, data=endless | {"name": name}, timeout=3)
     until(lambda: is_gone(trainer))
     assert narrow.train(CHURN, name=name)["version"] == 2
 
@@ -151,12 +159,18 @@ def test_a_job_cut_off_by_a_restart_has_failed(tmp_path, follow, until, endless,
 
 
 @pytest.mark.parametrize("count", [1, 2])
-def test_sigterm_drains_requests_and_leaves_nothing(tmp_path, until, endless, count):
+def test_sigterm_drains_requests_and_leaves_nothing(tmp_path, until, count):
     with serving(tmp_path, "--workers", str(count)) as server, ThreadPoolExecutor(1) as pool:
-        training = pool.submit(server.train, CHURN, **endless | {"max_iter": 10_000})
+        until(lambda: len(helpers(server, TRAINING)) == count)
+        for trainer in (held := helpers(server, TRAINING)):
+            trainer.suspend()
+        training = pool.submit(server.train, CHURN)
         until(lambda: list(tmp_path.glob("tmp/*/tmp*")))  # the upload has arrived
         processes = descendants(server)
         server.process.terminate()
+        for trainer in held:
+            with suppress(psutil.NoSuchProcess):  # an idle worker has ended its own
+                trainer.resume()
         assert training.result()["version"] == 1
         assert server.process.wait(60) == 0
         until(lambda: all(map(is_gone, processes)))

@@ -49,7 +49,7 @@ def reference_psi(training, served):
     return ((actual - expected) * np.log(actual / expected)).sum()
 
 
-def test_counts_add_up_across_workers(workers, both, name):
+def test_counts_add_up_across_workers(workers, both, name, until):
     summary, clients = workers.train(CHURN, name=name), both(workers)
     route = {"route": "/predict_proba", "method": "POST"}
 
@@ -63,12 +63,12 @@ def test_counts_add_up_across_workers(workers, both, name):
             ]
         )
 
-    before = readings()
+    before = until(lambda: [now] if ((now := readings()) == readings()).all() else None)[0]
     for client in clients:
         for size in (1, 1, 3, 100):
             client.ask("/predict_proba", summary, [CUSTOMER] * size)
         client.post("/predict_proba", json={})
-    assert (readings() - before).tolist() == [8, 2, 10, 10]
+    until(lambda: (readings() - before).tolist() == [8, 2, 10, 10])
     for client in clients:
         assert scrape(client, "logitd_predictions_total", model=name, version="1") == 210
         assert drift(client, summary)[0]["rows"] == 210

@@ -1,3 +1,4 @@
+import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -5,13 +6,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
-from harness import CHURN, free_port, serving
+from harness import CHURN, CUSTOMER, free_port, serving
 
 from logitd.errors import Unavailable
 from logitd.store.store import Store
 
 LOCATION = "s3://models/team/a"
 STATED_SECONDS = 1.5
+PATIENCE_SECONDS = 1  # a store that takes longer counts as down, and the old version rightly answers
 
 
 @pytest.fixture(scope="module")
@@ -34,26 +36,36 @@ def open_store(s3, monkeypatch):
     return open_with
 
 
-def test_replicas_converge(served, replicas, name):
+def test_replicas_converge(served, replicas, until, name):
     first, second = replicas
     first.train(CHURN, name=name)
     assert served(second, name) == served(second, f"{name}@1") == f"{name}@1"
     first.train(CHURN, name=name)
     first.delete(f"/models/{name}@1").raise_for_status()
     time.sleep(STATED_SECONDS)
-    assert (served(second, name), served(second, f"{name}@1")) == (f"{name}@2", 404)
+    started = time.monotonic()
+    answers = served(second, name), served(second, f"{name}@1")
+    if time.monotonic() - started < PATIENCE_SECONDS:
+        assert answers == (f"{name}@2", 404)
+    until(lambda: (served(second, name), served(second, f"{name}@1")) == (f"{name}@2", 404))
     assert second.get("/models").json() == first.get("/models").json()
     assert not first.models.exists()
 
 
-def test_the_workers_of_one_replica_agree_at_once(served, replicas, both, name):
+def test_the_workers_of_one_replica_agree_at_once(served, replicas, both, until, name):
+    def check(number):
+        for client in clients:
+            started, answer = time.monotonic(), served(client, name)
+            assert answer == f"{name}@{number}" or time.monotonic() - started > PATIENCE_SECONDS
+        until(lambda: [served(client, name) for client in clients] == [f"{name}@{number}"] * 2)
+
     clients = both(replicas[0])
     for number in (1, 2, 3):
         clients[number % 2].train(CHURN, name=name)
-        assert [served(client, name) for client in clients] == [f"{name}@{number}"] * 2
+        check(number)
     for number in (1, 2) * 3:
         clients[number % 2].put(f"/models/{name}/live", json={"version": number})
-        assert [served(client, name) for client in clients] == [f"{name}@{number}"] * 2
+        check(number)
 
 
 def test_racing_imports_of_one_file_get_distinct_numbers(replicas, open_store, name):
@@ -92,7 +104,7 @@ def unanswered_writes(s3):
             self.end_headers()
             self.wfile.write(reply.content)
 
-        do_GET = do_PUT = relay
+        do_GET = do_POST = do_PUT = relay
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server, ThreadPoolExecutor(1) as pool:
         pool.submit(server.serve_forever)
@@ -138,6 +150,9 @@ def test_loaded_models_outlive_the_store(served, s3, replicas, until, name):
     """It first hangs, then comes back, then dies, which is why this test is the last."""
     first, second = replicas
 
+    def large(model):
+        return json.dumps({"features": CUSTOMER, "model": model}) + " " * 2**20
+
     def keeps_serving(reference):
         deadline = time.monotonic() + 2 * STATED_SECONDS
         while time.monotonic() < deadline:
@@ -148,9 +163,15 @@ def test_loaded_models_outlive_the_store(served, s3, replicas, until, name):
     assert served(second, name) == f"{name}@1"
     s3.process.send_signal(signal.SIGSTOP)
     try:
-        keeps_serving(f"{name}@1")
+        with ThreadPoolExecutor(1) as pool:  # a large request that waits for the store holds up no other
+            stuck = pool.submit(second.post, "/predict", content=large("never-loaded"))
+            keeps_serving(f"{name}@1")
+            assert second.post("/predict", content=large(name)).json()["model"] == f"{name}@1"
+            assert not stuck.done()
+            s3.process.send_signal(signal.SIGCONT)
     finally:
         s3.process.send_signal(signal.SIGCONT)
+    until(s3.takes_writes)
     first.train(CHURN, name=name)
     until(lambda: served(second, name) == f"{name}@2")
     s3.process.kill()

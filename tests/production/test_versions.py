@@ -182,7 +182,9 @@ def test_loaded_models_stay_within_their_bound(server, name):
     async def load_all():
         loaded = Loaded(Store(str(server.models)), Settings(cache_mb=0.2), print)
         versions = [ref(await loaded.fetch(f"{name}@{number}")) for number in range(1, 7)]
-        await asyncio.sleep(0.1)
+        async with asyncio.timeout(60):
+            while any(version() for version in versions[:3]):  # a thread may not have let go yet
+                await asyncio.sleep(0.02)
         return [version() is not None for version in versions]
 
     assert asyncio.run(load_all()) == [False] * 3 + [True] * 3

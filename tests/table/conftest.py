@@ -3,7 +3,8 @@ import itertools
 import pytest
 
 from logitd.limits import Limits
-from logitd.table.reader import ReadOptions, read_table
+from logitd.table.options import ReadOptions
+from logitd.table.reader import read_table
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import xlsxwriter
 from logitd.errors import InvalidInput, TooLarge
 from logitd.limits import Limits
 from logitd.table.isolation import read_isolated
-from logitd.table.table import Kind
+from logitd.table.kinds import Kind
 
 
 def parquet(frame):

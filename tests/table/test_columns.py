@@ -3,7 +3,7 @@ import pytest
 
 from logitd.errors import InvalidInput
 from logitd.table.cells import level_key
-from logitd.table.table import Kind
+from logitd.table.kinds import Kind
 
 MANY = [i * 37 % 101 for i in range(300)]  # longer than the sample that types are guessed from
 DISTINCT = [1000 + 7 * i for i in range(30)]

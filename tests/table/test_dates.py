@@ -5,7 +5,7 @@ import pytest
 
 from logitd.errors import InvalidInput
 from logitd.table.dates import parse_date
-from logitd.table.table import Kind
+from logitd.table.kinds import Kind
 
 DAY = (date(2024, 3, 25) - date(1970, 1, 1)).days
 DAYS = [

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from logitd.table.reader import ReadOptions, read_table
-from logitd.table.table import Kind
+from logitd.table.kinds import Kind
+from logitd.table.options import ReadOptions
+from logitd.table.reader import read_table
 
 DATA = Path(os.environ.get("LOGITD_TEST_DATA", ""))
 pytestmark = pytest.mark.skipif("LOGITD_TEST_DATA" not in os.environ, reason="LOGITD_TEST_DATA is not set")

@@ -9,7 +9,19 @@ from logitd import __version__
 from logitd.api.access import is_open
 from logitd.api.gate import Gate
 from logitd.api.problems import handle_errors
-from logitd.api.routes import export, mlflow, models, operations, page, predict, quality, score, train, v2
+from logitd.api.routes import (
+    export,
+    mlflow,
+    models,
+    operations,
+    page,
+    predict,
+    preview,
+    quality,
+    score,
+    train,
+    v2,
+)
 from logitd.api.service import Service
 from logitd.api.shortcut import Shortcut
 from logitd.settings import Settings
@@ -41,7 +53,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Gate, service=service)
     handle_errors(app)
     _declare_key(app)
-    for routes in (train, predict, score, quality, models, export, v2, mlflow, operations, page):
+    for routes in (train, preview, predict, score, quality, models, export, v2, mlflow, operations, page):
         app.include_router(routes.router)
     return app
 

@@ -7,29 +7,35 @@ that it serves just what the worker would, and sends back the answer with its co
 import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from fastapi import Response
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
 
-from logitd.api.predictor import Predictor
-from logitd.errors import LogitdError
-from logitd.jobs.helper import Role
-from logitd.jobs.line import Line
-from logitd.jobs.pool import Pool
+from logitd.api.serving import Serving
+from logitd.errors import LogitdError, Unavailable
 from logitd.model import npz
 from logitd.monitoring.served import Counted
-from logitd.settings import Settings
+from logitd.processes.helper import Role
+from logitd.processes.line import Line
+from logitd.processes.pool import Pool
+from logitd.settings import MB, Settings
 from logitd.store.store import Version
 
-# Takes a `Predictor`, the body, and the rest of its arguments. It and those are pickled.
-Answer = Callable[..., Coroutine[Any, Any, Response]]
+# Takes a `Serving`, the body, and the rest of its arguments. It and those are pickled.
+Handler = Callable[..., Coroutine[Any, Any, Response]]
 
 _ROLE = Role(__name__, "prediction", "Send fewer rows at a time, or give the service more memory")
+_WAITING_BODIES = 8  # of the largest size
+_PATIENCE_SECONDS = 0.3  # with the store, while others wait for the helper
+_KEPT_VERSIONS = 3
 
 
 @dataclass(frozen=True)
 class _Batch:
-    answer: Answer
+    handler: Handler
     arguments: tuple[Any, ...]
     n_chunks: int
 
@@ -40,61 +46,84 @@ class _Answered:
     counted: list[Counted]
 
 
+class _SlowStore(LogitdError):
+    """`detail` is the reference that is still being looked up."""
+
+
 class Batches:
     """The worker's side."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self.pool = Pool(_ROLE, predictor.settings, size=1, starts_warm=False)
+    def __init__(self, serving: Serving) -> None:
+        self._serving = serving
+        self.pool = Pool(_ROLE, serving.settings, size=1, starts_warm=False)
+        self._room = _WAITING_BODIES * serving.settings.max_json_mb * MB
+        self._serials: WeakKeyDictionary[Version, int] = WeakKeyDictionary()  # a name and number can recur
+        self._unused_serials = count()
 
-    async def answer(self, answer: Answer, chunks: list[bytes], arguments: tuple[Any, ...]) -> Response:
-        version: Version
+    async def answer(
+        self, request: Request, handler: Handler, chunks: list[bytes], arguments: tuple[Any, ...]
+    ) -> Response:
+        if (size := sum(map(len, chunks))) > self._room:
+            raise Unavailable(
+                "queue_full", "Too many large requests are waiting. Try again, or raise LOGITD_WORKERS."
+            )
+        task = [_Batch(handler, arguments, len(chunks)), *chunks]
+        self._room -= size
+        try:
+            return await self._attempt(request, task, None)
+        except _SlowStore as slow:
+            return await self._attempt(request, task, await self._serving.version(slow.detail))
+        finally:
+            self._room += size
 
-        async def look_up(reference: str, known: object) -> None:
+    async def _attempt(self, request: Request, task: list[object], version: Version | None) -> Response:
+        async def look_up(reference: str, known: list[int]) -> None:
             nonlocal version
             try:
-                version = await self._predictor.version(reference)
+                version = version or await asyncio.wait_for(
+                    self._serving.version(reference), _PATIENCE_SECONDS
+                )
+            except TimeoutError:
+                await helper.send(_SlowStore("slow_store", reference))
             except LogitdError as error:
                 await helper.send(error)
             else:
-                is_new = known != _identity(version)
-                data = await asyncio.to_thread(npz.to_bytes, version.record) if is_new else None
-                await helper.send((_identity(version), data))
+                serial = self._serials.setdefault(version, next(self._unused_serials))
+                data = None if serial in known else await asyncio.to_thread(npz.to_bytes, version.record)
+                await helper.send((serial, version.name, version.number, data))
 
         async with self.pool.helper() as helper:
-            done: _Answered = await helper.ask([_Batch(answer, arguments, len(chunks)), *chunks], look_up)
-        self._predictor.served.counted.extend((version, counted) for counted in done.counted)
+            if await request.is_disconnected():
+                raise ClientDisconnect
+            done: _Answered = await helper.ask(task, look_up)
+        self._serving.served.counted.extend((version, own) for own in done.counted if version)
         return done.response
 
 
-class _Remote(Predictor):
-    """The helper's side. It keeps the version that it used last."""
+class _Remote(Serving):
+    """The helper's side."""
 
     def __init__(self, settings: Settings, line: Line) -> None:
         super().__init__(settings)
         self._line = line
-        self._last: Version | None = None
+        self._versions: dict[int, Version] = {}  # by serial, the one used last at the end
 
     async def version(self, reference: str) -> Version:
-        self._line.send((reference, self._last and _identity(self._last)))
+        self._line.send((reference, list(self._versions)))
         if isinstance(reply := self._line.receive(), LogitdError):
             raise reply
-        (name, number, lineage), data = reply
-        if data or not self._last:
-            self._last = Version(name, number, npz.from_bytes(data), lineage)
-        return self._last
+        serial, name, number, data = reply
+        version = self._versions.pop(serial, None) or Version(name, number, npz.from_bytes(data))
+        self._versions = dict([*self._versions.items(), (serial, version)][-_KEPT_VERSIONS:])
+        return version
 
     async def outcome(self, batch: _Batch) -> _Answered:
         body = b"".join([self._line.receive() for _ in range(batch.n_chunks)])
         try:
-            response = await batch.answer(self, body, *batch.arguments)
+            response = await batch.handler(self, body, *batch.arguments)
         finally:
             counted = [own for _, own in self.served.take()]
         return _Answered(response, counted)
-
-
-def _identity(version: Version) -> tuple[str, int, str]:
-    return version.name, version.number, version.lineage
 
 
 def serve(line: Line, settings: Settings) -> Callable[[_Batch], _Answered]:

@@ -5,11 +5,10 @@ from typing import Any
 
 from logitd.errors import InvalidInput
 from logitd.limits import Limits
-from logitd.table.grid import no_rows
-from logitd.table.options import ReadOptions
 from logitd.table.pieces import plan_pieces, read_piece
+from logitd.table.refusals import no_rows
 from logitd.table.table import Table
-from logitd.training.fields import FileFields, TrainFields
+from logitd.training.fields import TrainFields
 from logitd.training.labels import choose_target
 
 _ROWS = 6
@@ -17,8 +16,8 @@ _CELL_CHARACTERS = 200
 
 
 def preview(path: Path, scratch: Path, fields: TrainFields, limits: Limits) -> dict[str, Any]:
-    """Of a large file, only the first piece is read."""
-    options = ReadOptions(**fields.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
+    """Of a large file, only the first piece is described."""
+    options = fields.read_options
     first, *rest = plan_pieces(path, scratch, options, limits)
     table = read_piece(first)
     if table is None:

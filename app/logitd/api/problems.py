@@ -54,16 +54,19 @@ def problem(
     return json_response(body, 400 if status == 422 else status, headers)
 
 
-def disconnected(path: str) -> Response:
-    return problem(path, 400, "disconnected", "The connection closed before the whole request had arrived.")
+def answer_to(path: str, error: LogitdError | ClientDisconnect) -> Response:
+    if isinstance(error, LogitdError):
+        return problem(path, status_of(error), error.code, error.detail)
+    return problem(path, 400, "disconnected", "The connection closed before the request was answered.")
 
 
 def handle_errors(app: FastAPI) -> None:
     """Any other exception is a bug, which `Gate` logs and answers."""
 
     @app.exception_handler(LogitdError)
-    async def ours(request: Request, error: LogitdError) -> Response:
-        return problem(request.scope["path"], status_of(error), error.code, error.detail)
+    @app.exception_handler(ClientDisconnect)
+    async def ours(request: Request, error: LogitdError | ClientDisconnect) -> Response:
+        return answer_to(request.scope["path"], error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -75,7 +78,3 @@ def handle_errors(app: FastAPI) -> None:
         path, status = request.scope["path"], error.status_code
         detail = f"{request.method} {quoted(path)}: {error.detail.rstrip('.')}. /docs lists the routes."
         return problem(path, status, HTTPStatus(status).name.lower(), detail, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def gone(request: Request, _: ClientDisconnect) -> Response:
-        return disconnected(request.scope["path"])

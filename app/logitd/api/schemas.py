@@ -1,14 +1,19 @@
 """The shapes that the OpenAPI schema shows. Handlers read and write JSON themselves, for speed."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from logitd.api.problems import MEDIA_TYPE
+from logitd.model.fields import Fields
 from logitd.model.model import Label
+from logitd.model.names import DEFAULT
 from logitd.model.record import Message, SourceFile
-from logitd.training.fields import Fields
 
+Reference = Annotated[
+    str, Path(description="`name` for its live version, or `name@3`.", examples=["default"])
+]
 PerOutput = float | list[float]
 
 
@@ -116,8 +121,10 @@ class Metrics(Warned):
         None, description="`predicted` and `observed`, by decile."
     )
     lift: list[float] | None = Field(None, description="By decile, highest scores first.")
-    per_class: list[dict[str, Any]] | None = Field(None, description="With more than two classes.")
-    exact: bool = Field(description="False where the curves are thinned.")
+    per_class: list[dict[str, Any]] | None = Field(
+        None, description="With more than two classes. ROCs keep 200 points."
+    )
+    exact: bool = Field(description="False where scores were grouped, as very many are.")
 
 
 class TermView(Open):
@@ -185,7 +192,7 @@ def form_body(fields: type[Fields], files: dict[str, str]) -> dict[str, Any]:
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _ROW = {"anyOf": [{"type": "object", "additionalProperties": _CELL}, {"type": "array", "items": _CELL}]}
-_CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
+CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
 
 PREDICTION_BODY = {
     "requestBody": {
@@ -204,17 +211,17 @@ PREDICTION_BODY = {
                         },
                         "model": {
                             "type": "string",
-                            "default": "default",
+                            "default": DEFAULT,
                             "description": "`name` or `name@3`.",
                         },
                         "threshold": {"type": "number", "minimum": 0, "maximum": 1},
                     },
                 },
                 "examples": {
-                    "one row, by name": {"value": {"features": _CUSTOMER}},
+                    "one row, by name": {"value": {"features": CUSTOMER}},
                     "two rows, as lists": {
                         "value": {
-                            "features": [list(_CUSTOMER.values()), [48, None, 0, "annual"]],
+                            "features": [list(CUSTOMER.values()), [48, None, 0, "annual"]],
                             "threshold": 0.3,
                         }
                     },

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import uvicorn
 
-from logitd.jobs.scratch import scratch_folder
 from logitd.monitoring import log
+from logitd.processes.scratch import scratch_folder
 from logitd.settings import Settings
 from logitd.store.files import open_files
 

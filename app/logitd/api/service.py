@@ -11,27 +11,28 @@ from typing import Any, TypeVar
 
 from fastapi import Request, Response
 
-from logitd.api.batches import Answer, Batches
+from logitd.api.batches import Batches, Handler
 from logitd.api.body import json_chunks
 from logitd.api.loaded import Loaded
-from logitd.api.predictor import Predictor
+from logitd.api.serving import Serving
 from logitd.errors import Unavailable
-from logitd.jobs import scratch
 from logitd.jobs.job import Job
 from logitd.jobs.ledger import Ledger
 from logitd.jobs.runner import Runner
 from logitd.monitoring.log import log_crash
 from logitd.monitoring.monitor import FLUSH_SECONDS, Monitor
+from logitd.processes import scratch
 from logitd.settings import Settings
 from logitd.store.store import Store, Version
 
 T = TypeVar("T")
 
-_INLINE_BYTES = 2**19  # takes a few milliseconds at most
+_INLINE_BYTES = 2**19  # 1 ms of the event loop for numbers, and up to 20 for short rows of text
+_FILES_AT_ONCE = 4
 _THREADS = 64  # they wait on the store, and a store that hangs must not take them all
 
 
-class Service(Predictor):
+class Service(Serving):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.store = Store(settings.models)
@@ -39,17 +40,23 @@ class Service(Predictor):
         self._loaded = Loaded(self.store, settings, self.monitor.store_failed)
         self._ledger = Ledger(self.store.files)
         self.jobs = Runner(settings, self._ledger, self._job_ended, self.monitor.is_serving)
+        self._file_turns = asyncio.Semaphore(_FILES_AT_ONCE)
         self._batches = Batches(self)
 
     async def version(self, reference: str) -> Version:
         return self._loaded.at_hand(reference) or await self._loaded.fetch(reference)
 
-    async def answer(self, request: Request, answer: Answer, *arguments: Any) -> Response:
-        """`answer(predictor, body, *arguments)`, in another process if the body is large."""
+    async def answer(self, request: Request, handler: Handler, *arguments: Any, effort: int = 1) -> Response:
+        """`handler(serving, body, *arguments)`, in another process if the body times `effort` is large."""
         body = [chunk async for chunk in json_chunks(request, self.settings)]
-        if sum(map(len, body)) > _INLINE_BYTES:
-            return await self._batches.answer(answer, body, arguments)
-        return await answer(self, b"".join(body), *arguments)
+        if effort * sum(map(len, body)) > _INLINE_BYTES:
+            return await self._batches.answer(request, handler, body, arguments)
+        return await handler(self, b"".join(body), *arguments)
+
+    async def on_file(self, work: Callable[[], T]) -> T:
+        """In a thread. Only a few files are read at once, since each takes memory."""
+        async with self._file_turns:
+            return await asyncio.to_thread(work)
 
     async def change(self, change: Callable[[Store], T]) -> T:
         """Change the store, and have every worker look at it before its next prediction."""
@@ -89,6 +96,7 @@ class Service(Predictor):
         supervisor = multiprocessing.parent_process()
         if self.settings.shared_folder and supervisor and not supervisor.is_alive():
             signal.raise_signal(signal.SIGTERM)  # or the port would stay taken
+        self.monitor.watch_traffic()
         await asyncio.gather(self.jobs.tend(), self._batches.pool.tend())
 
     async def _tidy(self) -> None:

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from logitd.api.problems import disconnected, problem, status_of
+from logitd.api.problems import answer_to
 from logitd.api.routes import predict, v2
 from logitd.errors import LogitdError
 
@@ -36,8 +36,6 @@ class Shortcut:
             return await self._app(scope, receive, send)
         try:
             response = await answer
-        except LogitdError as error:
-            response = problem(path, status_of(error), error.code, error.detail)
-        except ClientDisconnect:
-            response = disconnected(path)
+        except (LogitdError, ClientDisconnect) as error:
+            response = answer_to(path, error)
         return await response(scope, receive, send)

@@ -14,8 +14,8 @@ from python_multipart.multipart import Field, File, FormParser, parse_options_he
 
 from logitd.api.body import chunks
 from logitd.api.service import service_of
-from logitd.errors import InvalidInput, TooLarge, Unavailable, quoted
-from logitd.jobs.scratch import scratch_folder
+from logitd.errors import InvalidInput, TooLarge, quoted
+from logitd.processes.scratch import needing_space, scratch_folder
 
 _MOST_FIELDS = 200
 _BATCH_BYTES = 2**20
@@ -38,26 +38,37 @@ class Form:
 
 @asynccontextmanager
 async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
+    """Fields may also come in the query string."""
     content_type = request.headers.get("content-type", "").lower()
     is_multipart = content_type.startswith("multipart/form-data")
     if not is_multipart and not content_type.startswith("application/x-www-form-urlencoded"):
         raise _no_file()
     resources = ExitStack()
     try:
-        try:
+        with needing_space():
             form = Form(resources.enter_context(scratch_folder()), resources)
             await (_receive(request, form, file_names) if is_multipart else _receive_fields(request, form))
-        except OSError as error:
-            raise Unavailable(
-                "no_space", f"The upload could not be stored ({error.strerror}). Free space in TMPDIR."
-            ) from None
-        except FormParserError as error:
-            raise InvalidInput(
-                "invalid_form", f"The form cannot be read: {quoted(error, 100)}. {_USAGE}"
-            ) from None
-        yield form
+            _add_query(request, form)
+            yield form
+    except FormParserError as error:
+        raise InvalidInput(
+            "invalid_form", f"The form cannot be read: {quoted(error, 100)}. {_USAGE}"
+        ) from None
     finally:
         await asyncio.to_thread(resources.close)  # removing a large file takes a while
+
+
+def _add_query(request: Request, form: Form) -> None:
+    for name, value in request.query_params.multi_items():
+        if value and (form.fields.get(name) or value) != value:
+            raise _given_twice(name)
+        form.fields[name] = value or form.fields.get(name, "")
+
+
+def _given_twice(name: str) -> InvalidInput:
+    return InvalidInput(
+        "invalid_field", f"The field {quoted(name)} is given twice. Use one, or a comma list."
+    )
 
 
 def _no_file() -> InvalidInput:
@@ -82,9 +93,7 @@ async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) ->
     def claim(raw_name: bytes | None) -> str:
         name = (raw_name or b"").decode(errors="replace")
         if name in seen:
-            raise InvalidInput(
-                "invalid_field", f"The field {quoted(name)} is given twice. Use one, or a comma list."
-            )
+            raise _given_twice(name)
         seen.add(name)
         return name
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from logitd.model.names import DEFAULT
-from logitd.python.rows import Answer, Progress, as_form
+from logitd.progress import Progress
+from logitd.python.rows import Answer, as_form
 from logitd.python.saved import SavedModel, load
 from logitd.settings import Settings
 from logitd.store.store import Store

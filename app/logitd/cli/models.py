@@ -7,6 +7,7 @@ import typer
 from logitd.cli.backend import connect
 from logitd.cli.options import Json, Models, Url
 from logitd.cli.terminal import print_json, print_warnings, reporting_errors
+from logitd.model.names import DEFAULT
 
 if TYPE_CHECKING:
     from logitd.cli.local import Local
@@ -31,7 +32,7 @@ def listing(context: typer.Context, url: Url = None, models: Models = None, as_j
 @app.command()
 def show(
     context: typer.Context,
-    model: Annotated[str, typer.Argument(metavar="[MODEL]", help="name, or name@3.")] = "default",
+    model: Annotated[str, typer.Argument(metavar="[MODEL]", help="name, or name@3.")] = DEFAULT,
     url: Url = None,
     models: Models = None,
     as_json: Json = False,

@@ -2,7 +2,7 @@
 
 import inspect
 from functools import cached_property
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
@@ -23,8 +23,8 @@ Models = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
-def with_fields(model_name: str) -> type[TyperCommand]:
-    """A command that has an option for each field of a model in `training.fields`.
+def with_fields(model_path: str) -> type[TyperCommand]:
+    """A command that has an option for each field of a pydantic model, given as `module:Name`.
 
     That module is imported only when this command is the one that runs. The values reach the
     command as text, by `fields_of`, and are checked by the same code as a form's.
@@ -33,7 +33,7 @@ def with_fields(model_name: str) -> type[TyperCommand]:
     class Command(TyperCommand):
         @cached_property
         def _derived(self) -> list[Any]:
-            return _options(getattr(import_module("logitd.training.fields"), model_name).model_fields)
+            return _options(resolve_name(model_path).model_fields)
 
         def get_params(self, ctx: Any) -> list[Any]:
             *own, help_option = super().get_params(ctx)

@@ -19,7 +19,7 @@ def serve(
 
     from logitd.api.server import run
     from logitd.errors import LogitdError
-    from logitd.settings import Settings
+    from logitd.settings import Settings, first_fault
 
     # Workers are new processes, and read their settings from the environment.
     given = {"HOST": host, "PORT": port, "WORKERS": workers, "MODELS": models}
@@ -27,8 +27,6 @@ def serve(
     try:
         run(Settings())
     except ValidationError as error:
-        fault = error.errors()[0]
-        setting = f"LOGITD_{fault['loc'][0]}".upper() if fault["loc"] else None
-        raise typer.BadParameter(fault["msg"].removeprefix("Value error, "), param_hint=setting) from None
+        raise typer.BadParameter(first_fault(error)) from None
     except LogitdError as error:
         raise typer.BadParameter(error.detail, param_hint="LOGITD_MODELS") from None

@@ -33,8 +33,9 @@ def reporting_errors() -> Iterator[None]:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), REFUSED)
     except ValidationError as error:
-        fault = error.errors()[0]
-        _fail("".join(f"LOGITD_{name}: ".upper() for name in fault["loc"]) + fault["msg"], REFUSED)
+        from logitd.settings import first_fault
+
+        _fail(first_fault(error), REFUSED)
 
 
 @contextmanager

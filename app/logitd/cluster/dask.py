@@ -21,7 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _FAN_IN = 16  # sums are added on the workers, in a tree, so that the driver receives few
-_CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 _RETURN_SECONDS = 30  # for a worker to come back, once all are gone
 
 

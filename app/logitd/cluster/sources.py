@@ -9,6 +9,7 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from logitd import s3
 from logitd.errors import InvalidInput, quoted
+from logitd.table.cuts import read_range
 
 _ROLE, _TIMEOUT = "The data root", "24h"
 
@@ -23,9 +24,7 @@ class LocalFile:
         return self.path
 
     def read(self, start: int, size: int) -> bytes:
-        with self.path.open("rb") as file:
-            file.seek(start)
-            return file.read(size)
+        return read_range(self.path, start, size)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.failures import Divergence, NotFinite
 from logitd.core.history import History, Solution
+from logitd.core.lasso import soft_threshold
 from logitd.core.method import Method
 from logitd.core.objective import Objective
 from logitd.core.rows import MemoryRows, gather
@@ -55,7 +56,7 @@ def _epoch(objective: Objective, rate: float, method: Method) -> Callable[[Float
         # Shrinking step by step lets noise knock coefficients off zero. Keeping an account of the
         # penalty does not (Tsuruoka, Tsujii and Ananiadou, 2009).
         owed[:] += due
-        shrunk: Floats = np.sign(x) * np.maximum(np.abs(x) - (owed + np.sign(x) * paid), 0.0)
+        shrunk = soft_threshold(x, owed + np.sign(x) * paid)
         paid[:] += shrunk - x
         return shrunk
 
@@ -78,4 +79,4 @@ def _step(objective: Objective, x: Floats, gradient: Floats, rate: float) -> Flo
     x = x - rate * gradient
     if objective.l1 is None:
         return x
-    return np.asarray(np.sign(x) * np.maximum(np.abs(x) - rate * objective.l1, 0.0))
+    return soft_threshold(x, rate * objective.l1)

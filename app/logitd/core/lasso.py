@@ -32,7 +32,7 @@ def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) ->
     # Where rounding has spoiled the solves, moving the one best coefficient still makes progress.
     diagonal = curvature.diagonal()
     alone = x - gradient / diagonal
-    alone = np.sign(alone) * np.maximum(np.abs(alone) - l1 / diagonal, 0.0)
+    alone = soft_threshold(alone, l1 / diagonal)
     together, each = (-gradient * (to - x) - l1 * (np.abs(to) - np.abs(x)) for to in (point, alone))
     best = int(each.argmax())
     if together.sum() >= each[best] / 100:
@@ -67,3 +67,7 @@ def _advance(
         if change @ (slope + l1 * sign + bend / 2) <= 0:
             break
     return trial, slope + bend, not len(crossings)
+
+
+def soft_threshold(x: Floats, amount: Floats) -> Floats:
+    return np.asarray(np.sign(x) * np.maximum(np.abs(x) - amount, 0.0))

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.core.rows import Block
 
 _EXP_LIMIT = 700.0  # exp overflows just above
@@ -28,6 +28,10 @@ def log_probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:
     if len(scores) == 1:
         return np.asarray(-np.logaddexp(0.0, scores * -_BOTH_SIGNS))
     return log_softmax(-np.logaddexp(0.0, -scores) if one_vs_rest else scores)
+
+
+def row_losses(scores: Floats, y: Ints, one_vs_rest: bool) -> Floats:
+    return -log_probabilities(scores, one_vs_rest)[y, np.arange(len(y))]
 
 
 def probabilities(scores: Floats, one_vs_rest: bool = False) -> Floats:

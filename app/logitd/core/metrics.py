@@ -70,7 +70,7 @@ def evaluate(tallied: Tally, threshold: float | None, rounded: bool = False) -> 
     for own, own_counts in zip(per_class, counts, strict=True):
         own["support"] = _counted(np.array(own_counts.n_positive))
         own["roc"] = _roc(own_counts.thinned(_CLASS_CURVE_POINTS, 0.5))
-    return Evaluation(_overall(confusion) | means | figures | {"per_class": per_class})
+    return Evaluation(_overall(confusion) | means | figures | {"per_class": per_class}, thinned=rounded)
 
 
 def _overall(confusion: Floats) -> Figures:

@@ -115,6 +115,11 @@ def class_totals(rows: Rows, n_classes: int) -> tuple[Floats, Floats]:
     return counts.astype(np.float64), weights.astype(np.float64)
 
 
+def balancing_factors(totals: Floats) -> Floats:
+    """Per class, the factor that gives each an equal share of the same total weight."""
+    return np.asarray(totals.mean() / np.where(totals > 0, totals, 1.0))
+
+
 def gather(rows: Rows, choose: Callable[[Block], Ints]) -> Block:
     """The rows that `choose` picks from each block, as one block in memory."""
     (parts,) = rows.sum(lambda block: ([block.take(choose(block))],), min_rows=30_000)

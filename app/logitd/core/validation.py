@@ -7,7 +7,7 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.failures import FitFailure
 from logitd.core.fit import fit
-from logitd.core.loss import log_probabilities
+from logitd.core.loss import row_losses
 from logitd.core.method import Method
 from logitd.core.newton import Start, newton
 from logitd.core.objective import Objective
@@ -21,7 +21,7 @@ _PATH_TOL = 1e-5  # far below the differences between neighbouring values of C
 
 
 @dataclass(frozen=True)
-class Path:
+class PenaltyPath:
     Cs: list[float]
     fold_losses: Floats  # (values of C, folds): each fold's share of the mean held-out log loss
 
@@ -37,7 +37,7 @@ class Path:
     def best_C(self) -> float:
         return self.Cs[self.best]
 
-    def clearly_beats(self, other: "Path") -> bool:
+    def clearly_beats(self, other: "PenaltyPath") -> bool:
         """By more than the standard error of the difference between their folds."""
         gains = other.fold_losses[other.best] - self.fold_losses[self.best]
         return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
@@ -47,7 +47,7 @@ def without_fold(rows: Rows, fold: int) -> Rows:
     return rows.scaled(lambda block: np.asarray(block.fold != fold, np.float64))
 
 
-def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> Path:
+def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> PenaltyPath:
     """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up."""
     method = replace(method, solver="newton", init="zeros")
     with fitting():
@@ -62,7 +62,7 @@ def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] 
                 [walk.advance(o) for walk, o in zip(walks, objectives, strict=True)], axis=1
             )
             losses.append(_held_out_losses(objectives[0], thetas, len(objectives) > 1) / weights.sum())
-            path = Path(Cs[: len(losses)], np.array(losses))
+            path = PenaltyPath(Cs[: len(losses)], np.array(losses))
             if len(losses) - path.best > 3 and path.losses[-1] > 1.0005 * path.losses.min():
                 break
     return path
@@ -98,7 +98,7 @@ def _held_out_losses(objective: Objective, thetas: Floats, one_vs_rest: bool) ->
     def work(block: Block) -> tuple[Floats]:
         block, rows = design.prepare(block), np.arange(len(block.y))
         scores = design.forward(block, stacked).reshape(len(thetas), -1, len(rows))[block.fold, :, rows].T
-        losses = -log_probabilities(scores, one_vs_rest)[block.y, rows]
+        losses = row_losses(scores, block.y, one_vs_rest)
         return (np.bincount(np.asarray(block.fold), block.weighted(losses), len(thetas)).astype(np.float64),)
 
     return objective.rows.sum(work, design.min_rows)[0]

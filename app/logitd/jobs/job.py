@@ -15,6 +15,7 @@ from logitd.training.fields import TrainFields
 SAVING = "saving"  # the last stage; from here on a job cannot be cancelled
 ID = r"[0-9]{8}-[0-9a-f]{20}"
 
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Summary = dict[str, Any]
 
 
@@ -48,7 +49,7 @@ def now() -> str:
 class Job(BaseModel):
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d}-{secrets.token_hex(10)}")
     name: str
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled"] = "queued"
+    status: Status = "queued"
     stage: str = "queued"
     progress: float = 0.0
     created: str = Field(default_factory=now)

@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
-from logitd.jobs.helper import Helper, Role
 from logitd.jobs.job import SAVING, Job, Summary, Task, now
 from logitd.jobs.ledger import Ledger, interrupted
-from logitd.jobs.pool import Pool
 from logitd.monitoring.log import log_crash
+from logitd.processes.helper import Helper, Role
+from logitd.processes.pool import Pool
 from logitd.settings import Settings
 
 _POLL_SECONDS = 0.2

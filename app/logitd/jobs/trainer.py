@@ -7,11 +7,10 @@ from collections.abc import Callable
 import polars as pl
 
 from logitd.core import threads
-from logitd.errors import Unavailable
 from logitd.jobs.job import SAVING, Summary, Task
-from logitd.jobs.line import Line
 from logitd.jobs.work import train_and_publish
-from logitd.monitoring.log import log_crash
+from logitd.processes.line import Line
+from logitd.processes.scratch import needing_space
 from logitd.settings import Settings
 from logitd.store.store import Store
 
@@ -30,12 +29,7 @@ def serve(line: Line, settings: Settings) -> Callable[[Task], Summary]:
     def train(task: Task) -> Summary:
         tempfile.tempdir = os.environ["TMPDIR"] = str(task.scratch)
         file, test_file = task.files.get("file"), task.files.get("test_file")
-        try:
+        with needing_space():
             return store.summary(train_and_publish(store, settings, task.fields, file, test_file, report))
-        except OSError as error:
-            log_crash(error)
-            raise Unavailable(
-                "no_space", f"The training could not use its files ({error.strerror}). Free space in TMPDIR."
-            ) from None
 
     return train

@@ -1,7 +1,6 @@
 """What a job does. The command line calls it directly."""
 
 import hashlib
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from logitd import __version__
 from logitd.cluster.placement import Resources
 from logitd.jobs.job import SAVING
 from logitd.model.record import SourceFile
+from logitd.progress import Progress
 from logitd.settings import Settings
 from logitd.store.store import Store, Version
 from logitd.training import recipe
@@ -20,8 +20,8 @@ def train_and_publish(
     settings: Settings,
     fields: TrainFields,
     file: Path | None,
-    test_file: Path | None = None,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    test_file: Path | None,
+    progress: Progress,
 ) -> Version:
     """Train, and store the model as the next version. Nothing is written before the stage `saving`."""
     resources = Resources(settings.data_root, settings.dask_scheduler, settings.memory_mb)

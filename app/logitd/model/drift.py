@@ -6,7 +6,7 @@ commonest levels, one for the rest, and one for levels that training did not hav
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from logitd.model.model import Model
 MOST_EDGES = 9
 _MOST_LEVELS = 20
 _FEW_ROWS = 200
-_STATUSES = ("no_data", "stable", "moderate", "major")
+Status = Literal["no_data", "stable", "moderate", "major"]  # from the best to the worst
 _MODERATE, _MAJOR = 0.1, 0.25  # the customary limits of PSI
 
 
@@ -80,7 +80,7 @@ class Drift:
         label, score = max(labelled, key=lambda pair: pair[1]["psi"] or 0)
         return {
             "rows": rows,
-            "status": max((view["status"] for view in (*features, *scores)), key=_STATUSES.index),
+            "status": max((view["status"] for view in (*features, *scores)), key=get_args(Status).index),
             "score": {"class": label} | {key: value for key, value in score.items() if "rate" not in key},
             "features": features,
         }

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from logitd.core.arrays import Floats, Ints
 from logitd.errors import Notice, listed, quoted
-from logitd.table.cells import level_key, missing_keys
+from logitd.table.cells import level_key, marked_level_key
 
 LARGEST_NUMBER = 1e100  # products and sums of squares of such numbers still fit a float64
 
@@ -27,12 +27,15 @@ class Spelling(Stored):
 
     def key(self, value: str | float | bool | None) -> str:
         """The level key of a value as a user writes it."""
-        key = level_key(value, self.merge_levels, self.decimal)
-        return "" if self.missing and level_key(key) in missing_keys(self.missing, self.decimal) else key
+        return marked_level_key(value, self.merge_levels, self.decimal, self.missing)
 
     def index(self, labels: list[str]) -> dict[str, int]:
         """Positions by level key. Labels spell their numbers with a point."""
         return {level_key(label, self.merge_levels): position for position, label in enumerate(labels)}
+
+    def find(self, labels: list[str], value: str | float | bool) -> int | None:
+        """The position of the label that a user means."""
+        return labels.index(value) if value in labels else self.index(labels).get(self.key(value))
 
 
 class NumericFeature(Stored):

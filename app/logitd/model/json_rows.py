@@ -28,6 +28,7 @@ from logitd.table.dates import parse_date
 
 Column = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
 
+_NESTED = (list, dict, np.ndarray)  # a long list of numbers may have been parsed into an array
 _NUMBER_TYPES = {float, int, bool, type(None)}
 
 
@@ -235,7 +236,7 @@ class JsonRows:
         return codes
 
     def _code(self, cell: Any, feature: CategoricalFeature, slot: int, row: int) -> int:
-        if isinstance(cell, list | dict) or (isinstance(cell, float) and not math.isfinite(cell)):
+        if isinstance(cell, _NESTED) or (isinstance(cell, float) and not math.isfinite(cell)):
             raise _bad_value(row, feature.name, cell, "text, a finite number, true or false")
         if (code := self._by_label[slot].get(cell)) is not None:
             return code
@@ -253,7 +254,7 @@ def _are_plain(numbers: Floats) -> bool:
 
 
 def _nan_as_null(cell: Any) -> Any:
-    return None if cell != cell else cell
+    return None if isinstance(cell, float) and cell != cell else cell
 
 
 def _level_cells(column: Column) -> list[Any]:
@@ -275,7 +276,11 @@ def _bad_number(row: int, feature: NumericFeature, cell: Any) -> InvalidInput:
 
 
 def _bad_value(row: int, name: str, cell: Any, wanted: str) -> InvalidInput:
-    shown = f"a nested {type(cell).__name__}" if isinstance(cell, list | dict) else quoted(cell)
+    shown = (
+        f"a nested {'dict' if isinstance(cell, dict) else 'list'}"
+        if isinstance(cell, _NESTED)
+        else quoted(cell)
+    )
     return InvalidInput(
         "invalid_value",
         f"Row {row} of features has {shown} for {quoted(name)}. Send {wanted}, or null if it is missing.",

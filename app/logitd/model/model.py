@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.loss import log_probabilities, probabilities
+from logitd.core.loss import probabilities, row_losses
 from logitd.core.metrics import Tally, tally
 from logitd.core.ranking import Rounding
 from logitd.errors import InvalidInput
@@ -38,6 +38,10 @@ class Model:
     spelling: Spelling
     target: Target
     theta: Floats  # (outputs, all terms of the encoding), in the columns' own units
+
+    @property
+    def column_names(self) -> list[str]:
+        return [self.target.name, *self.encoding.names]
 
     def scores(self, inputs: Inputs) -> Floats:
         """(outputs, rows)."""
@@ -90,7 +94,7 @@ class Model:
     ) -> Tally:
         scores = self.scores(inputs)
         shares = self.probabilities(scores)
-        losses = -log_probabilities(scores, self.target.one_vs_rest)[y, np.arange(len(y))]
+        losses = row_losses(scores, y, self.target.one_vs_rest)
         return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings)
 
     @cached_property

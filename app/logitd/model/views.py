@@ -43,7 +43,9 @@ def summary(record: Record) -> View:
         "coefficients": dict(zip(record.term_names[1:], coefficients, strict=True)),
         "metrics": {name: v for name, v in figures.items() if not isinstance(v, list) and name != "auc_ci"},
         "evaluated_on": report.evaluated_on,
-    } | report.model_dump(include={"fit", "params", "cross_validation", "input", "warnings"})
+    } | report.model_dump(
+        include={"fit", "params", "cross_validation", "input", "warnings", "file", "software"}
+    )
 
 
 def _feature(feature: Feature) -> View:
@@ -77,7 +79,7 @@ def metrics(model: Model, evaluation: Evaluation, threshold: float | None, notic
     if evaluation.thinned:
         message = (
             f"There are over {EXACT_SCORES:,} distinct scores, so the curves are thinned, and so are the "
-            "counts at thresholds other than the one that was evaluated. AUC and the other figures are exact."
+            "counts at thresholds other than the one that was evaluated. AUC is exact, or on shards within 1e-5."
         )
         warnings.append({"code": "thinned_curve", "message": message})
     return view | evaluation.curves() | {"exact": not evaluation.thinned, "warnings": warnings}

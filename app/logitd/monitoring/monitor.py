@@ -25,10 +25,15 @@ class Monitor:
         self._settings, self._served = settings, served
         self.tallies = Tallies(settings.shared_folder)
         self.exchanges: list[Exchange] = []
-        self._serving_until = 0.0
+        self._n_predicted = self._serving_until = 0.0
+
+    def watch_traffic(self) -> None:
+        total = sum(float(own.sum()) for own in self.tallies.family(series.PREDICTIONS.name).values())
+        if total != self._n_predicted:
+            self._n_predicted, self._serving_until = total, time.monotonic() + _SERVING_SECONDS
 
     def is_serving(self) -> bool:
-        """Whether anything was predicted just now."""
+        """Whether `watch_traffic` has just seen any worker predict."""
         return time.monotonic() < self._serving_until
 
     def trained(self, status: str, seconds: float, **details: str | None) -> None:
@@ -71,7 +76,6 @@ class Monitor:
 
     def _flush_predictions(self) -> None:
         for version, (n_rows, counts) in self._served.take():
-            self._serving_until = time.monotonic() + _SERVING_SECONDS
             series.PREDICTIONS.add(self.tallies, [version.name, version.number], n_rows)
             if counts is not None:
                 self.tallies.add(_DRIFT, _labels(version), counts, _hour())

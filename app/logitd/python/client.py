@@ -14,8 +14,9 @@ import httpx
 
 from logitd.errors import LogitdError, Unavailable, quoted
 from logitd.model.names import DEFAULT
+from logitd.progress import Progress, no_progress
 from logitd.python.predictor import Predictor
-from logitd.python.rows import Answer, FilePath, Progress, Rows, as_file, as_form, no_progress
+from logitd.python.rows import Answer, FilePath, Rows, as_file, as_form
 from logitd.python.whole_files import replacing
 
 _CELLS_A_REQUEST = 250_000  # far below the service's default limit on JSON
@@ -91,11 +92,7 @@ class Client(Predictor):
             time.sleep(pause := min(1.2 * pause, 0.5))
         if state["status"] == "succeeded":
             return dict(state["result"])
-        error = state["error"] or {
-            "code": "cancelled",
-            "detail": "The training was cancelled.",
-            "status": 409,
-        }
+        error = state["error"]
         raise ServiceError(error["code"], error["detail"], error["status"])
 
     def job(self, job: Answer | str) -> Answer:

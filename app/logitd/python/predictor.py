@@ -5,16 +5,15 @@ from abc import ABC, abstractmethod
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from logitd.progress import Progress, no_progress
 from logitd.python.rows import (
     Answer,
     FilePath,
     Label,
-    Progress,
     Rows,
     as_json_rows,
     is_frame,
     is_path,
-    no_progress,
     read_json_lines,
     warn,
 )

@@ -5,7 +5,7 @@ import gc
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -21,17 +21,12 @@ FilePath: TypeAlias = str | PathLike[str]
 Rows: TypeAlias = Any
 Label: TypeAlias = str | int | float
 Answer: TypeAlias = dict[str, Any]
-Progress: TypeAlias = Callable[[str, float], None]  # a stage, and the share that is done
 
 _COMMA_IN_NUMBER = re.compile(rb'"[^",]*\d,\d[^",]*"')
 
 
 class LogitdWarning(UserWarning):
     """A prediction was made, but with a caveat, such as a level that training did not have."""
-
-
-def no_progress(stage: str, share: float) -> None:
-    """For a caller that shows none."""
 
 
 def is_path(rows: Rows) -> bool:
@@ -167,7 +162,7 @@ def _write(rows: Rows, path: Path) -> bool:
                 )
             columns = (_as_text(own) if isinstance(own, list) else own for own in as_columns(rows))
             rows = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
-        rows.write_csv(path)
+        rows.write_csv(path, null_value='""' if rows.width == 1 else "")  # a blank last line is no row
         return True
     table = as_json_rows(rows)
     names = list(table[0]) if table and isinstance(table[0], dict) else None

@@ -7,25 +7,15 @@ from typing import IO, Any
 from logitd.errors import InvalidInput, quoted
 from logitd.model import npz, views
 from logitd.model.features import Inputs
+from logitd.model.fields import ModelFields, ModelFileFields
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
+from logitd.progress import Progress, no_progress
 from logitd.python.predictor import Predictor
-from logitd.python.rows import (
-    Answer,
-    FilePath,
-    Label,
-    Progress,
-    Rows,
-    as_columns,
-    as_file,
-    as_form,
-    collector_paused,
-    no_progress,
-)
+from logitd.python.rows import Answer, FilePath, Label, Rows, as_columns, as_file, as_form, collector_paused
 from logitd.scoring.fields import ScoreFields
 from logitd.settings import Settings
 from logitd.store.store import Store
-from logitd.training.fields import ModelFields, ModelFileFields
 
 
 def load(model: FilePath = DEFAULT, models: FilePath | None = None) -> "SavedModel":

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from logitd.training.fields import ModelFileFields, field
+from logitd.model.fields import ModelFileFields, field
 
 
 class ScoreFields(ModelFileFields):

@@ -9,10 +9,11 @@ from logitd.errors import Notice
 from logitd.limits import Limits
 from logitd.model.features import Inputs
 from logitd.model.model import Model
+from logitd.progress import Progress, no_progress
+from logitd.scoring.caveats import Caveats
 from logitd.scoring.fields import ScoreFields
 from logitd.scoring.output import CsvOutput, JsonLinesOutput
 from logitd.scoring.reading import PIECE_BYTES, read_pieces
-from logitd.scoring.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,18 @@ def score_file(
     scratch: Path,
     fields: ScoreFields,
     limits: Limits,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    progress: Progress = no_progress,
     on_inputs: Callable[[Inputs], None] = lambda inputs: None,
     piece_bytes: int = PIECE_BYTES,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
     threshold = model.threshold(fields.threshold)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
-    tally = Tally(model)
+    caveats = Caveats(model)
     for grid, table, inputs in read_pieces(
-        model, source, scratch, fields, limits, tally, progress, piece_bytes
+        model, source, scratch, fields, limits, caveats, progress, piece_bytes
     ):
         on_inputs(inputs)
         probabilities = model.probabilities(model.scores(inputs))
         output.write(grid, table, model.decide(probabilities, threshold), probabilities)
-    return Scored(tally.n_rows, output.n_escaped, tally.notices())
+    return Scored(caveats.n_rows, output.n_escaped, caveats.notices())

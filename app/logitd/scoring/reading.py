@@ -1,20 +1,22 @@
 """A file's rows as a model's inputs, a piece at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from logitd.limits import Limits
 from logitd.model.features import Inputs
+from logitd.model.fields import FileFields
 from logitd.model.model import Model
 from logitd.model.table_rows import read_inputs
-from logitd.scoring.tally import Tally
-from logitd.table.grid import Grid, no_rows
+from logitd.progress import Progress, no_progress
+from logitd.scoring.caveats import Caveats
+from logitd.table.grid import Grid
 from logitd.table.pieces import plan_pieces, read_as_written
+from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 from logitd.training.evaluation import options_for_model
-from logitd.training.fields import FileFields
 
 PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
 
@@ -25,14 +27,13 @@ def read_pieces(
     scratch: Path,
     fields: FileFields,
     limits: Limits,
-    tally: Tally,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    caveats: Caveats,
+    progress: Progress = no_progress,
     piece_bytes: int = PIECE_BYTES,
 ) -> Iterator[tuple[Grid, Table, Inputs]]:
-    """Every row, in order. Each piece is added to `tally` before it is given out."""
-    names = [model.target.name, *(feature.name for feature in model.encoding.features)]
+    """Every row, in order. Each piece is added to `caveats` before it is given out."""
     numeric = [feature.name for feature in model.encoding.numeric]
-    options = options_for_model(names, model.spelling, fields)
+    options = options_for_model(model.column_names, model.spelling, fields)
     pieces = plan_pieces(source, scratch, options, limits, piece_bytes)
     for index, piece in enumerate(pieces):
         progress("scoring", index / len(pieces))
@@ -42,7 +43,7 @@ def read_pieces(
         has_totals = piece.is_last and grid.ends_in_totals()
         table = Table(grid.without_totals_label(numeric) if has_totals else grid, options)
         inputs = read_inputs(table, np.arange(table.n_rows), model.encoding, model.spelling)
-        tally.add(table, inputs)
+        caveats.add(table, inputs)
         yield grid, table, inputs
-    if not tally.n_rows:
+    if not caveats.n_rows:
         raise no_rows()

@@ -1,5 +1,6 @@
 """`Files` in an S3 bucket."""
 
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -46,9 +47,10 @@ class Bucket:
         """A store that ignores If-None-Match would let one version overwrite another."""
         if self._proven:
             return
+        key = f".conditional-writes-{secrets.token_hex(8)}"  # of its own, so that no other process contends
         try:
             for _ in range(2):
-                self._store.put(".conditional-writes", b"1", mode="create")
+                self._store.put(key, b"1", mode="create")
         except AlreadyExistsError:
             self._proven = True
         else:
@@ -56,6 +58,8 @@ class Bucket:
                 "store_unsuitable",
                 "The model store ignores If-None-Match, so versions could be lost. Use one with conditional writes.",
             )
+        with suppress(Unavailable):
+            self.remove(key)
 
     @_reporting()
     def write(self, key: str, data: bytes) -> None:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -21,6 +21,7 @@ from logitd.store.journal import Journal, State
 Activation = bool | Literal["auto"]
 
 _HELD_BACK = "not_activated"
+_TURN_SECONDS = 3
 _SUGGESTIONS = 8
 _BRIEF = ("created", "target", "classes", "rows", "metrics")
 
@@ -76,11 +77,8 @@ class Store:
         return data
 
     def summary(self, version: Version) -> dict[str, Any]:
-        head = _identity(version.name, version.number, self.live(version.name))
-        return (
-            head
-            | views.summary(version.record)
-            | version.record.report.model_dump(include={"file", "software"})
+        return _identity(version.name, version.number, self.live(version.name)) | views.summary(
+            version.record
         )
 
     def listing(self) -> list[dict[str, Any]]:
@@ -104,11 +102,8 @@ class Store:
                 entries.append(_identity(name, number, state.live) | details)
         return entries
 
-    def names(self) -> list[str]:
-        """Of the models that have a version."""
-        return list(self._names())
-
     def _names(self) -> Iterator[str]:
+        """Of the models that have a version."""
         for name in self._folders():
             with suppress(Damaged):
                 if self.numbers(name):
@@ -123,8 +118,11 @@ class Store:
     def publish(self, name: str, record: Record, activate: Activation) -> Version:
         """Store the next version of `name`, and make it live if `activate` says so."""
         record = record.reporting(warnings=[w for w in record.report.warnings if w.code != _HELD_BACK])
-        # Only to save work: each race that a writer loses costs it an upload of the whole file.
-        with self._turns.setdefault(name, threading.Lock()):
+        # Only to save work, so nobody waits long: each race that a writer loses costs it an upload of the file.
+        turn = self._turns.setdefault(name, threading.Lock())
+        with ExitStack() as stack:
+            if turn.acquire(timeout=_TURN_SECONDS):
+                stack.callback(turn.release)
             return self._publish(name, record, activate)
 
     def _publish(self, name: str, record: Record, activate: Activation) -> Version:

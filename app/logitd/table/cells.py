@@ -63,6 +63,15 @@ def level_key(value: str | int | float | bool | None, merge: bool = True, decima
     return key if merge or key in ("", "true", "false") else value
 
 
+def marked_level_key(
+    value: str | float | bool | None, merge: bool, decimal: str, missing: tuple[str, ...]
+) -> str:
+    """`level_key`, where the user's markers of missing values are the empty level."""
+    if missing and level_key(value, True, decimal) in missing_keys(missing, decimal):
+        return ""
+    return level_key(value, merge, decimal)
+
+
 def parse_number(text: str, decimal: str = ".", missing: Sequence[str] = ()) -> float | None:
     """The number, NaN for a missing word, or None for other text and for infinities.
 

@@ -14,8 +14,7 @@ from logitd.table.cells import (
     decimal_marks,
     is_code,
     is_missing_word,
-    level_key,
-    missing_keys,
+    marked_level_key,
     missing_numbers,
     parse_number,
 )
@@ -54,9 +53,7 @@ class Column:
         """The level that a cell belongs to."""
         # Finding the file's mark looks at every column, so only a cell that may need it asks.
         decimal = self.decimal.used if isinstance(cell, str) and ("." in cell or "," in cell) else "."
-        key = level_key(cell, self.options.merge_levels, decimal)
-        markers = missing_keys(self.options.missing, decimal)
-        return "" if markers and level_key(cell, True, decimal) in markers else key
+        return marked_level_key(cell, self.options.merge_levels, decimal, self.options.missing)
 
     def is_missing(self, text: str) -> bool:
         return is_missing_word(text, self.options.missing)

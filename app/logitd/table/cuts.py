@@ -15,10 +15,11 @@ class Span(NamedTuple):
     size: int
     first_line: int  # from 1
 
-    def read(self, path: Path) -> bytes:
-        with path.open("rb") as file:
-            file.seek(self.start)
-            return file.read(self.size)
+
+def read_range(path: Path, start: int, size: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(size)
 
 
 def cut(path: Path, body: Span, delimiter: str, piece_bytes: int) -> Iterator[Span]:
@@ -35,7 +36,7 @@ def cut(path: Path, body: Span, delimiter: str, piece_bytes: int) -> Iterator[Sp
 
 def _by_counting_quotes(path: Path, span: Span, delimiter: str) -> tuple[int, int] | None:
     """Bytes and lines up to the last line end outside quotes. None if a quote may be an inch mark."""
-    block = span.read(path)
+    block = read_range(path, span.start, span.size)
     size = block.rfind(b"\n") + 1
     if b'"' in block:
         n_quotes = _count(block, size, '"')

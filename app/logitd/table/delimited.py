@@ -29,8 +29,8 @@ from logitd.table.text import as_utf8
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
 
 
-class _Irregular(Exception):
-    """polars cannot read the file as it stands."""
+class _StrayQuotes(Exception):
+    """polars drops quotes that are not doubled, keeps those after padding, and closes one left open."""
 
 
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
@@ -50,12 +50,12 @@ def read_body(body: Scan, first_line: int, dialect: Dialect, scratch: Path, as_w
     if as_written:
         guess = replace(guess, schema=dict.fromkeys(guess.schema, pl.String))
     where: Callable[[int], str]
-    try:
-        frame, found = _read_in_place(body, dialect, guess)
+    if in_place := _read_in_place(body, dialect, guess):
+        frame, found = in_place
         # It holds on to cells only if some may have line breaks, since it is pickled along with the table.
         texts = frame.select(pl.col(pl.String)) if found.has_quotes else pl.DataFrame()
         where, is_wrapped = partial(_line_in_place, texts, first_line), found.may_have_wrapped_text
-    except _Irregular:
+    else:
         target = scratch / "rewritten"
         rewritten = rewrite(body.lines(), first_line, target, dialect.delimiter, layout, as_written)
         frame, is_wrapped = pl.DataFrame(schema=guess.schema), False
@@ -68,21 +68,22 @@ def read_body(body: Scan, first_line: int, dialect: Dialect, scratch: Path, as_w
     return replace(grid, may_have_wrapped_text=is_wrapped)
 
 
-def _read_in_place(body: Scan, dialect: Dialect, guess: Guess) -> tuple[pl.DataFrame, Findings]:
+def _read_in_place(body: Scan, dialect: Dialect, guess: Guess) -> tuple[pl.DataFrame, Findings] | None:
+    """None unless polars reads the file as it stands, and no row is short."""
     delimiter = dialect.delimiter
     if dialect.layout.width == 1 or dialect.has_cr_ends or delimiter == " " or not delimiter.isascii():
-        raise _Irregular
+        return None
     try:
         frame, found = _parse(body, delimiter, guess)
-    except _POLARS_ERRORS:
+    except (_StrayQuotes, *_POLARS_ERRORS):
         body.require_utf8()  # rewriting would take long to come to it
-        raise _Irregular from None
+        return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
         n_blank_lines = max(body.count_final_line_ends() - 1, 0)
         frame = frame.head(frame.height - n_blank_lines)
         n_quoted = body.count(delimiter) - frame.height * (frame.width - 1)
         if n_quoted != (_count_in_cells(frame, delimiter) if found.has_quotes else 0):
-            raise _Irregular
+            return None
     if dialect.is_padded:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
     return frame, found
@@ -115,7 +116,7 @@ def _parse(body: Scan, delimiter: str, guess: Guess) -> tuple[pl.DataFrame, Find
             frame = scan(schema=guess.schema).collect()
     found = searching.result()
     if found.has_stray_quotes:
-        raise _Irregular  # polars drops those not doubled, keeps those after padding, and closes one left open
+        raise _StrayQuotes
     if frame is None:
         frame = through_text(list(guess.schema))
     elif found.n_leading_zeros not in accumulate(_leading_zeros_in_text(frame, delimiter)):

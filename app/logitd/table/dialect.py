@@ -5,11 +5,11 @@ from itertools import islice
 
 from logitd.limits import Limits
 from logitd.table.delimiter import choose_delimiter, hinted_delimiter
-from logitd.table.grid import check_width, no_rows
 from logitd.table.guess import Guess, guess_types
 from logitd.table.layout import SAMPLE_ROWS, Layout, find_layout
 from logitd.table.options import ReadOptions
 from logitd.table.records import is_comment, split_records
+from logitd.table.refusals import check_width, no_rows
 from logitd.table.scan import Scan
 from logitd.table.text import Utf8, refuse_other_content
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 from logitd.errors import InvalidInput, quoted
 from logitd.limits import Limits
-from logitd.table.grid import check_size, damaged, no_rows
 from logitd.table.options import ReadOptions
+from logitd.table.refusals import check_size, damaged, no_rows
 
 Format = Literal["text", "Parquet", "xlsx"]
 
-_GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+GZIP, PARQUET, ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 
 
 def identify(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> tuple[Path, Format]:
@@ -20,16 +20,16 @@ def identify(path: Path, scratch: Path, options: ReadOptions, limits: Limits) ->
     if options.decimal not in (None, ".", ","):
         raise InvalidInput("invalid_decimal", f"decimal is {quoted(options.decimal)}. Use '.' or ','.")
     check_size(path.stat().st_size, limits)
-    if _signature(path).startswith(_GZIP):
+    if _signature(path).startswith(GZIP):
         path = _gunzip(path, scratch / "unzipped", limits)
     signature = _signature(path)
     if not signature:
         raise no_rows()
-    if signature.startswith(_ZIP):
+    if signature.startswith(ZIP):
         _refuse_unusable("an xlsx file", options, "delimiter", "encoding")
         return path, "xlsx"
     # Text can start with these letters too, as PAR1 is a gene; Parquet goes on in binary.
-    if signature.startswith(_PARQUET) and not signature.replace(b"\t", b" ").decode("latin-1").isprintable():
+    if signature.startswith(PARQUET) and not signature.replace(b"\t", b" ").decode("latin-1").isprintable():
         _refuse_unusable("a Parquet file", options, "delimiter", "encoding")
         return path, "Parquet"
     return path, "text"

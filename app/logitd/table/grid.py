@@ -1,4 +1,4 @@
-"""What the reader of each format hands over, and the tidying and refusals that they share."""
+"""What the reader of each format hands over, and the tidying that they share."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,12 +9,10 @@ from typing import Self
 
 import polars as pl
 
-from logitd.errors import InvalidInput, Notice, TooLarge, listed
-from logitd.limits import Limits
+from logitd.errors import InvalidInput, Notice, listed
 from logitd.table.cells import PADDING, WRAPPED_TEXT, name_key, spell_number
 from logitd.table.options import ReadOptions
-
-BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
+from logitd.table.refusals import no_rows, skipped
 
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,}(?:\.0*)?)$"  # a leading zero, or more digits than a float has
 _MOST_NOTES = 10
@@ -201,41 +199,3 @@ def with_numbers(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     whole = [cells.name for cells in cast if cells.null_count() == frame[cells.name].null_count()]
     codes = frame.select(pl.col(whole).str.contains(_CODE).any())
     return frame.with_columns(cast[found.name] for found in codes if not found.item())
-
-
-def skipped(code: str, noun: str, count: int, first: str) -> Notice:
-    what = f"1 {noun}, at" if count == 1 else f"{count:,} {noun}s, the first at"
-    return Notice(code=code, message=f"Skipped {what} {first}.")
-
-
-def check_size(n_bytes: int, limits: Limits) -> None:
-    if n_bytes > limits.upload_bytes:
-        raise TooLarge(
-            "file_too_large",
-            f"Uncompressed, the file is over the limit of {limits.upload_bytes / 2**20:,.4g} MB. "
-            "Send fewer rows or columns, or raise LOGITD_MAX_UPLOAD_MB.",
-        )
-
-
-def check_width(n_columns: int, limits: Limits) -> None:
-    if n_columns > limits.columns:
-        raise InvalidInput(
-            "too_many_columns",
-            f"The file has more than the limit of {limits.columns:,} columns. "
-            "Remove some, and check that each record is a row.",
-        )
-
-
-def no_rows() -> InvalidInput:
-    return InvalidInput("empty_file", "The file is empty: it has no rows of data. Export it again.")
-
-
-def not_a_table(reason: str) -> InvalidInput:
-    return InvalidInput("not_a_table", f"The file is no table: {reason}. Send CSV, Parquet or xlsx.")
-
-
-def damaged(file_format: str) -> InvalidInput:
-    return InvalidInput(
-        "damaged_file",
-        f"The {file_format} file is damaged or cut short. Save and send it again, or send CSV.",
-    )

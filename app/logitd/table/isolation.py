@@ -4,7 +4,6 @@ The Parquet and xlsx parsers trust the lengths that a file declares. One wrong b
 ask for terabytes, and Rust then aborts the process: nothing in Python can catch that.
 """
 
-import os
 import pickle
 import subprocess
 import sys
@@ -12,8 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from logitd.child_python import child_python
 from logitd.errors import LogitdError
-from logitd.table.grid import damaged
+from logitd.table.refusals import damaged
 
 T = TypeVar("T")
 
@@ -21,12 +21,8 @@ T = TypeVar("T")
 def read_isolated(read: Callable[[], T], scratch: Path, file_format: str) -> T:
     """What `read` returns or raises. It must be picklable, and any crash counts as a damaged file."""
     outcome = scratch / "outcome"
-    child = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, outcome],
-        input=pickle.dumps(read),
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "RUST_BACKTRACE": "0"},
-    )
+    command, env = child_python(__name__, RUST_BACKTRACE="0")
+    child = subprocess.run([*command, outcome], input=pickle.dumps(read), capture_output=True, env=env)
     if child.returncode:
         raise damaged(file_format) from ChildProcessError(child.stderr.decode(errors="replace"))
     with outcome.open("rb") as file:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.table.cells import PADDING
-from logitd.table.grid import no_rows, skipped
 from logitd.table.header import Verdict, has_known_names, is_value, judge
 from logitd.table.options import ReadOptions
 from logitd.table.records import Record
+from logitd.table.refusals import no_rows, skipped
 
 SAMPLE_ROWS = 100
 

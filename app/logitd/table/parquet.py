@@ -9,15 +9,9 @@ import polars as pl
 
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.limits import Limits
-from logitd.table.grid import (
-    BYTES_A_CELL,
-    Grid,
-    check_size,
-    check_width,
-    not_a_table,
-    numbered_row,
-)
+from logitd.table.grid import Grid, numbered_row
 from logitd.table.options import ReadOptions
+from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, not_a_table
 
 
 def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:

@@ -11,14 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from logitd.limits import Limits
-from logitd.table.cuts import Span, cut
+from logitd.table.cuts import Span, cut, read_range
 from logitd.table.delimited import read_body
 from logitd.table.dialect import Dialect, find_dialect
 from logitd.table.formats import Format, identify
-from logitd.table.grid import Grid, check_width, no_rows
+from logitd.table.grid import Grid
 from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.parquet import read_row_ranges
+from logitd.table.refusals import check_width, no_rows
 from logitd.table.scan import Scan
 from logitd.table.table import Table
 from logitd.table.text import as_utf8
@@ -100,7 +101,7 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
     if isinstance(rows, Path):
         grid: Grid = pickle.loads(rows.read_bytes())
         return grid
-    data = rows.span.read(rows.path) if data is None else data
+    data = read_range(rows.path, rows.span.start, rows.span.size) if data is None else data
     if as_written and piece.is_last and rows.dialect.layout.width == 1:
         data = data.rstrip(b"\r\n")  # in a single column, any other blank line is an empty cell
     with TemporaryDirectory(prefix="logitd-") as scratch:

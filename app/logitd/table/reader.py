@@ -7,14 +7,12 @@ from tempfile import TemporaryDirectory
 from logitd.limits import Limits
 from logitd.table.delimited import read_delimited
 from logitd.table.formats import identify
-from logitd.table.grid import check_width
 from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.parquet import read_parquet
+from logitd.table.refusals import check_width
 from logitd.table.table import Table
 from logitd.table.workbook import read_workbook
-
-__all__ = ["ReadOptions", "read_table"]
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008

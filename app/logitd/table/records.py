@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from logitd.errors import InvalidInput
 from logitd.table.cells import PADDING, WRAPPED_TEXT
-from logitd.table.grid import not_a_table
+from logitd.table.refusals import not_a_table
 
 _LONGEST_LINE = 2**22
 csv.field_size_limit(_LONGEST_LINE)

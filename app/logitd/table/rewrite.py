@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from logitd.errors import InvalidInput, Notice, quoted
-from logitd.table.grid import skipped
 from logitd.table.layout import Layout
 from logitd.table.records import Record, split_records
+from logitd.table.refusals import skipped
 
 _ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # from psql and sqlcmd
 
 
 @dataclass(frozen=True)
 class Rewritten:
-    path: Path  # commas, no header, `Layout.width` cells in every row
     lines: Sequence[int]  # each row's line in the original
     notices: list[Notice]
 
@@ -25,7 +24,7 @@ class Rewritten:
 def rewrite(
     body: Iterable[str], first_line: int, target: Path, delimiter: str, layout: Layout, skip_blank_lines: bool
 ) -> Rewritten:
-    """A blank line that is not skipped becomes a row of empty cells."""
+    """`target` gets commas and no header. A blank line that is not skipped becomes a row of empty cells."""
     lines, comments = array("I"), array("I")
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
@@ -45,7 +44,7 @@ def rewrite(
     notices = (
         [skipped("lines_skipped", "comment line", len(comments), f"line {comments[0]}")] if comments else []
     )
-    return Rewritten(target, lines, notices)
+    return Rewritten(lines, notices)
 
 
 def _is_remark(record: Record, delimiter: str, layout: Layout) -> bool:

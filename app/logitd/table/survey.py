@@ -12,8 +12,9 @@ import polars as pl
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.table.cells import level_key, name_key
 from logitd.table.grid import Grid
+from logitd.table.kinds import Kind
 from logitd.table.options import ReadOptions
-from logitd.table.table import Kind, Table
+from logitd.table.table import Table
 
 _SKETCHED_CELLS = 1000
 _STAND_IN_ROWS = 100_000

@@ -21,8 +21,6 @@ from logitd.table.kinds import Kind, counts_rows, find_kind
 from logitd.table.levels import Levels, find_levels
 from logitd.table.options import ReadOptions
 
-__all__ = ["Kind", "Levels", "Table"]
-
 _RELEASING = threading.Lock()
 _PROBE_ROWS = 128
 # Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.

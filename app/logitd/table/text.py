@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from logitd.errors import InvalidInput, Notice, quoted
-from logitd.table.grid import not_a_table
+from logitd.table.refusals import not_a_table
 from logitd.table.scan import Scan
 
 _READ = ["cp1252", "gb18030", "cp932"]

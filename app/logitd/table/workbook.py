@@ -12,19 +12,11 @@ import polars as pl
 
 from logitd.errors import Notice, listed, quoted
 from logitd.limits import Limits
-from logitd.table.grid import (
-    BYTES_A_CELL,
-    Grid,
-    check_size,
-    check_width,
-    no_rows,
-    not_a_table,
-    numbered_row,
-    with_numbers,
-)
+from logitd.table.grid import Grid, numbered_row, with_numbers
 from logitd.table.layout import SAMPLE_ROWS, find_layout
 from logitd.table.options import ReadOptions
 from logitd.table.records import Record
+from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, no_rows, not_a_table
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br=["\']([A-Za-z]+)(\d{1,18})[^<>]*(?<!/)>')
 _ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")

@@ -1,7 +1,7 @@
 """Which columns are features, and of what kind. Kinds come from all of a column's rows."""
 
 from logitd.errors import InvalidInput, Notice, listed, quoted
-from logitd.table.table import Kind
+from logitd.table.kinds import Kind
 from logitd.training.fields import TrainFields
 from logitd.training.shards import Catalog
 

@@ -129,7 +129,7 @@ def reference_levels(encoding: Encoding, fields: TrainFields, spelling: Spelling
                 f"reference names {quoted(name)}, but the columns that take a reference level are: "
                 f"{listed(list(chosen)) or 'none'}. A column of numbers must also be named in categorical.",
             )
-        if (code := spelling.index(feature.levels).get(spelling.key(level))) is None:
+        if (code := spelling.find(feature.levels, level)) is None:
             raise InvalidInput(
                 "invalid_field",
                 f"reference names {quoted(level)}, but the training rows of {quoted(name)} have "

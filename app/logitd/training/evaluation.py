@@ -7,13 +7,14 @@ from logitd.errors import Notice, quoted
 from logitd.limits import Limits
 from logitd.model import views
 from logitd.model.features import Spelling
+from logitd.model.fields import FileFields, ModelFileFields
 from logitd.model.model import Model, Target
 from logitd.model.record import Record
 from logitd.model.table_rows import read_inputs
 from logitd.table.cells import name_key
-from logitd.table.reader import ReadOptions, read_table
+from logitd.table.options import ReadOptions
+from logitd.table.reader import read_table
 from logitd.table.table import Table
-from logitd.training.fields import FileFields, ModelFileFields
 from logitd.training.labels import Labelled, match_labels
 
 
@@ -57,8 +58,7 @@ def labelled_rows(
 def evaluate_file(record: Record, path: Path, fields: ModelFileFields, limits: Limits) -> views.View:
     model, notices = record.model, list[Notice]()
     threshold = model.threshold(fields.threshold)
-    names = [model.target.name, *(feature.name for feature in model.encoding.features)]
-    table = read_for_model(path, names, model.spelling, fields, limits)
+    table = read_for_model(path, model.column_names, model.spelling, fields, limits)
     rows = labelled_rows(table, model.target, model.spelling, record.report.params["weight_column"], notices)
     evaluation = measure(model, table, rows, threshold, notices)
     return {"evaluated_on": "upload", "rows": len(rows.y)} | views.metrics(

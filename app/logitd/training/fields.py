@@ -1,24 +1,20 @@
 """The training fields, declared once. The form, its schema and the docs' table derive from this."""
 
 import csv
-import difflib
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 from pydantic_core import from_json
 
 from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
-from logitd.errors import InvalidInput, quoted
+from logitd.model.fields import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
+from logitd.table.options import ReadOptions
 
 
 def _split(value: Any) -> Any:
@@ -46,67 +42,7 @@ def _moderate(value: float) -> float:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
-
-
-def field(default: Any, description: str, **bounds: Any) -> Any:
-    return Field(default, description=description, **bounds)
-
-
-class Fields(BaseModel):
-    """Fields as a form sends them: text, where a blank means the default."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> Self:
-        for name in given.keys() - cls.model_fields.keys():
-            nearest = difflib.get_close_matches(name.lower()[:100], cls.model_fields, n=1)
-            nearest = [name.upper()] if name.upper() in cls.model_fields else nearest
-            hint = (
-                f"Did you mean {nearest[0]}?" if nearest else f"The fields are {', '.join(cls.model_fields)}."
-            )
-            raise InvalidInput("unknown_field", f"There is no field {quoted(name)}. {hint}")
-        # A space or a tab is a delimiter, not a blank.
-        tidy = {k: v.strip() if isinstance(v, str) and k != "delimiter" else v for k, v in given.items()}
-        try:
-            return cls.model_validate(
-                {name: value for name, value in tidy.items() if value not in ("", None)}
-            )
-        except ValidationError as error:
-            raise cls._explain(error, given) from None
-
-    @classmethod
-    def _explain(cls, error: ValidationError, given: Mapping[str, Any]) -> InvalidInput:
-        first = max(error.errors(), key=lambda fault: len(fault["loc"]))  # of a union, the nearest miss
-        message = first["msg"].removeprefix("Value error, ")
-        if not first["loc"]:
-            return InvalidInput("conflicting_fields", message)
-        name = str(first["loc"][0])
-        usage = cls.model_fields[name].description
-        return InvalidInput(
-            "invalid_field", f"{name}={quoted(given[name])} is not valid. {message}. {name}: {usage}"
-        )
-
-    def is_default(self, name: str) -> bool:
-        return bool(getattr(self, name) == type(self).model_fields[name].default)
-
-
-class FileFields(Fields):
-    header: bool | None = field(None, "Whether the first row names the columns. Found from the file.")
-    delimiter: str | None = field(None, "One character, `tab` or `space`. Found from the file.")
-    decimal: Literal[".", ","] | None = field(None, "The decimal mark, `.` or `,`. Found from the file.")
-    encoding: str | None = field(None, "A codec such as `cp1251`. Common ones are found from the file.")
-
-
-class ModelFields(Fields):
-    model: str = field(DEFAULT, "`name` for its live version, or `name@3`.")
-    threshold: Share | None = field(None, "Between 0 and 1. The model's own by default.")
-
-
-class ModelFileFields(FileFields, ModelFields):
-    """For a file that an existing model is to read."""
 
 
 class _ColumnFields(Fields):
@@ -148,7 +84,7 @@ class TrainFields(FileFields, _ColumnFields):
     multi_class: MultiClass = field("multinomial", "With more than two classes: `multinomial` or `ovr`.")
     expand: Expansion | Literal["auto"] = field(
         "none",
-        "Add curves (`splines`), products (`interactions`), both, or what cross-validates best (`auto`).",
+        "Curves (`splines`), products (`interactions`), `splines+interactions`, or the best of them (`auto`).",
     )
     clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
         None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
@@ -184,6 +120,10 @@ class TrainFields(FileFields, _ColumnFields):
     activate: bool | Literal["auto"] = field(
         "auto", "Whether the version goes live. `auto`: yes, unless that would break a named model's clients."
     )
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
 
     @property
     def tunes_C(self) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.cluster.placement import Shard
+from logitd.cluster.loaders import Shard
 from logitd.core.arrays import Floats, Ints
 from logitd.core.parts import Parts
 from logitd.errors import InvalidInput, Notice, blaming, listed, quoted
@@ -13,7 +13,8 @@ from logitd.model.features import Spelling
 from logitd.model.model import Label, Target
 from logitd.model.table_rows import read_numbers, recode
 from logitd.table.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
-from logitd.table.table import Levels, Table
+from logitd.table.levels import Levels
+from logitd.table.table import Table
 from logitd.training.fields import TrainFields
 from logitd.training.shards import Catalog, Vocabulary, join
 
@@ -130,9 +131,7 @@ def match_labels(
 
 
 def find_class(label: str, classes: list[Label], spelling: Spelling, field: str) -> int:
-    labels = [str(known) for known in classes]
-    index = labels.index(label) if label in labels else spelling.index(labels).get(spelling.key(label))
-    if index is None:
+    if (index := spelling.find([str(known) for known in classes], label)) is None:
         raise InvalidInput(
             "unknown_label", f"{field} names {quoted(label)}, but the classes are {listed(classes)}."
         )

@@ -16,7 +16,7 @@ from logitd.core.metrics import EXACT_SCORES
 from logitd.core.problem import Dataset
 from logitd.core.ranking import Rounding, ScoreCounts
 from logitd.core.rows import Block
-from logitd.core.validation import C_GRID, Path, cross_validate, fold_thetas
+from logitd.core.validation import C_GRID, PenaltyPath, cross_validate, fold_thetas
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.limits import Limits
 from logitd.model.encoding import Encoding, Factor
@@ -39,7 +39,7 @@ _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+inte
 class Candidate(NamedTuple):
     expand: Expansion
     encoded: Encoded
-    path: Path | None
+    path: PenaltyPath | None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.cluster.placement import Shard
+from logitd.cluster.loaders import Shard
 from logitd.core.arrays import Floats, Ints
 from logitd.core.parts import MemoryParts, PartRows, Parts
 from logitd.core.rows import Block, Rows
@@ -27,7 +27,9 @@ from logitd.model.features import (
     unseen_notice,
 )
 from logitd.model.table_rows import read_numbers
-from logitd.table.table import Kind, Levels, Table
+from logitd.table.kinds import Kind
+from logitd.table.levels import Levels
+from logitd.table.table import Table
 from logitd.training.fields import TrainFields
 from logitd.training.labels import Classes, Labelled, labelled
 from logitd.training.quantiles import quantiles

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.rows import Block
+from logitd.core.rows import Block, balancing_factors
 from logitd.core.sampling import Standing, places_in_class
 from logitd.model.features import Spelling
 from logitd.model.model import Label
@@ -39,7 +39,7 @@ class Balance:
 
 
 def class_factors(real: Floats, classes: list[Label], fields: TrainFields, spelling: Spelling) -> Floats:
-    factors = real.mean() / real if fields.class_weight == "balanced" else np.ones(len(classes))
+    factors = balancing_factors(real) if fields.class_weight == "balanced" else np.ones(len(classes))
     if isinstance(fields.class_weight, dict):
         for label, factor in fields.class_weight.items():
             factors[find_class(label, classes, spelling, "class_weight")] = factor

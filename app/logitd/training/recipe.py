@@ -1,14 +1,14 @@
 """One training, from files to a record that is ready to store."""
 
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.cluster.placement import Loader, Resources, place
+from logitd.cluster.loaders import Loader
+from logitd.cluster.placement import Resources, place
 from logitd.cluster.sources import DataFile, LocalFile, find_files
 from logitd.core.arrays import Ints
 from logitd.core.metrics import EXACT_SCORES, Evaluation, evaluate
@@ -18,13 +18,15 @@ from logitd.errors import InvalidInput, Notice, blaming
 from logitd.limits import Limits
 from logitd.model.drift import profile_of
 from logitd.model.features import Spelling
+from logitd.model.fields import FileFields
 from logitd.model.model import Model, Target
 from logitd.model.record import Record, Report
-from logitd.table.reader import ReadOptions
+from logitd.progress import Progress, no_progress
+from logitd.table.options import ReadOptions
 from logitd.training import advice
 from logitd.training.columns import choose_columns
 from logitd.training.evaluation import labelled_rows, measure, read_for_model
-from logitd.training.fields import FileFields, TrainFields
+from logitd.training.fields import TrainFields
 from logitd.training.labels import choose_target, learn_classes, most_labels
 from logitd.training.learner import Learned, Learner
 from logitd.training.prepared import Part, Prepared, inputs_of, prepare
@@ -47,7 +49,7 @@ def train(
     limits: Limits,
     test_file: Path | None = None,
     warm_start: Model | None = None,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    progress: Progress = no_progress,
     resources: Resources = Resources(),  # noqa: B008
 ) -> Record:
     """From `file`, or from the shards that `fields.source` names."""
@@ -57,7 +59,7 @@ def train(
                 "conflicting_fields", f"{name} cannot apply with test_file. Leave one of them out."
             )
     progress("reading", 0.0)
-    options = ReadOptions(**fields.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
+    options = fields.read_options
     growth = 1 if fields.expand == "none" else _TERMS_A_COLUMN
     with place(_files(file, fields, resources), options, limits, resources, growth) as (home, loaders):
         _refuse_what_needs_one_table(fields, home, len(loaders))
@@ -96,7 +98,7 @@ class _Training:
         self,
         fields: TrainFields,
         limits: Limits,
-        progress: Callable[[str, float], None],
+        progress: Progress,
         warm_start: Model | None,
         home: str,
     ) -> None:

@@ -5,14 +5,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from logitd.cluster.placement import Loader, Shard
+from logitd.cluster.loaders import Loader, Shard
 from logitd.core.arrays import Floats, Ints
 from logitd.core.parts import MemoryParts, Parts, Progress
 from logitd.errors import Notice, blaming, listed
 from logitd.table.cells import level_key
-from logitd.table.grid import no_rows
 from logitd.table.levels import Levels, sorted_keys
 from logitd.table.options import ReadOptions
+from logitd.table.refusals import no_rows
 from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
 

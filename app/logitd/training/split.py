@@ -9,7 +9,8 @@ from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.sampling import Standing, places_in_class
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.table.cells import is_missing_word
-from logitd.table.table import Kind, Table
+from logitd.table.kinds import Kind
+from logitd.table.table import Table
 from logitd.training.fields import TrainFields
 from logitd.training.labels import Labelled
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.inference import uncertainty
-from logitd.core.loss import log_probabilities
+from logitd.core.loss import row_losses
 from logitd.core.newton import MOST_FOR_HESSIAN
 from logitd.core.rows import Block
 from logitd.core.threads import fitting
@@ -18,7 +18,7 @@ def statistics(learned: Learned, totals: Floats, fields: TrainFields) -> tuple[S
     score, one_vs_rest = learned.encoded.scorer(learned.model.theta), learned.model.target.one_vs_rest
 
     def loss(block: Block) -> tuple[float]:
-        return (-block.total(log_probabilities(score(block), one_vs_rest)[block.y, np.arange(len(block.y))]),)
+        return (block.total(row_losses(score(block), block.y, one_vs_rest)),)
 
     with fitting():
         deviance = 2 * learned.encoded.rows.sum(loss)[0]

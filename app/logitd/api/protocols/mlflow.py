@@ -11,9 +11,9 @@ from logitd.api.json_body import json_response, parse_json
 from logitd.core.arrays import Floats
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.model.features import Inputs
+from logitd.model.fields import FileFields, ModelFields, field
 from logitd.model.record import Record
 from logitd.store.store import Version
-from logitd.training.fields import FileFields, ModelFields, field
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 

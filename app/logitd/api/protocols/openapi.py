@@ -2,7 +2,8 @@
 
 from typing import Any
 
-_CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
+from logitd.api.schemas import CUSTOMER
+
 _TENSORS = [
     {
         "name": name,
@@ -10,7 +11,7 @@ _TENSORS = [
         "datatype": "BYTES" if isinstance(value, str) else "FP64",
         "data": [value],
     }
-    for name, value in _CUSTOMER.items()
+    for name, value in CUSTOMER.items()
 ]
 
 
@@ -29,4 +30,4 @@ def _body(example: dict[str, Any], *file_types: str) -> dict[str, Any]:
 V2_ERRORS = _errors("error")
 V2_BODY = _body({"inputs": _TENSORS})
 MLFLOW_ERRORS = _errors("error_code", "message")
-MLFLOW_BODY = _body({"dataframe_records": [_CUSTOMER]}, "text/csv", "application/vnd.apache.parquet")
+MLFLOW_BODY = _body({"dataframe_records": [CUSTOMER]}, "text/csv", "application/vnd.apache.parquet")

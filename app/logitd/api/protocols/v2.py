@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from logitd.api.json_arrays import parse_with_arrays
 from logitd.api.json_body import json_response, require_shallow
-from logitd.api.predictor import Predictor
 from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
+from logitd.api.serving import Serving
 from logitd.core.arrays import Ints
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model.exports.labels import class_array
@@ -85,16 +85,16 @@ def metadata(version: Version, numbers: list[int]) -> dict[str, Any]:
     }
 
 
-async def infer(predictor: Predictor, body: bytes, reference: str, json_length: bytes | None) -> Response:
+async def infer(serving: Serving, body: bytes, reference: str, json_length: bytes | None) -> Response:
     """`json_length` is the header that says where the binary tensors start."""
-    version, end = await predictor.version(reference), _json_end(body, json_length)
+    version, end = await serving.version(reference), _json_end(body, json_length)
     request = _parse(body[:end])
     parameters, model = request.parameters or _DEFAULTS, version.record.model
     threshold = model.threshold(parameters.threshold)
     inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
     if inputs.notices:  # only what is ignored can be nested
-        require_shallow([tensor.data for tensor in request.inputs], predictor.settings.max_json_depth)
-    probabilities = predictor.probabilities(version, inputs)
+        require_shallow([tensor.data for tensor in request.inputs], serving.settings.max_json_depth)
+    probabilities = serving.probabilities(version, inputs)
 
     outputs, binary = [], []
     for wanted in request.outputs or _ALL_OUTPUTS:

@@ -7,13 +7,13 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import model_validator
 
 from logitd.api import schemas
-from logitd.api.routes.quality import Reference
+from logitd.api.schemas import Reference
 from logitd.api.service import service_of
 from logitd.errors import Unavailable
 from logitd.model.exports.sql import Output, to_sql
 from logitd.model.exports.sql_scores import Dialect
+from logitd.model.fields import Fields, field
 from logitd.store.store import Store, Version
-from logitd.training.fields import Fields, field
 
 router = APIRouter(tags=["models"])
 

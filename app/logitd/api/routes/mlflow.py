@@ -1,15 +1,14 @@
 """MLflow's scoring protocol."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from logitd.api import schemas
 from logitd.api.json_body import read_body, require_shallow
-from logitd.api.predictor import Predictor
 from logitd.api.protocols import mlflow
 from logitd.api.protocols.openapi import MLFLOW_BODY, MLFLOW_ERRORS
 from logitd.api.service import service_of
+from logitd.api.serving import Serving
 
 router = APIRouter(tags=["MLflow"], responses=MLFLOW_ERRORS)
 
@@ -34,14 +33,14 @@ async def ping() -> Response:
     return PlainTextResponse("\n")
 
 
-async def _answer_json(predictor: Predictor, body: bytes, query: dict[str, str]) -> Response:
+async def _answer_json(serving: Serving, body: bytes, query: dict[str, str]) -> Response:
     payload = mlflow.parse(body, query)
-    version = await predictor.version(payload.params.model)
+    version = await serving.version(payload.params.model)
     version.record.model.threshold(payload.params.threshold)  # refused before any row is counted
     inputs = payload.inputs(version.record)
     if inputs.notices:  # only what is ignored can be nested
-        require_shallow([payload.content, *payload.ignored.values()], predictor.settings.max_json_depth)
-    return mlflow.answer(version, payload.params, predictor.probabilities(version, inputs), inputs.notices)
+        require_shallow([payload.content, *payload.ignored.values()], serving.settings.max_json_depth)
+    return mlflow.answer(version, payload.params, serving.probabilities(version, inputs), inputs.notices)
 
 
 async def _answer_file(request: Request, body: bytes) -> Response:
@@ -54,4 +53,4 @@ async def _answer_file(request: Request, body: bytes) -> Response:
 
         return mlflow.answer(version, params, *score(service, version, body, params))
 
-    return await run_in_threadpool(work)
+    return await service.on_file(work)

@@ -8,14 +8,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from logitd.api import schemas
 from logitd.api.json_body import json_response, parse_json, read_body
-from logitd.api.routes.quality import Reference
+from logitd.api.schemas import Reference
 from logitd.api.service import service_of
 from logitd.api.upload import read_form
 from logitd.errors import InvalidInput
 from logitd.model import npz
+from logitd.model.fields import Fields, field
 from logitd.model.names import DEFAULT, NAME
 from logitd.store.store import Activation
-from logitd.training.fields import Fields, TrainFields, field
+from logitd.training.fields import TrainFields
 
 router = APIRouter(tags=["models"])
 
@@ -64,7 +65,7 @@ def list_models(request: Request) -> Response:
 async def import_model(request: Request) -> Response:
     """Store a model file as the next version of `name`. The whole file is checked first."""
     async with read_form(request, *_FILES) as form:
-        fields = ImportFields.parse(dict(request.query_params) | {k: v for k, v in form.fields.items() if v})
+        fields = ImportFields.parse(form.fields)
         record = await asyncio.to_thread(npz.load, form.file)
     summary = await service_of(request).change(
         lambda store: store.summary(store.publish(fields.name, record, fields.activate))

@@ -10,17 +10,15 @@ from pydantic import Field
 from logitd import __version__
 from logitd.api import schemas
 from logitd.api.json_body import json_response
-from logitd.api.routes.quality import Reference
+from logitd.api.schemas import Reference
 from logitd.api.service import service_of
 from logitd.errors import Conflict
-from logitd.model.drift import notices_about
+from logitd.model.drift import Status, notices_about
+from logitd.model.fields import Fields, field
 from logitd.monitoring import series
 from logitd.monitoring.monitor import KEPT_HOURS
-from logitd.training.fields import Fields, field
 
 router = APIRouter(tags=["operations"])
-
-Status = Literal["no_data", "stable", "moderate", "major"]
 
 
 class DriftFields(Fields):

@@ -9,26 +9,26 @@ from fastapi import APIRouter, Request, Response
 from logitd.api import schemas
 from logitd.api.json_arrays import parse_with_arrays
 from logitd.api.json_body import json_response, require_shallow
-from logitd.api.predictor import Predictor
-from logitd.api.service import service_of
+from logitd.api.service import Service, service_of
+from logitd.api.serving import Serving
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model import views
 from logitd.model.features import Inputs
+from logitd.model.fields import ModelFields
 from logitd.model.names import DEFAULT
 from logitd.store.store import Version
-from logitd.training.fields import ModelFields
 
 router = APIRouter(tags=["predict"])
 
 _KEYS = {"features", "model", "threshold"}
 
-Answerer = Callable[[Predictor, Version, Inputs, float | None], views.View]
+Answerer = Callable[[Serving, Version, Inputs, float | None], views.View]
 
 
 @router.post("/predict", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Predictions))
 async def predict(request: Request) -> Response:
     """The class of each row. The positive class needs a probability above the threshold."""
-    return await service_of(request).answer(request, _answer, _classes)
+    return await _service(request).answer(request, _answer, _classes)
 
 
 @router.post(
@@ -36,37 +36,45 @@ async def predict(request: Request) -> Response:
 )
 async def predict_proba(request: Request) -> Response:
     """The probability of each class, for each row."""
-    return await service_of(request).answer(request, _answer, _probabilities)
+    return await _service(request).answer(request, _answer, _probabilities)
 
 
 @router.post("/explain", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Explanations))
 async def explain(request: Request) -> Response:
     """How far each feature moves each row's log-odds from those of the average training row."""
-    return await service_of(request).answer(request, _answer, _explanations)
+    return await _service(request).answer(request, _answer, _explanations, effort=8)
 
 
-def _classes(predictor: Predictor, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+def _service(request: Request) -> Service:
+    if request.scope["query_string"] and (misplaced := _KEYS.intersection(request.query_params)):
+        raise InvalidInput(
+            "invalid_field", f"The query string has {listed(sorted(misplaced))}. Send that in the JSON body."
+        )
+    return service_of(request)
+
+
+def _classes(serving: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     model = version.record.model
-    decisions = model.decide(predictor.probabilities(version, inputs), threshold)
+    decisions = model.decide(serving.probabilities(version, inputs), threshold)
     return {"threshold": threshold, "predictions": model.labels(decisions)}
 
 
-def _probabilities(predictor: Predictor, version: Version, inputs: Inputs, _: float | None) -> views.View:
-    by_row = np.ascontiguousarray(predictor.probabilities(version, inputs).T)
+def _probabilities(serving: Serving, version: Version, inputs: Inputs, _: float | None) -> views.View:
+    by_row = np.ascontiguousarray(serving.probabilities(version, inputs).T)
     return {"classes": version.record.model.target.classes, "probabilities": by_row}
 
 
-def _explanations(_: Predictor, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+def _explanations(_: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     return views.explanations(version.record.model, inputs, threshold)
 
 
-async def _answer(predictor: Predictor, body: bytes, answerer: Answerer) -> Response:
+async def _answer(serving: Serving, body: bytes, answerer: Answerer) -> Response:
     features, reference, threshold = _parse(body)
-    version = await predictor.version(reference)
+    version = await serving.version(reference)
     inputs = version.record.json_rows.read(features)
     if inputs.notices:  # only what is ignored can be nested; any other value is refused by name
-        require_shallow({"features": features}, predictor.settings.max_json_depth)
-    view = answerer(predictor, version, inputs, version.record.model.threshold(threshold))
+        require_shallow({"features": features}, serving.settings.max_json_depth)
+    view = answerer(serving, version, inputs, version.record.model.threshold(threshold))
     return json_response({"model": version.reference, **view, "warnings": inputs.notices})
 
 

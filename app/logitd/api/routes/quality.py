@@ -1,26 +1,43 @@
 """How good a model is, and what it learned."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Literal
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from logitd.api import schemas
 from logitd.api.json_body import json_response
+from logitd.api.schemas import Reference
 from logitd.api.service import service_of
 from logitd.api.upload import read_form
 from logitd.model import views
+from logitd.model.effects import effects as effects_of
+from logitd.model.fields import ModelFields, ModelFileFields
+from logitd.model.model import Label
 from logitd.model.record import Record
 from logitd.store.store import Version
-from logitd.training.fields import ModelFields, ModelFileFields
 
 router = APIRouter(tags=["quality"])
 
-Reference = Annotated[
-    str, Path(description="`name` for its live version, or `name@3`.", examples=["default"])
-]
 _FILES = {"file": "Labelled rows, with the model's features and target."}
+
+
+class Effect(schemas.Open):
+    name: str
+    kind: Literal["categorical", "numeric"]
+    values: list[float] | list[str] = Field(description="Deciles and knots, or the 12 commonest levels.")
+    effects: list[schemas.PerOutput] = Field(
+        description="Per value, in log-odds from the average training row."
+    )
+    span: float = Field(description="From the lowest effect to the highest.")
+    typical: float | str = Field(description="A middle value, or the commonest level.")
+
+
+class Effects(schemas.Answer):
+    classes: list[Label]
+    features: list[Effect]
 
 
 @router.get("/metrics", openapi_extra=schemas.query(ModelFields), **schemas.answers(schemas.Metrics))
@@ -38,16 +55,16 @@ async def metrics_on_file(request: Request) -> Response:
     """A model's quality on the rows of a labelled file."""
     service = service_of(request)
     async with read_form(request, *_FILES) as form:
-        fields = ModelFileFields.parse(
-            dict(request.query_params) | {k: v for k, v in form.fields.items() if v}
-        )
+        fields = ModelFileFields.parse(form.fields)
+        version = await service.version(fields.model)
 
-        def evaluate(record: Record) -> views.View:
+        def work() -> Response:
             from logitd.training.evaluation import evaluate_file  # loads polars
 
-            return evaluate_file(record, form.file, fields, service.settings.limits)
+            view = evaluate_file(version.record, form.file, fields, service.settings.limits)
+            return json_response({"model": version.reference} | view)
 
-        return await _show(await service.version(fields.model), evaluate)
+        return await service.on_file(work)
 
 
 @router.get("/models/{ref}/coefficients", **schemas.answers(schemas.Coefficients))
@@ -60,6 +77,12 @@ async def coefficients(request: Request, ref: Reference) -> Response:
 async def history(request: Request, ref: Reference) -> Response:
     """Loss and theta per iteration, thinned when long."""
     return await _show(await service_of(request).version(ref), views.history)
+
+
+@router.get("/models/{ref}/effects", **schemas.answers(Effects))
+async def effects(request: Request, ref: Reference) -> Response:
+    """Each feature's effect across its usual values. Products of two features are left out."""
+    return await _show(await service_of(request).version(ref), effects_of)
 
 
 async def _show(version: Version, view: Callable[[Record], views.View]) -> Response:

@@ -8,14 +8,13 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import IO
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from logitd.api import schemas
 from logitd.api.service import Service, service_of
 from logitd.api.upload import Form, read_form
-from logitd.errors import Notice, Unavailable
+from logitd.errors import Notice
 from logitd.model.features import Inputs
 from logitd.scoring.fields import ScoreFields
 from logitd.store.store import Version
@@ -24,7 +23,6 @@ router = APIRouter(tags=["predict"])
 
 _FILES = {"file": "Rows with the model's features: CSV, also gzipped, Parquet or xlsx."}
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
-_AT_ONCE = CapacityLimiter(4)  # files, each with a piece in memory
 _WARNING_BYTES = 3000  # nginx refuses over 4 kB of headers by default
 _HEADERS = {
     "Logitd-Model": "The version that answered.",
@@ -49,14 +47,9 @@ async def score(request: Request) -> Response:
     """A file's own rows and columns, with predictions added: all of the rows, or an error."""
     service = service_of(request)
     async with read_form(request, *_FILES) as form:
-        fields = ScoreFields.parse(dict(request.query_params) | {k: v for k, v in form.fields.items() if v})
+        fields = ScoreFields.parse(form.fields)
         version = await service.version(fields.model)
-        try:
-            return await to_thread.run_sync(_score, service, version, form, fields, limiter=_AT_ONCE)
-        except OSError as error:
-            raise Unavailable(
-                "no_space", f"The scored rows could not be stored ({error}). Free space in TMPDIR."
-            ) from None
+        return await service.on_file(lambda: _score(service, version, form, fields))
 
 
 def _score(service: Service, version: Version, form: Form, fields: ScoreFields) -> Response:

@@ -1,7 +1,7 @@
 """Training, and the jobs that do it."""
 
 import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field
@@ -11,9 +11,10 @@ from logitd.api.json_body import json_response
 from logitd.api.problems import details, status_of
 from logitd.api.service import service_of
 from logitd.api.upload import read_form
-from logitd.jobs.job import Job, Task
+from logitd.jobs.job import Job, Status, Task
 from logitd.jobs.runner import Run
-from logitd.training.fields import TrainFields, field
+from logitd.model.fields import field
+from logitd.training.fields import TrainFields
 
 router = APIRouter(tags=["train"])
 
@@ -31,7 +32,7 @@ class TrainForm(TrainFields):
 class JobView(schemas.Open):
     id: str
     name: str = Field(examples=["churn"])
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    status: Status
     stage: str = Field(examples=["fitting"])
     progress: float = Field(description="From 0 to 1.", examples=[0.5])
     created: str

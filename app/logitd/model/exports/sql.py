@@ -32,7 +32,7 @@ def to_sql(
     if output == "label":
         return writer.label()
     if label is not None:
-        index = model.spelling.index(labels).get(model.spelling.key(label))
+        index = model.spelling.find(labels, label)
         if index is None:
             raise InvalidInput(
                 "invalid_field", f"There is no class {quoted(label)}. The classes are {listed(labels)}."

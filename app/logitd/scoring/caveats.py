@@ -10,7 +10,7 @@ from logitd.table.table import Table
 _EXAMPLES = 8
 
 
-class Tally:
+class Caveats:
     def __init__(self, model: Model) -> None:
         self.n_rows = 0
         self._encoding = model.encoding

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from logitd.jobs.helper import Helper, Role
+from logitd.processes.helper import Helper, Role
 from logitd.settings import Settings
 
 _HEAVY_SECONDS = 0.5  # after a task this long, a process holds memory that only its end gives back
@@ -17,6 +17,7 @@ class Pool:
         """Unless it `starts_warm`, it has no process until one is first needed."""
         self._role, self._settings, self._is_wanted = role, settings, starts_warm
         self._turns = asyncio.Semaphore(size)
+        self._replacing = asyncio.Lock()  # so that a task waits for the process that is on its way
         self._idle: list[Helper] = []
         self._heavy: set[Helper] = set()
         self._lent = 0
@@ -43,11 +44,12 @@ class Pool:
                 self._lent -= 1
 
     async def _take(self) -> Helper:
-        while self._idle:
-            if (helper := self._idle.pop()).is_ready:
-                return helper
-            await self._retire(helper)
-        return await self._start()
+        async with self._replacing:
+            while self._idle:
+                if (helper := self._idle.pop()).is_ready:
+                    return helper
+                await self._retire(helper)
+            return await self._start()
 
     async def _start(self) -> Helper:
         try:
@@ -67,10 +69,11 @@ class Pool:
         fresh = [own for own in self._idle if own.is_ready and not (rested and own in self._heavy)]
         kept = fresh[:1] if rested else fresh
         spent, self._idle = [own for own in self._idle if own not in kept], kept
-        await asyncio.gather(*map(self._retire, spent))
-        if not (self._idle or self._lent):
-            helper = await self._start()
-            self._idle.append(helper)
+        async with self._replacing:
+            await asyncio.gather(*map(self._retire, spent))
+            if not (self._idle or self._lent):
+                helper = await self._start()
+                self._idle.append(helper)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._retire, self._idle))

@@ -9,7 +9,7 @@ from logitd.settings import Settings
 from logitd.store.store import Version
 
 
-class Predictor(ABC):
+class Serving(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.served = Served()

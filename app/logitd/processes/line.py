@@ -14,9 +14,8 @@ from queue import SimpleQueue
 from typing import Any
 
 from logitd.errors import LogitdError, Unavailable
-from logitd.jobs.helper import HEADER_BYTES, framed
-from logitd.jobs.job import Task
 from logitd.monitoring.log import log_crash
+from logitd.processes.helper import HEADER_BYTES, framed
 
 _OBJECTS_A_COLLECTION = 200_000
 
@@ -30,12 +29,12 @@ class Line:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        """When the worker is gone, however it went, clean up after it and go too."""
+        """When the worker is gone, however it went, remove the last task's `scratch` and go too."""
         scratch = None
         with suppress(Exception), self._socket.makefile("rb") as stream:
             while header := stream.read(HEADER_BYTES):
                 message = pickle.loads(stream.read(int.from_bytes(header)))
-                scratch = message.scratch if isinstance(message, Task) else scratch
+                scratch = getattr(message, "scratch", scratch)
                 self._inbox.put(message)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from logitd.child_python import child_python
 from logitd.errors import LogitdError, Unavailable
 from logitd.settings import Settings
 
 HEADER_BYTES = 8
-_GRACE_SECONDS = 2
 
 
 def framed(message: object) -> bytes:
@@ -50,10 +50,9 @@ class Helper:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = await asyncio.open_unix_connection(sock=ours)
+            command, env = child_python("logitd.processes")
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "logitd.jobs", str(role.nice)),
-                stdin=theirs.fileno(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                *command, str(role.nice), stdin=theirs.fileno(), env=env
             )
         writer.write(framed((role, settings)))
         return cls(role, process, reader, writer)
@@ -100,15 +99,9 @@ class Helper:
 
     async def stop(self) -> None:
         """End the process, and any that it started."""
-        self._signal(signal.SIGTERM)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), _GRACE_SECONDS)
-        self._signal(signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # it has no group of its own until it has started up
+            self._process.kill()
         await self._process.wait()
         self._writer.close()
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
-        with suppress(ProcessLookupError):  # it has no group of its own until it has started up
-            self._process.send_signal(number)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from logitd.errors import Unavailable
+
 _NEW, _HELD = "logitd-new-", "logitd-held-"
 
 
@@ -20,6 +22,18 @@ def scratch_folder() -> Iterator[Path]:
         folder = new.rename(new.with_name(new.name.replace(_NEW, _HELD)))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
+
+
+@contextmanager
+def needing_space() -> Iterator[None]:
+    """Around work on temporary files, whose usual failure is a full disk."""
+    try:
+        yield
+    except OSError as error:
+        raise Unavailable(
+            "no_space",
+            f"A temporary file cannot be written ({error.strerror or error}). Free space in TMPDIR.",
+        ) from None
 
 
 def sweep() -> None:

@@ -1,0 +1,1 @@
+"""A worker's helper processes, and the temporary folders that they share."""

@@ -244,10 +244,12 @@ def test_numbers_kept_as_text(database, server, train, native):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_what_is_no_number_gives_null(database, server, train, n_classes):
     frame, y = made(n_classes)
-    rows = frame.head(5).assign(**{"gappy\\": ["many", "1,200", "inf", "-", "12.5-"]})
+    words = ["many", "1,200", "inf", "-", "12.5-", "10-20", "1.2.3", "1..2", "1e", "e5", "-+1", "2024-01-31"]
+    numbers = ["+1", "-.5", "2.", "1e-1", "-1.5E+0"]
+    rows = frame.head(len(words + numbers)).assign(**{"gappy\\": words + numbers})
     labels, probabilities = database.run(server, train(frame.assign(y=y)), rows)
-    assert labels == [None] * 5
-    assert np.isnan(probabilities).all()
+    assert [label is None for label in labels] == [True] * len(words) + [False] * len(numbers)
+    assert np.isnan(probabilities[: len(words)]).all()
 
 
 def test_levels_in_a_decimal_column(database, server, train, native):

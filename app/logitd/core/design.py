@@ -15,8 +15,6 @@ from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
 from logitd.core.rows import Block, Rows
 
-_FEW_LEVELS = 7
-
 
 class Scaling(NamedTuple):
     center: Floats
@@ -81,7 +79,10 @@ class Design:
         # Level sums cost a table per block, so blocks must be long beside it.
         self.min_rows = 4 * sum(layout.n_levels)
         # So does a Gram matrix, though its blocks are copied and must stay small enough for that.
-        copied = self.dense.stop + sum(size for size in layout.n_levels if size <= _FEW_LEVELS)
+        self._few_levels = min(
+            max(7, layout.n_dense // 2), 50
+        )  # where a product with 0/1 rows beats counting
+        copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
         self.min_gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
 
     def to_own_units(self, theta: Floats) -> Floats:
@@ -152,7 +153,9 @@ class Design:
         levels = [
             (span, span.stop - span.start, codes) for span, codes in zip(self.spans, block.codes, strict=True)
         ]
-        few, many = ([own for own in levels if (own[1] <= _FEW_LEVELS) == small] for small in (True, False))
+        few, many = (
+            [own for own in levels if (own[1] <= self._few_levels) == small] for small in (True, False)
+        )
         if few:  # one product of this block's 0/1 rows beats a count for each pair of columns
             terms = np.r_[tuple(span for span, _, _ in few)]
             marks = np.concatenate(

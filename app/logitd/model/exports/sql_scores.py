@@ -16,6 +16,18 @@ from logitd.table.cells import MISSING_WORDS, missing_numbers
 Dialect = Literal["postgresql", "duckdb", "sqlite"]
 
 
+def _is_no_number(text: str) -> str:
+    """SQLite casts whatever number a text starts with: 10-20 to 10, and - to 0. It has no regular expressions."""
+    digits = "'0123456789'"
+    unsigned = f"SUBSTR(REPLACE(REPLACE('|' || {text}, '|+', '|-'), '|-', '|'), 2)"
+    after_whole = f"LTRIM({unsigned}, {digits})"
+    exponent = f"LTRIM(SUBSTR(REPLACE('|' || {after_whole}, '|.', '|'), 2), {digits})"
+    return (
+        f"(RTRIM({exponent}, {digits}) NOT IN ('', 'e', 'e-', 'e+') OR RTRIM({text}, 'e+-') <> {text}"
+        f" OR LTRIM({text}, '+-.') = LTRIM({text}, '+-.0123456789'))"
+    )
+
+
 class _NumericColumn:
     def __init__(self, feature: NumericFeature, model: Model, dialect: Dialect) -> None:
         column, spelling = sql.name(feature.name), model.spelling
@@ -32,8 +44,7 @@ class _NumericColumn:
             self.is_unreadable = f"{self.value} IS NULL"
         else:
             self.value = f"CAST({column} AS DOUBLE PRECISION)"
-            # SQLite would also read - as 0, and 12.5- as 12.5.
-            self.is_unreadable = f"LTRIM(REPLACE({written} || '|', '-|', '?'), '0123456789.e+-') <> '|'"
+            self.is_unreadable = _is_no_number(written)
         self._markers = () if feature.is_date else sorted(missing_numbers(spelling.missing, spelling.decimal))
 
     def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str) -> str:

@@ -60,7 +60,7 @@ def newton(
         converged = abs(decrement) <= _NOISE * size or (
             close > 0 and (rough or close > _PATIENCE or _has_settled(objective, x, step, last_step, tol))
         )
-        if converged and decrement <= 1e-5 * size and step.dot(step) < 0.1:
+        if converged and decrement <= 1e-5 * size and is_short(step):
             # This close, the quadratic model is as good as a pass.
             x = x + step
             history.record(iteration, value - decrement / 2, x)
@@ -82,6 +82,11 @@ def newton(
         if converged:
             break
     return Solution(x, converged, history.entries, stepper.information)
+
+
+def is_short(step: Floats) -> bool:
+    """Whether the quadratic model holds along all of it."""
+    return bool(step.dot(step) < 0.1)
 
 
 def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Floats | None, tol: float) -> bool:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.curvature import MatrixCurvature
 from logitd.core.failures import FitFailure
 from logitd.core.fit import fit
 from logitd.core.loss import row_losses
 from logitd.core.method import Method
-from logitd.core.newton import Start, newton
+from logitd.core.newton import Start, is_short, newton
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Block, Rows, class_totals
@@ -75,9 +76,28 @@ class _Walk:
         self._points = np.tile(start, (n_folds, 1))
         self._move = np.zeros_like(start)
         self._information: Floats | None = None
+        self._l2, self._value = np.zeros_like(start), 0.0  # of the last fits
 
     def advance(self, whole: Objective) -> Floats:
         """(folds, outputs, terms) at the optimum of `whole` without each fold."""
+        if not self._glide(whole):
+            self._refit(whole)
+        self._l2 = whole.l2
+        return np.array([whole.theta(x) for x in self._points])
+
+    def _glide(self, whole: Objective) -> bool:
+        """At an optimum the loss's gradient is minus the penalty's, so a short step needs no pass at all."""
+        if whole.l1 is not None or self._information is None or not is_short(self._move):
+            return False
+        curvature, pulls = MatrixCurvature(self._information, whole.l2), (self._l2 - whole.l2) * self._points
+        steps = np.array([curvature.solve(pull) for pull in pulls])
+        if np.vecdot(steps, pulls).max() > 0.1 * _PATH_TOL * self._value or not all(map(is_short, steps)):
+            return False
+        self._points += steps
+        self._move = steps.mean(axis=0)
+        return True
+
+    def _refit(self, whole: Objective) -> None:
         moves = [0.7 * self._move]
         for fold, last in enumerate(self._points):
             guess = last + np.mean(moves[1:] or moves, axis=0)
@@ -88,8 +108,7 @@ class _Walk:
             solution = newton(objective, start, _PATH_TOL, 50, rough=True)
             moves.append(solution.x - last)
             self._points[fold], self._information = solution.x, solution.information
-        self._move = np.mean(moves[1:], axis=0)
-        return np.array([whole.theta(x) for x in self._points])
+        self._move, self._value = np.mean(moves[1:], axis=0), solution.history[-1].loss
 
 
 def _held_out_losses(objective: Objective, thetas: Floats, one_vs_rest: bool) -> Floats:

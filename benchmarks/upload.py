@@ -14,19 +14,31 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 from fit import make_data
-from servers import free_port, peer_service, running, serving, table_head, table_row, watching_peak
+from servers import (
+    free_port,
+    peer_service,
+    resident_mb,
+    running,
+    serving,
+    table_head,
+    table_row,
+    watching_peak,
+)
+
+
+def upload(url: str, path: Path) -> tuple[float, dict]:
+    command = ["curl", "-sSf", "-F", f"file=@{path}", "-w", "\n%{time_total}", url]
+    body, seconds = subprocess.run(command, capture_output=True, text=True, check=True).stdout.rsplit("\n", 1)
+    return float(seconds), json.loads(body)
 
 
 def best_upload(url: str, path: Path) -> tuple[float, dict]:
-    times: list[float] = []
-    while len(times) < 3 or (sum(times) < 2 and len(times) < 20):
-        command = ["curl", "-sSf", "-F", f"file=@{path}", "-w", "\n%{time_total}", url]
-        body, seconds = subprocess.run(command, capture_output=True, text=True, check=True).stdout.rsplit(
-            "\n", 1
-        )
-        times.append(float(seconds))
-    return min(times), json.loads(body)
+    runs: list[tuple[float, dict]] = []
+    while len(runs) < 3 or (sum(seconds for seconds, _ in runs) < 2 and len(runs) < 20):
+        runs.append(upload(url, path))
+    return min(runs, key=lambda run: run[0])
 
 
 def make_files(folder: Path) -> dict[Path, str]:
@@ -45,6 +57,21 @@ def make_files(folder: Path) -> dict[Path, str]:
     return dict.fromkeys(sorted(folder.iterdir(), key=lambda path: path.stat().st_size), "")
 
 
+def report_memory(folder: Path, path: Path) -> None:
+    """Of one training in a new process."""
+    with serving(folder) as server:
+        time.sleep(3)
+        [trainer] = psutil.Process(server.process.pid).children()
+        idle = resident_mb(trainer.pid)
+        with watching_peak(server.process.pid) as peak:
+            summary = upload(f"{server.url}/train", path)[1]
+    table = 8 * summary["rows"]["read"] * (len(summary["features"]) + 1) / 2**20
+    print()
+    table_head("table as float64, MB", "idle process, MB", "its peak, MB", "peak / table", "growth / table")
+    ratios = (f"{size / table:.2f}" for size in (peak[0], peak[0] - idle))
+    table_row(*(f"{size:,.0f}" for size in (table, idle, peak[0])), *ratios)
+
+
 def main(folder: Path) -> None:
     (folder / "files").mkdir()
     files = make_files(folder / "files")
@@ -53,12 +80,11 @@ def main(folder: Path) -> None:
         files = {real / "telco.csv": "drop=customerID", real / "adult.data": "header=false"} | files
     port = free_port()
     peer = f"http://127.0.0.1:{port}"
-    table_head("file", "MB", "logitd, ms", "peer, ms", "ratio", "AUC", "peer's AUC", "training's peak, MB")
+    table_head("file", "MB", "logitd, ms", "peer, ms", "ratio", "AUC", "peer's AUC")
     with serving(folder) as server, running(peer_service(port), folder, f"{peer}/health"):
         time.sleep(3)  # the training process starts behind the server
         for path, hints in files.items():
-            with watching_peak(server.process.pid) as peak:
-                ours, summary = best_upload(f"{server.url}/train", path)
+            ours, summary = best_upload(f"{server.url}/train", path)
             solvers = ["lbfgs"] if "levels" in path.name else ["lbfgs", "newton-cholesky"]
             runs = (best_upload(f"{peer}/train?{hints}&solver={solver}", path) for solver in solvers)
             theirs, figures = min(runs, key=lambda run: run[0])
@@ -68,8 +94,8 @@ def main(folder: Path) -> None:
                 *(f"{seconds * 1e3:,.0f}" for seconds in (ours, theirs)),
                 f"{theirs / ours:.1f}x",
                 *(f"{own['auc']:.3f}" for own in (summary["metrics"], figures)),
-                f"{peak[0]:,.0f}",
             )
+    report_memory(folder, path)
 
 
 if __name__ == "__main__":

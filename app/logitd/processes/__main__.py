@@ -14,8 +14,6 @@ if __name__ == "__main__":
     os.nice(int(sys.argv[1]))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-    # polars keeps freed memory for a second, which is as long as a table takes to become a design.
-    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:0,muzzy_decay_ms:0"
 
     from logitd.processes.line import main
 

@@ -164,6 +164,9 @@ def _extract(
         splitter = Splitter.of(table, used, fields, notices)
         is_test = splitter.test_mask(used, standing, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
+        del used, is_test  # memory is at its peak next
+        if is_last_use:
+            table.release(target)
         (train, test), columns = _read_columns(table, kinds, sides, is_last_use)
     part = Part(train._replace(fold=splitter.folds(sides[0])), test)
     counts, weights = (np.bincount(train.y, w, len(standing.totals)) for w in (None, train.weight))

@@ -58,18 +58,19 @@ def make_files(folder: Path) -> dict[Path, str]:
 
 
 def report_memory(folder: Path, path: Path) -> None:
-    """Of one training in a new process."""
+    """Of one training in a new service."""
     with serving(folder) as server:
         time.sleep(3)
         [trainer] = psutil.Process(server.process.pid).children()
         idle = resident_mb(trainer.pid)
         with watching_peak(server.process.pid) as peak:
-            summary = upload(f"{server.url}/train", path)[1]
+            seconds, summary = upload(f"{server.url}/train", path)
     table = 8 * summary["rows"]["read"] * (len(summary["features"]) + 1) / 2**20
     print()
-    table_head("table as float64, MB", "idle process, MB", "its peak, MB", "peak / table", "growth / table")
-    ratios = (f"{size / table:.2f}" for size in (peak[0], peak[0] - idle))
-    table_row(*(f"{size:,.0f}" for size in (table, idle, peak[0])), *ratios)
+    table_head("table as float64, MB", "idle process, MB", "its peak, MB", "peak / table", "seconds")
+    table_row(
+        *(f"{size:,.0f}" for size in (table, idle, peak[0])), f"{peak[0] / table:.2f}", f"{seconds:.1f}"
+    )
 
 
 def main(folder: Path) -> None:

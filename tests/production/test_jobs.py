@@ -129,6 +129,16 @@ def test_a_trainer_out_of_memory_fails_only_its_own_job(narrow, name):
     assert narrow.train(CHURN, name=name)["version"] == 2
 
 
+def test_a_large_upload_gets_a_process_of_its_own_for_a_while(tmp_path, until):
+    path = tmp_path / "large.csv"
+    path.write_text("x,note,y\n" + "".join(f"{i % 7},{'a' * 2**16},{i % 2}\n" for i in range(2**12)))
+    with serving(tmp_path) as server, path.open("rb") as file:
+        usual = until(lambda: helpers(server, TRAINING))
+        assert server.post("/train", files={"file": file}).json()["rows"]["used"] == 2**12
+        assert len(helpers(server, TRAINING)) == 2
+        until(lambda: helpers(server, TRAINING) == usual)
+
+
 def test_a_client_that_hangs_up_stops_its_training(narrow, until, name, endless):
     narrow.train(CHURN, name=name)
     (trainer,) = descendants(narrow)

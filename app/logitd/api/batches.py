@@ -55,7 +55,7 @@ class Batches:
 
     def __init__(self, serving: Serving) -> None:
         self._serving = serving
-        self.pool = Pool(_ROLE, serving.settings, size=1, starts_warm=False)
+        self.pool = Pool(_ROLE, serving.settings, asyncio.Semaphore(1), keeps_one=True)
         self._room = _WAITING_BODIES * serving.settings.max_json_mb * MB
         self._serials: WeakKeyDictionary[Version, int] = WeakKeyDictionary()  # a name and number can recur
         self._unused_serials = count()

@@ -78,6 +78,7 @@ class Service(Serving):
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         chores = {FLUSH_SECONDS: self._flush, 0.5: self._tend, 3600: self._tidy}
         tasks = [asyncio.create_task(_every(seconds, chore)) for seconds, chore in chores.items()]
+        tasks.append(asyncio.create_task(_logging_crashes(self.jobs.expect)))
         gc.freeze()  # or each full collection would walk every imported module, while requests wait
         try:
             yield
@@ -108,11 +109,15 @@ class Service(Serving):
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
     while True:
-        try:
-            await chore()
-        except Exception as error:
-            log_crash(error)
+        await _logging_crashes(chore)
         await asyncio.sleep(seconds)
+
+
+async def _logging_crashes(chore: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await chore()
+    except Exception as error:
+        log_crash(error)
 
 
 def service_of(request: Request) -> Service:

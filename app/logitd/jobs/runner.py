@@ -17,6 +17,10 @@ from logitd.settings import Settings
 _POLL_SECONDS = 0.2
 _CANCEL_SECONDS = 10
 _RETRY_SECONDS = 2
+# For large uploads, these halve the peak and cost a tenth in time. polars would keep freed memory for a
+# second, which is as long as a table takes to become a design, and glibc would keep a heap for each thread.
+_FRUGAL = (("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0"), ("MALLOC_ARENA_MAX", "1"))
+_LARGE_BYTES = 2**28
 
 
 @dataclass
@@ -57,7 +61,9 @@ class Runner:
         self._is_serving = is_serving
         remedy = "Use fewer rows or columns, or give the service more memory"
         role = Role("logitd.jobs.trainer", "training", remedy, settings.training_nice)
-        self._pool = Pool(role, settings, settings.trainers, starts_warm=settings.trainers > 0)
+        turns = asyncio.Semaphore(settings.trainers)
+        self._usual = Pool(role, settings, turns, keeps_one=True)
+        self._frugal = Pool(role._replace(variables=_FRUGAL), settings, turns, keeps_one=False)
         self._runs: dict[str, Run] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unfinished = 0
@@ -73,6 +79,14 @@ class Runner:
                 "queue_full",
                 f"{self._unfinished} trainings are running or waiting. Try again, or raise LOGITD_MAX_QUEUE.",
             )
+
+    async def expect(self, upload_bytes: int = 0) -> None:
+        """Have a process warm up for an upload of this size."""
+        if self._settings.trainers:
+            await self._pool_for(upload_bytes).warm_up()
+
+    def _pool_for(self, upload_bytes: int) -> Pool:
+        return self._frugal if upload_bytes > _LARGE_BYTES else self._usual
 
     async def submit(self, task: Task, resources: ExitStack, background: bool) -> Run:
         """Queue a training, and take over `resources`. Only a background job is written to the ledger."""
@@ -142,7 +156,11 @@ class Runner:
             if stage == SAVING:
                 await trainer.send(None)
 
-        async with asyncio.timeout(0 if run.reason else None) as run.halt, self._pool.helper() as trainer:
+        pool = self._pool_for(sum(path.stat().st_size for path in task.files.values()))
+        async with (
+            asyncio.timeout(0 if run.reason else None) as run.halt,
+            pool.helper() as trainer,
+        ):
             run.job.status, run.job.stage, run.job.started = "running", "starting", now()
             alarm = asyncio.get_running_loop().call_later(limit, run.stop, too_long)
             try:
@@ -153,7 +171,7 @@ class Runner:
 
     async def tend(self) -> None:
         self._make_way()
-        await self._pool.tend()
+        await asyncio.gather(self._usual.tend(), self._frugal.tend())
 
     def _make_way(self) -> None:
         """A low priority is not enough: on a busy core, a prediction waits milliseconds for its turn."""
@@ -207,4 +225,4 @@ class Runner:
             run.stop(interrupted())
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=4)
-        await self._pool.close()
+        await asyncio.gather(self._usual.close(), self._frugal.close())

@@ -16,9 +16,6 @@ from logitd.errors import LogitdError, Unavailable
 from logitd.settings import Settings
 
 HEADER_BYTES = 8
-# polars would keep freed memory for a second, which is as long as a table takes to become a design. And
-# glibc would keep a heap for each thread, though the GIL lets only one of them allocate at a time.
-_ALLOCATORS = {"_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0", "MALLOC_ARENA_MAX": "1"}
 
 
 def framed(message: object) -> bytes:
@@ -31,6 +28,7 @@ class Role(NamedTuple):
     work: str  # in messages and error codes
     remedy: str  # for lack of memory
     nice: int = 0
+    variables: tuple[tuple[str, str], ...] = ()  # added to its environment
 
     def died(self, detail: str) -> Unavailable:
         return Unavailable(f"{self.work}_died", f"The {self.work} process {detail}.")
@@ -53,7 +51,7 @@ class Helper:
         ours, theirs = socket.socketpair()
         with theirs:
             reader, writer = await asyncio.open_unix_connection(sock=ours)
-            command, env = child_python("logitd.processes", **_ALLOCATORS)
+            command, env = child_python("logitd.processes", **dict(role.variables))
             process = await asyncio.create_subprocess_exec(
                 *command, str(role.nice), stdin=theirs.fileno(), env=env
             )

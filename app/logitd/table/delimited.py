@@ -131,8 +131,7 @@ def _leading_zeros_in_text(frame: pl.DataFrame, delimiter: str) -> Iterator[int]
     pattern = zero_after_edge(delimiter)
     samples = {cells.name: "\n".join(["", *filter(None, cells.head(SAMPLE_ROWS))]) for cells in texts}
     for cells in sorted(texts, key=lambda cells: not re.search(pattern, samples[cells.name])):
-        starts_so = pl.col(cells.name).is_between(pl.lit("00"), pl.lit("0:"), closed="left")  # with 00 to 09
-        yield frame.lazy().select(starts_so.sum()).collect().item()
+        yield int(((cells >= "00") & (cells < "0:")).sum())  # those that start with 00 to 09
         yield int(cells.str.count_matches(pattern).sum())
 
 

@@ -55,6 +55,7 @@ async def train(request: Request) -> Response:
     """
     jobs = service_of(request).jobs
     jobs.require_room()  # before the upload as well as after it
+    await jobs.expect(int(request.headers.get("content-length", 0)))
     async with read_form(request, *_FILES) as form:
         wait = TrainForm.parse(form.fields).wait
         fields = TrainFields.parse({name: value for name, value in form.fields.items() if name != "wait"})

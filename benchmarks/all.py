@@ -1,4 +1,4 @@
-"""Every benchmark, in about 45 minutes. `make bench` runs this; docs/benchmarks.md has the results.
+"""Every benchmark, in about half an hour. `make bench` runs this; docs/benchmarks.md has the results.
 
 Needs Linux, curl and wrk. Those on public data sets run if LOGITD_TEST_DATA names their folder.
 """

@@ -20,15 +20,14 @@ _KEPT_BYTES = 2**22
 
 def parse_with_arrays(body: bytes) -> Any:
     """As `parse_json`, but a long list of numbers, or of equal rows of them, may come as a float64 array."""
-    if len(body) >= _FEWEST_BYTES and sys.version_info < (3, 14):
-        is_by_name = body.count(b'"', 0, _FEWEST_BYTES) > _MOST_QUOTES
+    is_mostly_numbers = len(body) >= _FEWEST_BYTES and body.count(b'"', 0, _FEWEST_BYTES) <= _MOST_QUOTES
+    if is_mostly_numbers and sys.version_info < (3, 14):
         # Whatever is unusual is left to the parser that can say what is wrong with it.
         with suppress(ValueError, TypeError, RuntimeError):
-            if not is_by_name:
-                value, n_lists = _convert(_parser(len(body)).parse(body))
-                # `as_buffer` flattens any nesting, so every bracket must be accounted for.
-                if n_lists == np.count_nonzero(np.frombuffer(body, np.uint8) == ord("[")):
-                    return value
+            value, n_lists = _convert(_parser(len(body)).parse(body))
+            # `as_buffer` flattens any nesting, so every bracket must be accounted for.
+            if n_lists == np.count_nonzero(np.frombuffer(body, np.uint8) == ord("[")):
+                return value
     return parse_json(body)
 
 

@@ -18,7 +18,7 @@ class Serving(ABC):
     async def version(self, reference: str) -> Version: ...
 
     def probabilities(self, version: Version, inputs: Inputs) -> Floats:
-        """(classes, rows). Every protocol's predictions pass through here, from any thread.
+        """(classes, rows). They count as served. From any thread.
 
         The arrays are counted a moment later, so neither `inputs` nor the result may be written to.
         """

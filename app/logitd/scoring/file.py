@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from logitd.core.arrays import Floats
 from logitd.errors import Notice
 from logitd.limits import Limits
 from logitd.model.features import Inputs
@@ -31,7 +32,7 @@ def score_file(
     fields: ScoreFields,
     limits: Limits,
     progress: Progress = no_progress,
-    on_inputs: Callable[[Inputs], None] = lambda inputs: None,
+    on_scored: Callable[[Inputs, Floats], None] = lambda inputs, probabilities: None,
     piece_bytes: int = PIECE_BYTES,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
@@ -41,7 +42,7 @@ def score_file(
     for grid, table, inputs in read_pieces(
         model, source, scratch, fields, limits, caveats, progress, piece_bytes
     ):
-        on_inputs(inputs)
         probabilities = model.probabilities(model.scores(inputs))
+        on_scored(inputs, probabilities)
         output.write(grid, table, model.decide(probabilities, threshold), probabilities)
     return Scored(caveats.n_rows, output.n_escaped, caveats.notices())

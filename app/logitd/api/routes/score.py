@@ -14,6 +14,7 @@ from fastapi.responses import StreamingResponse
 from logitd.api import schemas
 from logitd.api.service import Service, service_of
 from logitd.api.upload import Form, read_form
+from logitd.core.arrays import Floats
 from logitd.errors import Notice
 from logitd.model.features import Inputs
 from logitd.scoring.fields import ScoreFields
@@ -59,7 +60,7 @@ def _score(service: Service, version: Version, form: Form, fields: ScoreFields) 
     model, limits = version.record.model, service.settings.limits
     with ExitStack() as until_done, _served_if_all_is_well(service, version) as keep:
         answer = until_done.enter_context(TemporaryFile())
-        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_inputs=keep)
+        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=keep)
         answer.flush()
         until_done.pop_all()
     values = (version.reference, scored.rows, scored.escaped_cells, _as_header(scored.warnings))
@@ -71,14 +72,14 @@ def _score(service: Service, version: Version, form: Form, fields: ScoreFields) 
 
 
 @contextmanager
-def _served_if_all_is_well(service: Service, version: Version) -> Iterator[Callable[[Inputs], None]]:
+def _served_if_all_is_well(service: Service, version: Version) -> Iterator[Callable[[Inputs, Floats], None]]:
     """Rows count as served, in drift and the counters, only once the whole file has passed."""
     with TemporaryFile() as kept:
-        yield partial(pickle.dump, file=kept, protocol=5)
+        yield lambda *piece: pickle.dump(piece, kept, protocol=5)
         end = kept.tell()
         kept.seek(0)
         while kept.tell() < end:
-            service.probabilities(version, pickle.load(kept))
+            service.served.add(version, *pickle.load(kept))
 
 
 def _sent(answer: IO[bytes]) -> Iterator[bytes]:

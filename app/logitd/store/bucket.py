@@ -53,13 +53,13 @@ class Bucket:
                 self._store.put(key, b"1", mode="create")
         except AlreadyExistsError:
             self._proven = True
-        else:
+        with suppress(Unavailable):
+            self.remove(key)
+        if not self._proven:
             raise Unavailable(
                 "store_unsuitable",
                 "The model store ignores If-None-Match, so versions could be lost. Use one with conditional writes.",
             )
-        with suppress(Unavailable):
-            self.remove(key)
 
     @_reporting()
     def write(self, key: str, data: bytes) -> None:

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     max_coefficients: int = Field(Limits.coefficients, gt=0)
     max_design_mb: float = Field(Limits.design_bytes / MB, gt=0)
     max_json_mb: float = Field(64, gt=0)
+    max_answer_mb: float = Field(64, gt=0)
     max_json_depth: int = Field(16, ge=5, le=200)
 
     @model_validator(mode="after")

@@ -86,7 +86,7 @@ UNSOUND = {
     "scores overflow": lambda a: packed(a | {"theta": np.full_like(a["theta"], 1e308)}),
     "history_losses has the wrong": lambda a: packed(a | {"history_losses": np.zeros(0)}),
     "score counts": lambda a: packed(a | {"score_counts": -a["score_counts"]}),
-    "later release": lambda a: packed(with_meta(a, ["format"], 2)),
+    "later release": lambda a: packed(with_meta(a, ["format"], 3)),
     "omits a term": lambda a: packed(with_meta(a, ["omitted"], [-1])),
     "refers to no feature": lambda a: packed(with_meta(a, ["encoding", "products", 0, 0, "feature"], 99)),
     "knots do not rise": lambda a: packed(with_meta(a, ["encoding", "features", 0, "knots"], [1, 1])),

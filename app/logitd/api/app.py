@@ -10,6 +10,7 @@ from logitd.api.access import is_open
 from logitd.api.gate import Gate
 from logitd.api.problems import handle_errors
 from logitd.api.routes import (
+    coefficients,
     export,
     mlflow,
     models,
@@ -53,7 +54,20 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Gate, service=service)
     handle_errors(app)
     _declare_key(app)
-    for routes in (train, preview, predict, score, quality, models, export, v2, mlflow, operations, page):
+    for routes in (
+        train,
+        preview,
+        predict,
+        score,
+        quality,
+        coefficients,
+        models,
+        export,
+        v2,
+        mlflow,
+        operations,
+        page,
+    ):
         app.include_router(routes.router)
     return app
 

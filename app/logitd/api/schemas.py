@@ -127,26 +127,6 @@ class Metrics(Warned):
     exact: bool = Field(description="False where scores were grouped, as very many are.")
 
 
-class TermView(Open):
-    term: str = Field(examples=["months"])
-    estimate: float = Field(examples=[-0.06])
-    odds_ratio: float | None = Field(examples=[0.94])
-    std_error: float | None = Field(examples=[0.02])
-    z: float | None = Field(examples=[-3.0])
-    p_value: float | None = Field(examples=[0.0027])
-    ci_low: float | None = Field(description="95%, of the estimate.", examples=[-0.1])
-    ci_high: float | None = Field(examples=[-0.02])
-
-
-class Coefficients(Answer):
-    inference: Literal["wald", "laplace", "none"]
-    reason: str | None = Field(description="Why `inference` is `none`.", examples=[None])
-    terms: list[TermView]
-    deviance: float
-    null_deviance: float
-    aic: float | None
-
-
 class History(Answer):
     terms: list[str] = Field(examples=[["(intercept)", "months"]])
     iterations: list[int] = Field(examples=[[0, 1]])
@@ -181,7 +161,7 @@ def form_body(fields: type[Fields], files: dict[str, str]) -> dict[str, Any]:
     }
     for name, schema in fields.model_json_schema()["properties"].items():
         # Swagger UI invents a value for a field that has no default, so those default to a blank.
-        plain = "type" in schema and schema["type"] != "array"
+        plain = "type" in schema and schema["type"] != "array" and name not in fields.matter_if_given
         default = schema["default"] if isinstance(schema["default"], str) else ""
         properties[name] = (
             schema if plain else {"type": "string", "default": default, "description": schema["description"]}

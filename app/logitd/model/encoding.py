@@ -39,6 +39,11 @@ class Encoding(Stored):
     products: list[tuple[Factor, Factor]] = Field(default_factory=list)
     means: list[float] = Field(default_factory=list)  # of the dense terms, where training knew them
 
+    @property
+    def format(self) -> Literal[1, 2]:
+        """The earliest format of the model file that can hold these features."""
+        return 1
+
     @cached_property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]

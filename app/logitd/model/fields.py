@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -20,6 +20,8 @@ class Fields(BaseModel):
     """Fields as a form sends them: text, where a blank means the default."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Giving one of these counts even if the value is the default, so a form must not fill them in.
+    matter_if_given: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -60,6 +62,13 @@ class FileFields(Fields):
     delimiter: str | None = field(None, "One character, `tab` or `space`. Found from the file.")
     decimal: Literal[".", ","] | None = field(None, "The decimal mark, `.` or `,`. Found from the file.")
     encoding: str | None = field(None, "A codec such as `cp1251`. Common ones are found from the file.")
+    quoting: Literal["double", "backslash", "none"] | None = field(
+        None,
+        "How a quote is written inside a quoted cell: `double` or `backslash`; or `none`. Found from the file.",
+    )
+    skip_rows: int | None = field(
+        None, "How many rows under the header are not data. Found from the file.", ge=0, le=10**9
+    )
 
 
 class ModelFields(Fields):

@@ -67,6 +67,9 @@ class JsonRows:
         columns = zip(*map(self._level_cells, rows), strict=True)
         return np.array([self._codes(slot, column, notices) for slot, column in enumerate(columns)], np.intp)
 
+    def no_rows(self) -> Inputs:
+        return Inputs(np.empty((0, len(self._numeric))), np.empty((len(self._categorical), 0), np.intp), [])
+
     def read_frame(self, features: Any) -> Inputs:
         """As `read`, for rows that come from a data frame, where NaN stands for null."""
         notices: list[Notice] = []
@@ -88,7 +91,7 @@ class JsonRows:
 
     def _read_columns(self, columns: Column, notices: list[Notice]) -> Inputs:
         if not (n_rows := len(columns[0])):
-            raise InvalidInput("invalid_features", "The request has no rows. Send at least one.")
+            return self.no_rows()
         if isinstance(columns, np.ndarray) and not self._categorical:
             values = columns.T
             if self._takes_numbers_as_given and values.dtype == np.float64 and _are_plain(values):

@@ -17,7 +17,7 @@ from logitd.core.fit import Trace
 from logitd.core.metrics import Evaluation
 from logitd.core.ranking import ScoreCounts
 from logitd.errors import LogitdError, TooLarge, quoted
-from logitd.model import soundness
+from logitd.model import formats, soundness
 from logitd.model.encoding import Encoding
 from logitd.model.features import Spelling, Stored
 from logitd.model.model import Model, Target
@@ -32,7 +32,7 @@ _MOST_ARRAYS = 64
 
 
 class Meta(Stored):
-    format: Literal[1]
+    format: Literal[1, 2]
     encoding: Encoding
     spelling: Spelling
     target: Target
@@ -45,7 +45,7 @@ class Meta(Stored):
 def to_bytes(record: Record) -> bytes:
     model, evaluation, fitted = record.model, record.evaluation, record.fitted
     meta = Meta(
-        format=1,
+        format=model.encoding.format,
         encoding=model.encoding,
         spelling=model.spelling,
         target=model.target,
@@ -59,7 +59,7 @@ def to_bytes(record: Record) -> bytes:
         "theta": theta[0] if len(theta) == 1 else theta,
         "terms": _names(record.term_names),
         "classes": _names(model.target.classes),
-        "meta": np.array(meta.model_dump_json()),
+        **{name: np.array(text) for name, text in formats.split_meta(meta).items()},
         "history_iterations": record.trace.iterations,
         "history_losses": record.trace.losses,
         "history_thetas": record.trace.thetas[..., fitted],
@@ -121,7 +121,7 @@ def _blaming_the_file() -> Iterator[None]:
     except ValidationError as error:
         fault = error.errors()[0]
         later = any(own["loc"] == ("format",) and own["type"] == "literal_error" for own in error.errors())
-        require(not later, "its format is not 1, so it may need a later release")
+        require(not later, "its format is not 1 or 2, so it may need a later release")
         require(False, f"in meta, {quoted('.'.join(map(str, fault['loc'])))}: {fault['msg'][:100]}")
     except LogitdError as error:
         require(False, error.detail.rstrip("."))
@@ -154,7 +154,11 @@ def _record(arrays: dict[str, NDArray[Any]]) -> Record:
             require(np.isfinite(array).all(), f"{name} is not finite")
         return array
 
-    meta = Meta.model_validate_json(take("meta", "U").item())
+    meta = Meta.model_validate_json(
+        formats.join_meta(
+            take("meta", "U").item(), take("supplement", "U").item() if "supplement" in arrays else None
+        )
+    )
     soundness.check_encoding(meta.encoding)
     soundness.check_target(meta.target)
     n_terms, n_classes = meta.encoding.layout.n_terms, len(meta.target.classes)

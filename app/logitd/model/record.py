@@ -34,7 +34,7 @@ class SourceFile(Stored):
 class Report(Stored):
     created: str
     rows: dict[str, int]
-    input: dict[str, str | bool | None]  # how the file was read
+    input: dict[str, str | bool | int | None]  # how the file was read
     params: dict[str, Any]
     fit: dict[str, Any]
     cross_validation: dict[str, Any] | None = None

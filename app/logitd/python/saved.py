@@ -6,6 +6,7 @@ from typing import IO, Any
 
 from logitd.errors import InvalidInput, quoted
 from logitd.model import npz, views
+from logitd.model.coefficients import coefficients
 from logitd.model.features import Inputs
 from logitd.model.fields import ModelFields, ModelFileFields
 from logitd.model.names import DEFAULT
@@ -41,7 +42,7 @@ class SavedModel(Predictor):
         return {"model": self.reference} | views.summary(self._record)
 
     def coefficients(self) -> Answer:
-        return {"model": self.reference} | views.coefficients(self._record)
+        return {"model": self.reference} | coefficients(self._record)
 
     def metrics(self, rows: Rows = None, **fields: Any) -> Answer:
         """Quality on the model's test rows, or on the labelled rows given."""

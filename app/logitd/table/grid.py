@@ -30,6 +30,11 @@ class Grid:
     decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
     notices: list[Notice] = field(default_factory=list)
     may_have_wrapped_text: bool = False
+    quoting: str | None = None
+    skip_rows: int = 0  # rows under the header that were not data
+    # These name columns of `frame`.
+    percent_columns: frozenset[str] = frozenset()  # a workbook shows their number 0.2 as 20%
+    index_columns: frozenset[str] = frozenset()  # pandas stored its index in them
 
     def unwrapped_frame(self) -> pl.DataFrame:
         """With 007 for ="007"."""

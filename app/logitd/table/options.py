@@ -9,6 +9,8 @@ class ReadOptions:
     delimiter: str | None = None  # one character, or a name such as "tab" or "space"
     decimal: str | None = None  # "." or ","
     encoding: str | None = None
+    quoting: str | None = None  # "double", "backslash" or "none"
+    skip_rows: int | None = None  # rows under the header that are not data
     missing: tuple[str, ...] = ()  # in a text column these become the empty level
     merge_levels: bool = True
     # For a file read for an existing model:

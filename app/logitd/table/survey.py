@@ -71,7 +71,7 @@ class Sketch:
     origin: str
     head: Table  # the first row, which knows the names
     n_rows: int
-    dialect: dict[str, str | bool | None]
+    dialect: dict[str, str | bool | int | None]
     decimal: str | None  # the mark, if anything settles it
     notices: list[Notice]
     columns: dict[str, _Column]  # by name key

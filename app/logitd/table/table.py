@@ -48,7 +48,7 @@ class Table:
         return Table, (self._grid, self._options)
 
     @cached_property
-    def dialect(self) -> dict[str, str | bool | None]:
+    def dialect(self) -> dict[str, str | bool | int | None]:
         """How the file was read."""
         return {
             "format": self._grid.format,
@@ -56,6 +56,8 @@ class Table:
             "delimiter": self._grid.delimiter,
             "decimal": self._decimal.used,
             "encoding": self._grid.encoding,
+            "quoting": self._grid.quoting,
+            "skip_rows": self._grid.skip_rows,
         }
 
     @property

@@ -69,6 +69,8 @@ class _ColumnFields(Fields):
 
 
 class TrainFields(FileFields, _ColumnFields):
+    matter_if_given = ("test_size", "shuffle")
+
     penalty: Penalty = field("l2", "`l2`, `l1`, `elasticnet`, `none`, or `firth` for two classes.")
     C: Positive | Literal["auto"] | None = field(
         None,
@@ -77,7 +79,12 @@ class TrainFields(FileFields, _ColumnFields):
     l1_ratio: Share | None = field(None, "The share of L1 in `elasticnet`, between 0 and 1.")
     folds: int = field(5, "Folds for whatever is cross-validated.", ge=2, le=100)
     reference: Annotated[dict[str, str | int | float | bool], BeforeValidator(_parse_object)] | None = field(
-        None, "JSON object of column to reference level, for `none` and `firth`. The first level by default."
+        None, "JSON object of column to the level that odds ratios are against. The first level by default."
+    )
+    errors: Literal["auto", "model", "robust"] = field(
+        "auto",
+        "Standard errors under `penalty=none`: `model` or `robust`. `auto`: clustered by `group_column`, "
+        "robust if a weight has a fraction, or else `model`.",
     )
     fit_intercept: bool = field(True, "Without an intercept, columns are scaled but not centred.")
     standardize: bool = field(True, "Whether the penalty and the learning rate see standardised columns.")
@@ -110,13 +117,17 @@ class TrainFields(FileFields, _ColumnFields):
     cost_fp: Positive = field(1.0, "The cost of a false positive, for `threshold=cost`.")
     cost_fn: Positive = field(1.0, "The cost of a false negative, for `threshold=cost`.")
     test_size: float = field(
-        0.2, "A share below 1, or a count of rows. 0 measures on the training rows.", ge=0
+        0.2, "A share below 1, or a count of rows; a fifth by default. 0 measures on the training rows.", ge=0
     )
     shuffle: bool = field(True, "`false` tests on the last rows.")
     seed: int = field(0, "The same file, fields and seed give the same model.", ge=0, lt=2**63)
     group_column: str | None = field(None, "Rows of a group stay on one side of the split and of each fold.")
     time_column: str | None = field(None, "Dates or numbers. The latest rows are the test.")
-    refit: bool = field(False, "After measuring, fit again on all rows.")
+    refit: bool | Literal["auto"] = field(
+        "auto",
+        "After measuring, fit again on all rows. `auto`: for `none` and `firth` under `newton`, unless "
+        "`test_size`, `test_file` or `shuffle` is given.",
+    )
     activate: bool | Literal["auto"] = field(
         "auto", "Whether the version goes live. `auto`: yes, unless that would break a named model's clients."
     )
@@ -128,6 +139,13 @@ class TrainFields(FileFields, _ColumnFields):
     @property
     def tunes_C(self) -> bool:
         return self.C == "auto" or (self.C is None and self.expand != "none" and self.method.shrinks)
+
+    def refits(self, has_test_file: bool) -> bool:
+        """With no penalty the user wants the table of the whole study, unless they ask for a split."""
+        if self.refit != "auto":
+            return self.refit
+        asks_for_split = has_test_file or not self.model_fields_set.isdisjoint(self.matter_if_given)
+        return not self.method.shrinks and self.solver == "newton" and not asks_for_split
 
     @property
     def rebalances(self) -> bool:
@@ -153,7 +171,7 @@ class TrainFields(FileFields, _ColumnFields):
         shrinks, costs = self.method.shrinks, self.threshold == "cost"
         for name, applies, remedy in (
             ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
-            ("reference", not shrinks, "penalty=none or firth; with a penalty every level is kept"),
+            ("errors", self.penalty == "none" or self.errors == "model", "penalty=none"),
             ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
             ("init", self.warm_start is None, "no warm_start"),
             ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
@@ -167,7 +185,11 @@ class TrainFields(FileFields, _ColumnFields):
                 self.test_size < 1 or self.test_size.is_integer(),
                 "a share below 1 or a whole count",
             ),
-            ("refit", self.test_size > 0, "test rows; with test_size=0 all rows are fitted already"),
+            (
+                "refit",
+                self.test_size > 0 or not self.refit,
+                "test rows; with test_size=0 all rows are fitted already",
+            ),
         ):
             if not applies and not self.is_default(name):
                 raise ValueError(f"{name}={getattr(self, name)} cannot apply: it needs {remedy}.")

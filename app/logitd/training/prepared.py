@@ -31,6 +31,7 @@ from logitd.table.kinds import Kind
 from logitd.table.levels import Levels
 from logitd.table.table import Table
 from logitd.training.fields import TrainFields
+from logitd.training.intake import Intake
 from logitd.training.labels import Classes, Labelled, labelled
 from logitd.training.quantiles import quantiles
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
@@ -48,6 +49,7 @@ class Part(NamedTuple):
     train: Block
     test: Block
     fit_weight: Floats | None = None
+    groups: Ints | None = None  # of the training rows, by `group_column`
 
     @property
     def rebalanced(self) -> Block:
@@ -113,14 +115,9 @@ class _Found(NamedTuple):
     notices: list[Notice]
 
 
-def prepare(
-    shards: Parts[Shard],
-    target: str,
-    classes: Classes,
-    kinds: dict[str, Kind],
-    fields: TrainFields,
-    spelling: Spelling,
-) -> Prepared:
+def prepare(intake: Intake, fields: TrainFields) -> Prepared:
+    shards, classes, kinds, spelling = intake.shards, intake.classes, intake.kinds, intake.spelling
+    target = intake.target.name
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
     is_last_use = isinstance(shards, MemoryParts) and not fields.refit
     extract = partial(_extract, target, kinds, fields, is_last_use)
@@ -168,7 +165,8 @@ def _extract(
         if is_last_use:
             table.release(target)
         (train, test), columns = _read_columns(table, kinds, sides, is_last_use)
-    part = Part(train._replace(fold=splitter.folds(sides[0])), test)
+    groups = None if splitter.groups is None else splitter.groups[sides[0].rows]
+    part = Part(train._replace(fold=splitter.folds(sides[0])), test, groups=groups)
     counts, weights = (np.bincount(train.y, w, len(standing.totals)) for w in (None, train.weight))
     return part, _Found(counts, weights.astype(np.float64), columns, notices)
 
@@ -262,7 +260,9 @@ def _align(
     if fields.cross_validates and train.fold is None:
         train = train._replace(fold=stratified_folds(train.y, fields.folds, fields.seed, standing))
     weight = rebalanced(train, standing, real, factors, fields)
-    return Part(train, recoded(part.test), weight), np.bincount(train.y, weight, len(real)).astype(np.float64)
+    return Part(train, recoded(part.test), weight, part.groups), np.bincount(
+        train.y, weight, len(real)
+    ).astype(np.float64)
 
 
 def _require_enough(counts: Ints, classes: Classes, target: str, fields: TrainFields) -> None:

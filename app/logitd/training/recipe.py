@@ -3,44 +3,32 @@
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from logitd.cluster.loaders import Loader
 from logitd.cluster.placement import Resources, place
 from logitd.cluster.sources import DataFile, LocalFile, find_files
-from logitd.core.arrays import Ints
-from logitd.core.metrics import EXACT_SCORES, Evaluation, evaluate
 from logitd.core.parts import Parts
-from logitd.core.ranking import Rounding
 from logitd.errors import InvalidInput, Notice, blaming
 from logitd.limits import Limits
-from logitd.model.drift import profile_of
-from logitd.model.features import Spelling
 from logitd.model.fields import FileFields
-from logitd.model.model import Model, Target
+from logitd.model.model import Model
 from logitd.model.record import Record, Report
 from logitd.progress import Progress, no_progress
-from logitd.table.options import ReadOptions
 from logitd.training import advice
-from logitd.training.columns import choose_columns
-from logitd.training.evaluation import labelled_rows, measure, read_for_model
+from logitd.training.evaluation import labelled_rows, measure
 from logitd.training.fields import TrainFields
-from logitd.training.labels import choose_target, learn_classes, most_labels
+from logitd.training.intake import take_in
 from logitd.training.learner import Learned, Learner
-from logitd.training.prepared import Part, Prepared, inputs_of, prepare
-from logitd.training.shards import read_shards
+from logitd.training.measuring import Measured, measure_on_split
+from logitd.training.prepared import Prepared, prepare
+from logitd.training.profile import training_profile
+from logitd.training.quality import about_quality
 from logitd.training.statistics import statistics
 
 _TERMS_A_COLUMN = 20  # about, once expanded
-
-
-class _Measured(NamedTuple):
-    evaluation: Evaluation
-    counts: Ints  # rows per class
-    on_test: bool
-    notices: list[Notice]
 
 
 def train(
@@ -54,16 +42,17 @@ def train(
 ) -> Record:
     """From `file`, or from the shards that `fields.source` names."""
     for name in ("refit", "shuffle", "test_size") if test_file else ():
-        if not fields.is_default(name) and (name != "test_size" or fields.test_size):
+        if not fields.is_default(name) and (name == "shuffle" or getattr(fields, name)):
             raise InvalidInput(
                 "conflicting_fields", f"{name} cannot apply with test_file. Leave one of them out."
             )
+    fields = fields.model_copy(update={"refit": fields.refits(has_test_file=test_file is not None)})
     progress("reading", 0.0)
     options = fields.read_options
     growth = 1 if fields.expand == "none" else _TERMS_A_COLUMN
     with place(_files(file, fields, resources), options, limits, resources, growth) as (home, loaders):
         _refuse_what_needs_one_table(fields, home, len(loaders))
-        return _Training(fields, limits, progress, warm_start, home).run(loaders, options, test_file)
+        return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
 
 
 def _files(file: Path | None, fields: TrainFields, resources: Resources) -> list[DataFile]:
@@ -105,41 +94,29 @@ class _Training:
         self._fields, self._limits, self._progress = fields, limits, progress
         self._warm_start, self._home = warm_start, home
 
-    def run(self, loaders: Parts[Loader], options: ReadOptions, test_file: Path | None) -> Record:
+    def run(self, loaders: Parts[Loader], test_file: Path | None) -> Record:
         fields, limits, progress = self._fields, self._limits, self._progress
-        shards, catalog = read_shards(
-            loaders, options, most_labels(limits), lambda done: progress("reading", 0.4 * done)
-        )
+        intake = take_in(loaders, fields, limits, lambda done: progress("reading", 0.4 * done))
         progress("encoding", 0.4)
-        notices, dialect, n_read = list(catalog.notices), catalog.dialect, catalog.n_rows
-        spelling = Spelling.model_validate(
-            {
-                "merge_levels": fields.merge_levels,
-                "missing": fields.missing,
-                "decimal": dialect["decimal"] or ".",
-            }
-        )
-        name = choose_target(catalog, fields)
-        classes = learn_classes(shards, catalog, name, fields, spelling, limits, notices)
-        one_vs_rest = len(classes.labels) > 2 and fields.multi_class == "ovr"
-        target = Target(name=name, classes=classes.labels, one_vs_rest=one_vs_rest)
-        kinds = choose_columns(catalog, name, fields, notices)
+        target, spelling, notices = intake.target, intake.spelling, intake.notices
+        rows = {"read": intake.n_read, "used": intake.n_used}
+        facts: dict[str, Any] = {"input": intake.dialect}
         if test_file:
             with blaming("test_file"):
                 test_table, test_notices = (
-                    read_for_model(test_file, catalog.names, spelling, fields, limits),
+                    intake.read_alike(test_file, fields, limits),
                     list[Notice](),
                 )
                 test_rows = labelled_rows(test_table, target, spelling, fields.weight_column, test_notices)
 
         unsplit = fields.model_copy(update={"test_size": 0.0})
-        data = prepare(shards, name, classes, kinds, unsplit if test_file else fields, spelling)
+        data = prepare(intake, unsplit if test_file else fields)
         if not fields.refit:
-            del shards, catalog  # the tables are as large as the blocks, and no longer needed
+            del intake  # the tables are as large as the blocks, and no longer needed
         progress("fitting", 0.5)
         started = time.perf_counter()
         learned = Learner(data, target, spelling, fields, limits).learn(self._warm_start)
-        facts: dict[str, Any] = {"input": dialect, "cross_validation": learned.cross_validation}
+        facts["cross_validation"] = learned.cross_validation
         seconds = time.perf_counter() - started
 
         progress("evaluating", 0.9)
@@ -148,16 +125,16 @@ class _Training:
                 evaluation = measure(
                     learned.model, test_table, test_rows, learned.model.target.threshold, test_notices
                 )
-            measured = _Measured(
+            measured = Measured(
                 evaluation, np.bincount(test_rows.y, minlength=len(target.classes)), True, test_notices
             )
         else:
-            measured = _measure(learned.model, data)
-        n_used, n_test = int(classes.counts.sum()), int(measured.counts.sum()) * measured.on_test
-        facts["rows"] = {"read": n_read, "used": n_used, "train": data.n_train, "test": n_test}
+            measured = measure_on_split(learned.model, data)
+        n_test = int(measured.counts.sum()) * measured.on_test
+        facts["rows"] = rows | {"train": data.n_train, "test": n_test}
         if fields.refit:
-            settled, facts["rows"]["refit"] = _settled(unsplit, learned), n_used
-            data = prepare(shards, name, classes, kinds, settled, spelling)
+            settled, facts["rows"]["refit"] = _settled(unsplit, learned), rows["used"]
+            data = prepare(intake, settled)
             learned = Learner(data, target, spelling, settled, limits).learn(self._warm_start)
         return self._record(learned, data, measured, seconds, notices, facts)
 
@@ -165,7 +142,7 @@ class _Training:
         self,
         learned: Learned,
         data: Prepared,
-        measured: _Measured,
+        measured: Measured,
         seconds: float,
         notices: list[Notice],
         facts: dict[str, Any],
@@ -193,7 +170,7 @@ class _Training:
                 "shards": len(data.parts),
             },
             statistics=found,
-            profile=profile_of(model, inputs_of(data.sample), data.sample.weight),
+            profile=training_profile(model, data),
             evaluated_on="test" if measured.on_test else "train",
             evaluated_rows=int(measured.counts.sum()),
             warnings=[
@@ -204,7 +181,7 @@ class _Training:
                     for n in measured.notices
                 ),
                 *advice.about_fit(learned, data.sample, measured.evaluation),
-                *advice.about_quality(model.target, measured.evaluation, measured.counts, measured.on_test),
+                *about_quality(model.target, measured.evaluation, measured.counts, measured.on_test),
             ],
             **facts,
         )
@@ -213,24 +190,6 @@ class _Training:
         trace = result.trace()
         trace.thetas[..., 0] += model.theta[:, 0] - result.theta[:, 0]  # the correction for rebalancing
         return Record(model, fitted, report, measured.evaluation, trace, std_errors)
-
-
-def _measure(model: Model, data: Prepared) -> _Measured:
-    """On the test rows, or on the training rows if there are none."""
-    on_test, threshold = bool(data.test_counts.any()), model.target.threshold
-    counts = (data.test_counts if on_test else data.train_counts).sum(axis=0)
-    roundings = []
-    if len(data.parts) > 1 and counts.sum() > EXACT_SCORES:
-        shares = model.probabilities(model.scores(inputs_of(data.sample)))
-        roundings = [Rounding.like(own, threshold or 0.0) for own in shares]
-
-    def tally(part: Part) -> tuple[Any, ...]:
-        block = part.test if on_test else part.train
-        return model.tally(inputs_of(block), block.y, block.weight, threshold, roundings)
-
-    return _Measured(
-        evaluate(data.parts.sum(tally), threshold, bool(roundings)), counts, on_test, data.test_notices
-    )
 
 
 def _settled(fields: TrainFields, learned: Learned) -> TrainFields:

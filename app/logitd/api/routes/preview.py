@@ -30,7 +30,7 @@ class ColumnView(schemas.Open):
 class Preview(schemas.Open):
     rows: int
     complete: bool = Field(description="False if only the start of a large file was read.")
-    input: dict[str, str | bool | None] = Field(description="How the file was read.")
+    input: dict[str, str | bool | int | None] = Field(description="How the file was read.")
     target: str | None = Field(description="What training would predict; null if it has to be named.")
     columns: list[ColumnView]
     warnings: list[Message]

@@ -67,12 +67,6 @@ async def metrics_on_file(request: Request) -> Response:
         return await service.on_file(work)
 
 
-@router.get("/models/{ref}/coefficients", **schemas.answers(schemas.Coefficients))
-async def coefficients(request: Request, ref: Reference) -> Response:
-    """Estimates, odds ratios, standard errors and intervals. `inference` says what kind they are."""
-    return await _show(await service_of(request).version(ref), views.coefficients)
-
-
 @router.get("/models/{ref}/history", **schemas.answers(schemas.History))
 async def history(request: Request, ref: Reference) -> Response:
     """Loss and theta per iteration, thinned when long."""

@@ -1,0 +1,35 @@
+"""Measuring a new model on its own test rows."""
+
+from typing import Any, NamedTuple
+
+from logitd.core.arrays import Ints
+from logitd.core.metrics import EXACT_SCORES, Evaluation, evaluate
+from logitd.core.ranking import Rounding
+from logitd.errors import Notice
+from logitd.model.model import Model
+from logitd.training.prepared import Part, Prepared, inputs_of
+
+
+class Measured(NamedTuple):
+    evaluation: Evaluation
+    counts: Ints  # rows per class
+    on_test: bool
+    notices: list[Notice]
+
+
+def measure_on_split(model: Model, data: Prepared) -> Measured:
+    """On the test rows, or on the training rows if there are none."""
+    on_test, threshold = bool(data.test_counts.any()), model.target.threshold
+    counts = (data.test_counts if on_test else data.train_counts).sum(axis=0)
+    roundings = []
+    if len(data.parts) > 1 and counts.sum() > EXACT_SCORES:
+        shares = model.probabilities(model.scores(inputs_of(data.sample)))
+        roundings = [Rounding.like(own, threshold or 0.0) for own in shares]
+
+    def tally(part: Part) -> tuple[Any, ...]:
+        block = part.test if on_test else part.train
+        return model.tally(inputs_of(block), block.y, block.weight, threshold, roundings)
+
+    return Measured(
+        evaluate(data.parts.sum(tally), threshold, bool(roundings)), counts, on_test, data.test_notices
+    )

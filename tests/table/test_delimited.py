@@ -232,7 +232,6 @@ def test_where_is_the_physical_line(read, start, gap):
         (LONG + '1,"a "b" c",1\n', "broken_quotes", "line 502"),
         (LONG + '1,""b"",1\n', "broken_quotes", "line 502"),
         ("1,2 rooms\n3,4 beds\n", "ambiguous_delimiter", "Set delimiter"),
-        ("age,Age ,y\n1,2,3\n", "duplicate_columns", "'age', 'Age'"),
         ("9,oops,3\n4,5,6\n7,8,9\n", "ambiguous_header", "header=true"),
         ("", "empty_file", "empty"),
         (" \n\n", "empty_file", "empty"),

@@ -9,7 +9,7 @@ from typing import Self
 
 import polars as pl
 
-from logitd.errors import InvalidInput, Notice, listed
+from logitd.errors import Notice
 from logitd.table.cells import PADDING, WRAPPED_TEXT, name_key, spell_number
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows, skipped
@@ -60,17 +60,29 @@ class Grid:
         return grid._without_notes() if ends_file else grid
 
     def column_names(self) -> list[str]:
+        """All distinct: the second column called `Other` is `Other_2`."""
         if self.names is None:
             return [f"x{position}" for position in range(1, self.frame.width + 1)]
-        names = [name.strip(PADDING) or f"unnamed_{position}" for position, name in enumerate(self.names, 1)]
-        counts = Counter(map(name_key, names))
-        if len(counts) < len(names):
-            raise InvalidInput(
-                "duplicate_columns",
-                f"The header repeats a name: {listed([n for n in names if counts[name_key(n)] > 1])}. "
-                "Give each column its own, or set header=false if the first row is data.",
-            )
+        written, given, names = set(map(name_key, self.names)), set(), []
+        n_tried = Counter[str]()
+        for position, cell in enumerate(self.names, 1):
+            name = stem = cell.strip(PADDING) or f"unnamed_{position}"
+            # A name that is made up must not be one that a later column has in the file.
+            while (key := name_key(name)) in given or (key in written and key != name_key(cell)):
+                n_tried[name_key(stem)] += 1
+                name = f"{stem}_{n_tried[name_key(stem)] + 1}"
+            given.add(key)
+            names.append(name)
         return names
+
+    def repeated_names(self) -> frozenset[str]:
+        """The name keys, as in `column_names`, of all columns that share their written name with another."""
+        written = [name_key(name) for name in self.names or ()]
+        counts = Counter(filter(None, written))
+        if len(counts) == counts.total():
+            return frozenset()
+        pairs = zip(written, self.column_names(), strict=True)
+        return frozenset(name_key(name) for key, name in pairs if counts[key] > 1)
 
     def _without_empty_rows(self) -> Self:
         columns = sorted(self.frame, key=lambda cells: (cells.dtype == pl.String, cells.null_count()))

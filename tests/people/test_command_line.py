@@ -68,13 +68,20 @@ def test_from_a_file_to_predictions(tmp_path, server, remote):
     assert [own["model"] for own in listing if own["name"] == "cli"] == ["cli@1"]
 
 
-def test_a_levels_interval_is_against_the_average_level(folder):
+def test_a_levels_odds_ratio_is_against_its_reference(folder):
     terms = load("default", folder / "models").coefficients()["terms"]
-    interval = next(term["vs_average"] for term in terms if term["term"] == "plan=monthly")
+    term = next(term for term in terms if term["term"] == "plan=monthly")
     report = run(folder, "models", "show").stdout
     row = next(line for line in report.splitlines() if "plan=monthly" in line)
-    assert row.split()[-2:] == [f"{interval[f'odds_ratio_{end}']:.4g}" for end in ("low", "high")]
-    assert "against its column's average level" in report
+    ratios = [f"{term[key]:.4g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high")]
+    assert row.split()[-4:] == ["annual", *ratios]
+
+
+def test_the_report_says_what_the_table_rests_on(tmp_path):
+    pd.read_csv(CHURN).assign(shop=lambda frame: frame.index % 40).to_csv(tmp_path / "shops.csv", index=False)
+    report = run(tmp_path, "train", "shops.csv", "--penalty", "none", "--group-column", "shop").stdout
+    assert "1,000 training rows" in report
+    assert "clustered, in 40 groups" in report
 
 
 def test_a_model_file_needs_no_store(folder, tmp_path):

@@ -137,14 +137,13 @@ def test_the_form_its_curl_command_and_a_file(page, server, program):
     expect(page.get_by_text("over 1,001 rows").or_(page.get_by_text("over 1,002 rows"))).to_be_visible()
 
 
-def test_a_levels_interval_is_against_the_average_level(page, server):
+def test_a_levels_odds_ratio_is_against_its_reference(page, server):
     terms = server.get(f"/models/{server.train(CHURN, name='odds')['model']}/coefficients").json()["terms"]
-    interval = next(term["vs_average"] for term in terms if term["term"] == "plan=monthly")
+    term = next(term for term in terms if term["term"] == "plan=monthly")
     page.goto("/#/models/odds/features")
-    expect(page.get_by_role("row", name="plan=monthly")).to_contain_text(
-        f"{interval['odds_ratio_low']:.3g} to {interval['odds_ratio_high']:.3g}"
-    )
-    expect(page.get_by_text("against its column's average level")).to_be_visible()
+    ratio, low, high = (f"{term[key]:.3g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
+    cells = page.get_by_role("row", name="plan=monthly").get_by_role("cell")
+    expect(cells).to_have_text(["annual", "", ratio, f"{low} to {high}"])
 
 
 def test_roll_back_and_promote(page, server):

@@ -242,6 +242,7 @@ def test_a_warm_start_in_other_units_does_no_harm(server, penalty):
 @pytest.mark.parametrize("penalty", ["l2", "none"])
 def test_multinomial_statistics_do_not_depend_on_the_solver(server, penalty):
     frame, fields = customers(n_classes=3), {"target": "outcome", "features": "age", "penalty": penalty}
+    fields |= {"test_size": 0}
     descended = table(server, server.train(frame, solver="gd", learning_rate=1, tol=1e-15, **fields))
     exact = table(server, server.train(frame, **fields))
     assert descended["aic"] == pytest.approx(exact["aic"])
@@ -255,9 +256,10 @@ def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(se
     frame, fields = customers(n_classes=n_classes), {"target": "outcome", "features": "age,plan"}
     ridge, plain = (
         table(server, server.train(frame, **fields | more))["terms"][-1]
-        for more in ({"C": 1000}, {"penalty": "none"})
+        for more in ({"C": 1000, "refit": True}, {"penalty": "none"})
     )
     assert ridge["vs_average"]["std_error"] == pytest.approx(plain["std_error"] / 2, rel=1e-3)
+    assert ridge["vs_average"]["odds_ratio"] ** 2 == pytest.approx(ridge["odds_ratio"])
 
 
 def test_what_the_fit_cannot_do_is_a_refusal_however_it_is_asked(server):

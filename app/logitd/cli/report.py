@@ -23,10 +23,15 @@ def model(summary: View, coefficients: View, most_terms: int | None = 30) -> Non
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
     _say(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     _say(
-        f"{len(summary['features']):,} features, {rows['train']:,} training rows. "
+        f"{len(summary['features']):,} features, {rows.get('refit', rows['train']):,} training rows. "
         f"{'Converged' if fit['converged'] else 'Did not converge'} in {fit['iterations']:,} iterations."
     )
     _figures(summary["metrics"], summary["evaluated_on"], rows[summary["evaluated_on"]], summary["threshold"])
+    if "refit" in rows:
+        _say(
+            f"  These are of a fit to the other {rows['train']:,} rows. The model was then fitted to all.",
+            "dim",
+        )
     _terms(coefficients, summary, most_terms)
 
 
@@ -90,21 +95,29 @@ def _terms(coefficients: View, summary: View, most: int | None) -> None:
     if by_class:
         columns[f"Against {coefficients['against']}"] = lambda term: term["class"]
     columns["Estimate"] = lambda term: _number(term["estimate"])
+    if any("reference" in term for term in terms[:most]):
+        columns["Reference"] = _reference
     columns["Odds ratio"] = lambda term: _number(term["odds_ratio"])
     if coefficients["inference"] != "none":
-        columns["95% from"] = lambda term: _number(_interval(term)["odds_ratio_low"])
-        columns["to"] = lambda term: _number(_interval(term)["odds_ratio_high"])
+        columns["95% from"] = lambda term: _number(term["odds_ratio_low"])
+        columns["to"] = lambda term: _number(term["odds_ratio_high"])
     if coefficients["inference"] == "wald":
         columns["p"] = lambda term: _number(term["p_value"])
     _table(list(columns), ([cell(term) for cell in columns.values()] for term in terms[:most]), 1 + by_class)
     if most and len(terms) > most:
         _say(f"  and {len(terms) - most:,} more: logitd models show {summary['model']}", "dim")
-    if any(term.get("vs_average") for term in terms[:most]):
-        _say("  A level's interval is against its column's average level.", "dim")
+    if "Reference" in columns:
+        _say("  A level's odds ratio is against the reference level. --reference chooses another.", "dim")
+    if coefficients["reason"]:
+        _say(f"  {coefficients['reason']}", "dim")
+    elif coefficients.get("errors") == "robust":
+        _say("  Standard errors are robust.", "dim")
+    elif coefficients.get("errors") == "clustered":
+        _say(f"  Standard errors are clustered, in {coefficients['clusters']:,} groups.", "dim")
 
 
-def _interval(term: View) -> View:
-    return term.get("vs_average") or term
+def _reference(term: View) -> str:
+    return "(empty)" if term.get("reference") == "" else str(term.get("reference", ""))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left: int = 1) -> None:

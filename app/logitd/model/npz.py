@@ -64,8 +64,9 @@ def to_bytes(record: Record) -> bytes:
         "history_losses": record.trace.losses,
         "history_thetas": record.trace.thetas[..., fitted],
     }
-    if record.std_errors is not None:
-        arrays["std_errors"] = record.std_errors[:, fitted]
+    for name, errors in (("std_errors", record.std_errors), ("contrast_errors", record.contrast_errors)):
+        if errors is not None:
+            arrays[name] = errors[:, fitted]
     if counts := evaluation.counts:
         arrays["score_counts"] = np.array([counts.scores, counts.positives, counts.negatives])
     buffer = io.BytesIO()
@@ -179,6 +180,9 @@ def _record(arrays: dict[str, NDArray[Any]]) -> Record:
         full[..., fitted] = kept
         return full
 
+    def errors(name: str) -> Floats | None:
+        return widened(take(name, "f", n_outputs, n_fitted)) if name in arrays else None
+
     theta = take("theta", "f", n_fitted)[None] if n_outputs == 1 else take("theta", "f", n_outputs, n_fitted)
     iterations = take("history_iterations", "iu", None).copy()
     losses = take("history_losses", "f", len(iterations))
@@ -193,7 +197,8 @@ def _record(arrays: dict[str, NDArray[Any]]) -> Record:
             meta.thinned,
         ),
         Trace(iterations, losses, widened(thetas)),
-        widened(take("std_errors", "f", n_outputs, n_fitted)) if "std_errors" in arrays else None,
+        errors("std_errors"),
+        errors("contrast_errors"),
     )
     soundness.check_findings(record)
     return record

@@ -12,10 +12,14 @@ from logitd.model.features import Stored
 from logitd.model.json_rows import JsonRows
 from logitd.model.model import Model
 
+ErrorKind = Literal["model", "robust", "clustered"]
+
 
 class Statistics(Stored):
     inference: Literal["wald", "laplace", "none"]
     reason: str | None = None  # why there is none
+    errors: ErrorKind = "model"
+    clusters: int | None = None
     deviance: float
     null_deviance: float
     aic: float | None = None
@@ -55,6 +59,7 @@ class Record:
     evaluation: Evaluation
     trace: Trace
     std_errors: Floats | None
+    contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
 
     @cached_property
     def json_rows(self) -> JsonRows:

@@ -11,12 +11,9 @@ from logitd.core.design import Design, Scaling, moments
 from logitd.core.parts import PartRows, Parts
 from logitd.core.rows import Block, Rows
 from logitd.core.threads import fitting
-from logitd.errors import InvalidInput, listed, quoted
+from logitd.errors import InvalidInput, quoted
 from logitd.limits import Limits
 from logitd.model.encoding import Encoding
-from logitd.model.features import Spelling
-from logitd.table.cells import name_key
-from logitd.training.fields import TrainFields
 from logitd.training.prepared import Part, Prepared, inputs_of
 
 
@@ -115,36 +112,16 @@ def _gap_fills(encoding: Encoding, data: Prepared) -> tuple[Floats, Floats]:
     return fills, shares
 
 
-def reference_levels(encoding: Encoding, fields: TrainFields, spelling: Spelling) -> dict[str, int]:
-    """Per categorical feature, the level that is held at zero when no penalty tells the levels apart."""
-    if fields.method.shrinks:
-        return {}
-    features = encoding.categorical if fields.fit_intercept else encoding.categorical[1:]
-    chosen = {feature.name: int(feature.levels[0] == "" and len(feature.levels) > 1) for feature in features}
-    by_name = {name_key(feature.name): feature for feature in features}
-    for name, level in (fields.reference or {}).items():
-        if (feature := by_name.get(name_key(name))) is None:
-            raise InvalidInput(
-                "invalid_field",
-                f"reference names {quoted(name)}, but the columns that take a reference level are: "
-                f"{listed(list(chosen)) or 'none'}. A column of numbers must also be named in categorical.",
-            )
-        if (code := spelling.find(feature.levels, level)) is None:
-            raise InvalidInput(
-                "invalid_field",
-                f"reference names {quoted(level)}, but the training rows of {quoted(name)} have "
-                f"{listed(feature.levels)}.",
-            )
-        chosen[feature.name] = code
-    return chosen
+def held_terms(encoding: Encoding, levels: dict[str, int], fit_intercept: bool) -> tuple[int, ...]:
+    """The terms that a fit without shrinkage holds at zero, since the others add up to them.
 
-
-def reference_terms(encoding: Encoding, levels: dict[str, int]) -> tuple[int, ...]:
-    """Also each feature's first ramp, since its ramps add up to its value."""
-    spans = zip(encoding.categorical, encoding.layout.level_spans, strict=True)
+    They are the reference `levels` and each feature's first ramp. With no intercept, the first categorical
+    feature keeps all its levels, which stand in for one.
+    """
+    spans = list(zip(encoding.categorical, encoding.layout.level_spans, strict=True))[not fit_intercept :]
     ramps = {
         term.features: index
         for index, term in reversed(list(enumerate(encoding.dense_terms, 1)))
         if term.kind == "ramp"
     }
-    return (*(span.start + levels[f.name] for f, span in spans if f.name in levels), *ramps.values())
+    return (*(span.start + levels[f.name] for f, span in spans), *ramps.values())

@@ -1,14 +1,12 @@
 """From training rows to a model: expansions and C by cross-validation, the fit, and its threshold."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.failures import FitFailure, Separation
 from logitd.core.fit import Fit, fit
 from logitd.core.loss import sigmoid
 from logitd.core.method import Method
@@ -17,21 +15,17 @@ from logitd.core.problem import Dataset
 from logitd.core.ranking import Rounding, ScoreCounts
 from logitd.core.rows import Block
 from logitd.core.validation import C_GRID, PenaltyPath, cross_validate, fold_thetas
-from logitd.errors import InvalidInput, listed, quoted
+from logitd.errors import InvalidInput, listed
 from logitd.limits import Limits
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import Spelling
 from logitd.model.model import Model, Target
+from logitd.model.references import reference_levels
 from logitd.training import expansion
-from logitd.training.design import (
-    Encoded,
-    encode,
-    reference_levels,
-    reference_terms,
-    size_problem,
-)
+from logitd.training.design import Encoded, encode, held_terms, size_problem
 from logitd.training.fields import Expansion, TrainFields
 from logitd.training.prepared import Prepared, inputs_of
+from logitd.training.refusals import explained
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
 
@@ -62,7 +56,7 @@ class Learner:
         self._data, self._fields, self._limits = data, fields, limits
         self._target, self._spelling, self._balance = target, spelling, data.balance
         self._plain = Encoding(features=data.features)
-        self._references = reference_levels(self._plain, fields, spelling)
+        self._references = reference_levels(self._plain, spelling, fields.reference)
 
     def learn(self, warm_start: Model | None) -> Learned:
         fields, method = self._fields, self._fields.method
@@ -71,7 +65,7 @@ class Learner:
         method = replace(method, C=path.best_C) if path else method
         shift = self._balance.intercept_shift(self._target.one_vs_rest)
         start, warm_terms = self._warm(warm_start, encoded.encoding, shift) if warm_start else (None, None)
-        with _explained(encoded.encoding, method):
+        with explained(encoded.encoding, method, self._data):
             result = fit(self._dataset(encoded), method, start)
             threshold = self._threshold(encoded, method, result, shift)
         theta = result.theta.copy()
@@ -94,7 +88,7 @@ class Learner:
                 raise problem
             if problem:
                 continue
-            with _explained(encoding, fields.method):
+            with explained(encoding, fields.method, self._data):
                 encoded, path = encode(encoding, self._data), None
                 if fields.tunes_C or fields.expand == "auto":
                     Cs = C_GRID if fields.tunes_C else [fields.method.C]
@@ -129,7 +123,7 @@ class Learner:
         plain, data, method = self._plain, self._data, Method(C=0.1)
         if problem := size_problem(plain, data.rows_at_once, len(self._target.classes), self._limits):
             raise problem
-        with _explained(plain, method):
+        with explained(plain, method, data):
             encoded = encode(plain, data)
             theta = fit(replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method).theta
         references = None if self._fields.method.shrinks else self._references
@@ -142,7 +136,9 @@ class Learner:
             encoded.encoding.layout,
             len(self._target.classes),
             encoded.scaling if fields.standardize else None,
-            () if fields.method.shrinks else reference_terms(encoded.encoding, self._references),
+            ()
+            if fields.method.shrinks
+            else held_terms(encoded.encoding, self._references, fields.fit_intercept),
         )
 
     def _warm(self, other: Model, encoding: Encoding, shift: Floats) -> tuple[Floats, int]:
@@ -195,16 +191,3 @@ class Learner:
             return (ScoreCounts.of(rounding(shares) if rounding else shares, block.y == 1, block.weight),)
 
         return encoded.rows.sum(count, min_rows=EXACT_SCORES)[0]
-
-
-@contextmanager
-def _explained(encoding: Encoding, method: Method) -> Iterator[None]:
-    try:
-        yield
-    except FitFailure as failure:
-        detail = failure.describe(lambda term: encoding.terms[term].name, method.learning_rate)
-        spans = zip(encoding.categorical, encoding.layout.level_spans, strict=True)
-        for feature, span in spans if isinstance(failure, Separation) else ():
-            if len(rest := set(range(span.start, span.stop)) - set(failure.terms)) == 1 < len(feature.levels):
-                detail += f" The cause may be the reference level, {quoted(encoding.terms[rest.pop()].name)}."
-        raise InvalidInput(failure.code, detail) from None

@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,20 +13,21 @@ from logitd.cluster.sources import DataFile, LocalFile, find_files
 from logitd.core.parts import Parts
 from logitd.errors import InvalidInput, Notice, blaming
 from logitd.limits import Limits
+from logitd.model.features import Spelling
 from logitd.model.fields import FileFields
-from logitd.model.model import Model
+from logitd.model.model import Model, Target
 from logitd.model.record import Record, Report
 from logitd.progress import Progress, no_progress
 from logitd.training import advice
 from logitd.training.evaluation import labelled_rows, measure
 from logitd.training.fields import TrainFields
-from logitd.training.intake import take_in
+from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
 from logitd.training.measuring import Measured, measure_on_split
 from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
 from logitd.training.quality import about_quality
-from logitd.training.statistics import statistics
+from logitd.training.statistics import about_errors, statistics
 
 _TERMS_A_COLUMN = 20  # about, once expanded
 
@@ -82,6 +83,16 @@ def _refuse_what_needs_one_table(fields: TrainFields, home: str, n_shards: int) 
             )
 
 
+class _Trial(NamedTuple):
+    """What a refit keeps of the fit that was measured."""
+
+    settled: TrainFields
+    measured: Measured
+    cross_validation: dict[str, Any] | None
+    n_train: int
+    notices: list[Notice]
+
+
 class _Training:
     def __init__(
         self,
@@ -93,6 +104,8 @@ class _Training:
     ) -> None:
         self._fields, self._limits, self._progress = fields, limits, progress
         self._warm_start, self._home = warm_start, home
+        self._unsplit = fields.model_copy(update={"test_size": 0.0, "refit": False})
+        self._seconds = 0.0
 
     def run(self, loaders: Parts[Loader], test_file: Path | None) -> Record:
         fields, limits, progress = self._fields, self._limits, self._progress
@@ -100,7 +113,7 @@ class _Training:
         progress("encoding", 0.4)
         target, spelling, notices = intake.target, intake.spelling, intake.notices
         rows = {"read": intake.n_read, "used": intake.n_used}
-        facts: dict[str, Any] = {"input": intake.dialect}
+        facts: dict[str, Any] = {"input": intake.dialect, "rows": rows}
         if test_file:
             with blaming("test_file"):
                 test_table, test_notices = (
@@ -109,18 +122,20 @@ class _Training:
                 )
                 test_rows = labelled_rows(test_table, target, spelling, fields.weight_column, test_notices)
 
-        unsplit = fields.model_copy(update={"test_size": 0.0})
-        data = prepare(intake, unsplit if test_file else fields)
-        if not fields.refit:
-            del intake  # the tables are as large as the blocks, and no longer needed
-        progress("fitting", 0.5)
-        started = time.perf_counter()
-        learned = Learner(data, target, spelling, fields, limits).learn(self._warm_start)
-        facts["cross_validation"] = learned.cross_validation
-        seconds = time.perf_counter() - started
+        trial = self._try_on_split(intake) if fields.refit else None
+        final = trial.settled if trial else self._unsplit if test_file or fields.refit else fields
+        data = prepare(intake, final)
+        del intake  # the tables are as large as the blocks, and no longer needed
+        progress("fitting", 0.7 if trial else 0.5)
+        learned = self._learn(data, target, spelling, final)
 
         progress("evaluating", 0.9)
-        if test_file:
+        if trial:
+            measured = trial.measured
+            # What was noticed of the rows is said of all of them. What was noticed of the split is added.
+            said = {notice["code"] for notice in data.notices}
+            notices += [notice for notice in trial.notices if notice["code"] not in said]
+        elif test_file:
             with blaming("test_file"):
                 evaluation = measure(
                     learned.model, test_table, test_rows, learned.model.target.threshold, test_notices
@@ -130,25 +145,51 @@ class _Training:
             )
         else:
             measured = measure_on_split(learned.model, data)
-        n_test = int(measured.counts.sum()) * measured.on_test
-        facts["rows"] = rows | {"train": data.n_train, "test": n_test}
-        if fields.refit:
-            settled, facts["rows"]["refit"] = _settled(unsplit, learned), rows["used"]
-            data = prepare(intake, settled)
-            learned = Learner(data, target, spelling, settled, limits).learn(self._warm_start)
-        return self._record(learned, data, measured, seconds, notices, facts)
+        facts["cross_validation"] = (trial or learned).cross_validation
+        rows |= {"train": (trial or data).n_train, "test": int(measured.counts.sum()) * measured.on_test}
+        if trial:
+            rows["refit"] = data.n_train
+        return self._record(learned, data, measured, notices, facts)
+
+    def _learn(self, data: Prepared, target: Target, spelling: Spelling, fields: TrainFields) -> Learned:
+        started = time.perf_counter()
+        learned = Learner(data, target, spelling, fields, self._limits).learn(self._warm_start)
+        self._seconds += time.perf_counter() - started
+        return learned
+
+    def _try_on_split(self, intake: Intake) -> _Trial | None:
+        """The fit that is measured before a refit. None, with a warning, if it fails: all rows may still do."""
+        fields, data = self._fields, None
+        try:
+            data = prepare(intake, fields)
+            self._progress("fitting", 0.5)
+            learned = self._learn(data, intake.target, intake.spelling, fields)
+        except InvalidInput as error:
+            if data is None and not fields.model_fields_set.isdisjoint(fields.matter_if_given):
+                raise  # the split that the user asked for cannot be made
+            intake.notices.append(_not_held_out(error))
+            return None
+        # What was tuned is now fixed, so that the refit tunes nothing on the test rows.
+        tuned = {
+            "C": learned.method.C if learned.method.shrinks else None,
+            "expand": learned.expand,
+            "threshold": learned.model.target.threshold,
+        }
+        # Levels and gaps that only the test rows have are no news to the model that is stored.
+        measured = measure_on_split(learned.model, data)._replace(notices=[])
+        settled = self._unsplit.model_copy(update=tuned)
+        return _Trial(settled, measured, learned.cross_validation, data.n_train, data.notices)
 
     def _record(
         self,
         learned: Learned,
         data: Prepared,
         measured: Measured,
-        seconds: float,
         notices: list[Notice],
         facts: dict[str, Any],
     ) -> Record:
         model, result, method = learned.model, learned.fit, learned.method
-        found, std_errors = statistics(learned, data.balance.real, self._fields)
+        found, errors = statistics(learned, data.balance.real, self._fields)
         tol, max_iter = method.stopping
         params = self._fields.model_dump(mode="json", exclude={"name", "activate"})
         params |= {name: facts["input"][name] for name in FileFields.model_fields}
@@ -165,7 +206,7 @@ class _Training:
                 "solver": method.solver,
                 "converged": result.converged,
                 "iterations": result.iterations,
-                "seconds": round(seconds, 4),
+                "seconds": round(self._seconds, 4),
                 "rows_in": self._home,
                 "shards": len(data.parts),
             },
@@ -181,6 +222,7 @@ class _Training:
                     for n in measured.notices
                 ),
                 *advice.about_fit(learned, data.sample, measured.evaluation),
+                *about_errors(found, self._fields),
                 *about_quality(model.target, measured.evaluation, measured.counts, measured.on_test),
             ],
             **facts,
@@ -189,12 +231,19 @@ class _Training:
         fitted[0] = True
         trace = result.trace()
         trace.thetas[..., 0] += model.theta[:, 0] - result.theta[:, 0]  # the correction for rebalancing
-        return Record(model, fitted, report, measured.evaluation, trace, std_errors)
+        std_errors, contrast_errors = (errors.std_errors, errors.contrast_errors) if errors else (None, None)
+        return Record(model, fitted, report, measured.evaluation, trace, std_errors, contrast_errors)
 
 
-def _settled(fields: TrainFields, learned: Learned) -> TrainFields:
-    """The fields with what was tuned now fixed, so that a refit tunes nothing on the test rows."""
-    C = learned.method.C if learned.method.shrinks else None
-    return fields.model_copy(
-        update={"C": C, "expand": learned.expand, "threshold": learned.model.target.threshold}
+def _not_held_out(error: InvalidInput) -> Notice:
+    cause = {
+        "separation": "the classes are separated in the rest",
+        "collinear_columns": "terms are collinear in the rest",
+        "class_only_in_test": "the rest lack a class",
+        "too_few_groups": "too few groups or times are left",
+    }.get(error.code, f"the rest cannot be fitted ({error.detail.rstrip('.')})")
+    message = (
+        f"No test rows could be held out, because without them {cause}. The model and its table rest on all "
+        "rows, and so do the metrics, which therefore flatter it. Measure it on other rows before relying on them."
     )
+    return {"code": "not_held_out", "message": message}

@@ -1,21 +1,40 @@
 """Deviance, AIC and standard errors of a finished fit."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.inference import uncertainty
+from logitd.core.inference import Spread, Uncertainty, uncertainty
 from logitd.core.loss import row_losses
 from logitd.core.newton import MOST_FOR_HESSIAN
+from logitd.core.objective import Objective
 from logitd.core.rows import Block
+from logitd.core.sandwich import spread_of_clusters, spread_of_rows
 from logitd.core.threads import fitting
-from logitd.model.record import Statistics
+from logitd.errors import Notice, quoted
+from logitd.model.record import ErrorKind, Statistics
+from logitd.model.references import baseline_terms, reference_levels
+from logitd.training.design import Encoded
 from logitd.training.fields import TrainFields
 from logitd.training.learner import Learned
 
+_FEW_CLUSTERS = 30
 
-def statistics(learned: Learned, totals: Floats, fields: TrainFields) -> tuple[Statistics, Floats | None]:
+
+class _Errors(NamedTuple):
+    kind: ErrorKind
+    spread: Spread | None = None
+    clusters: int | None = None
+
+
+def statistics(
+    learned: Learned, totals: Floats, fields: TrainFields
+) -> tuple[Statistics, Uncertainty | None]:
     """On the training rows, with their real weights, whose `totals` are per class."""
-    score, one_vs_rest = learned.encoded.scorer(learned.model.theta), learned.model.target.one_vs_rest
+    model = learned.model
+    score, one_vs_rest = learned.encoded.scorer(model.theta), model.target.one_vs_rest
 
     def loss(block: Block) -> tuple[float]:
         return (block.total(row_losses(score(block), block.y, one_vs_rest)),)
@@ -24,8 +43,12 @@ def statistics(learned: Learned, totals: Floats, fields: TrainFields) -> tuple[S
         deviance = 2 * learned.encoded.rows.sum(loss)[0]
     null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
 
-    reason = _why_no_inference(learned, fields)
-    found = None if reason else uncertainty(learned.fit)
+    errors = _choose_errors(learned.encoded, fields)
+    reason = _why_no_inference(learned, errors, fields)
+    baselines = baseline_terms(
+        model.encoding, reference_levels(model.encoding, model.spelling, fields.reference)
+    )
+    found = None if reason else uncertainty(learned.fit, baselines, errors.spread)
     if found is None:
         reason = reason or "The Hessian is singular to working precision. Use a smaller C."
         return Statistics(
@@ -33,17 +56,55 @@ def statistics(learned: Learned, totals: Floats, fields: TrainFields) -> tuple[S
         ), None
     return Statistics(
         inference="laplace" if learned.method.shrinks else "wald",
+        errors=errors.kind,
+        clusters=errors.clusters,
         deviance=deviance,
         null_deviance=null_deviance,
         aic=deviance + 2 * found.degrees_of_freedom,
-    ), found.std_errors
+    ), found
 
 
-def _why_no_inference(learned: Learned, fields: TrainFields) -> str | None:
+def about_errors(found: Statistics, fields: TrainFields) -> Iterator[Notice]:
+    if found.clusters and found.clusters < _FEW_CLUSTERS:
+        message = (
+            f"The standard errors are clustered by {quoted(fields.group_column)}, which has only {found.clusters} "
+            f"groups. With fewer than {_FEW_CLUSTERS}, intervals tend to be too narrow and p-values too small. "
+            "Collect more groups before relying on them."
+        )
+        yield {"code": "few_clusters", "message": message}
+
+
+def _choose_errors(encoded: Encoded, fields: TrainFields) -> _Errors:
+    if fields.errors == "model":
+        return _Errors("model")
+    if fields.group_column:  # which is refused unless all rows are one part, in memory
+        ([part],) = encoded.parts.sum(lambda part: ([part],))
+        assert part.groups is not None
+        groups, clusters = np.unique(part.groups, return_inverse=True)
+
+        def spread(objective: Objective, x: Floats) -> Floats:
+            return spread_of_clusters(objective, x, part.train, clusters)
+
+        return _Errors("clustered", spread, len(groups))
+    if fields.errors == "robust" or (fields.weight_column and encoded.rows.sum(_count_fractions)[0]):
+        return _Errors("robust", spread_of_rows)
+    return _Errors("model")
+
+
+def _count_fractions(block: Block) -> tuple[int]:
+    return (0 if block.weight is None else int(np.count_nonzero(block.weight % 1)),)
+
+
+def _why_no_inference(learned: Learned, errors: _Errors, fields: TrainFields) -> str | None:
     if learned.method.l1_share:
         return "An L1 penalty selects terms, which makes the usual intervals wrong. Use penalty=l2, none or firth."
     if fields.rebalances:
         return "Rebalanced rows are not a sample of the population. Move the threshold instead, to get intervals."
     if len(learned.fit.solutions[0].x) > MOST_FOR_HESSIAN:
         return f"Intervals need a Hessian, which is kept for up to {MOST_FOR_HESSIAN:,} coefficients."
+    if errors.clusters == 1:
+        return (
+            f"The training rows are all one group of {quoted(fields.group_column)}, and clustered errors need "
+            "several. Name a finer column, or use errors=model if the rows are independent."
+        )
     return None

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { bars, line, lines, series } from "./charts.js";
 import { card, h, paged, scrolling } from "./dom.js";
-import { day, level, number } from "./format.js";
+import { day, level, number, plural } from "./format.js";
 
 const INFERENCE = {
   wald: "Lines are 95% Wald intervals.",
@@ -44,21 +44,26 @@ function effectCard(summary, features) {
   return card("Effects", `How far each feature moves the log-odds of ${outcome} from the average row, across its usual values. Strongest first.${products}`, grid, more);
 }
 
-function oddsCard(summary, { terms: all, inference, reason, against }) {
-  const terms = all.filter(({ term }) => term !== "(intercept)").map((term) => ({ ...term, ...term.vs_average }));
-  const reach = Math.min(terms.reduce((most, t) => Math.max(most, Math.abs(t.ci_low ?? t.estimate), Math.abs(t.ci_high ?? 0)), 0.1), 8);
+function oddsCard(summary, { terms: all, inference, reason, against, errors, clusters, rows }) {
+  const terms = all.filter(({ term }) => term !== "(intercept)");
+  const logOf = (ratio) => Math.log(ratio ?? Infinity); // a ratio that overflows comes as null
+  const ends = (term) => (term.odds_ratio_low === null ? [term.odds_ratio] : [term.odds_ratio_low, term.odds_ratio_high]).map(logOf);
+  const reach = Math.min(terms.reduce((most, term) => Math.max(most, ...ends(term).map(Math.abs)), 0.1), 8);
+  const hasLevels = terms.some((term) => "reference" in term);
   const place = (logOdds) => 50 + 46 * Math.max(-1, Math.min(1, logOdds / reach));
   const byClass = summary.positive === null;
 
   function row(term) {
-    const side = term.estimate > 0 ? ".up" : "";
-    const hasInterval = term.ci_low !== null;
-    const whisker = hasInterval && h(`span.whisker${side}`, { style: { left: `${place(term.ci_low)}%`, right: `${100 - place(term.ci_high)}%` } });
+    const [logOdds, [low, high]] = [logOf(term.odds_ratio), ends(term)];
+    const side = logOdds > 0 ? ".up" : "";
+    const hasInterval = term.odds_ratio_low !== null;
+    const whisker = hasInterval && h(`span.whisker${side}`, { style: { left: `${place(low)}%`, right: `${100 - place(high)}%` } });
     return h(
       "tr",
       h("th", { scope: "row" }, term.term),
+      hasLevels && h("td.muted", "reference" in term ? level(term.reference) : ""),
       byClass && h("td", String(term.class)),
-      h("td.plot", whisker, h(`span.dot${side}`, { style: { left: `${place(term.estimate)}%` } })),
+      h("td.plot", whisker, h(`span.dot${side}`, { style: { left: `${place(logOdds)}%` } })),
       h("td.number", odds(term.odds_ratio)),
       inference !== "none" && h("td.number.muted", hasInterval ? `${odds(term.odds_ratio_low)} to ${odds(term.odds_ratio_high)}` : "–"),
       inference === "wald" && h("td.number", number(term.p_value)),
@@ -68,6 +73,7 @@ function oddsCard(summary, { terms: all, inference, reason, against }) {
   const head = h(
     "tr",
     h("th", "Term"),
+    hasLevels && h("th", "Reference"),
     byClass && h("th", `Against ${against}`),
     h("th", h("span.unseen", "Plot")),
     h("th.number", "Odds ratio"),
@@ -76,7 +82,8 @@ function oddsCard(summary, { terms: all, inference, reason, against }) {
   );
   const body = h("tbody");
   const more = paged(body, terms, 60, row);
-  const levels = terms.some(({ vs_average }) => vs_average) ? " A level's is against its column's average level." : "";
-  const hint = `What one more unit, or having the level, multiplies the odds by. The upright line is 1: no effect. ${INFERENCE[inference] ?? reason}${levels}`;
+  const kind = { robust: " Standard errors are robust.", clustered: ` Standard errors are clustered, in ${plural(clusters ?? 0, "group")}.` }[errors] ?? "";
+  const intervals = [INFERENCE[inference], reason].filter(Boolean).join(" ");
+  const hint = `What one more unit, or a level in place of its reference, multiplies the odds by, from ${plural(rows, "row")}. The upright line is 1: no effect. ${intervals}${kind}`;
   return card("Odds ratios", hint, scrolling("Odds ratios", h("table", h("thead", head), body)), more);
 }

@@ -16,7 +16,8 @@ export async function reportTab(summary) {
     fill(matrix, confusionMatrix(metrics.classes, rates.confusion));
   };
   show(metrics);
-  const rows = metrics.evaluated_on === "test" ? `${plural(metrics.rows, "row")} that the model did not learn from` : `its ${plural(metrics.rows, "training row")}, which flatter it`;
+  const heldOut = summary.rows.refit ? "held out before the model was fitted again on all rows" : "that the model did not learn from";
+  const rows = metrics.evaluated_on === "test" ? `${plural(metrics.rows, "row")} ${heldOut}` : `its ${plural(metrics.rows, "training row")}, which flatter it`;
   const warnings = new Map([...summary.warnings, ...metrics.warnings].map((warning) => [warning.message, warning]));
   const [first, second] = metrics.per_class ? manyClasses(metrics, matrix, rows) : twoClasses(metrics, matrix, rows, show);
   const state = `${history.converged ? "Converged" : "Did not converge"} in ${plural(summary.fit.iterations, "iteration")} (${history.solver}).`;

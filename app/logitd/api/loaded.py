@@ -2,7 +2,7 @@
 
 In a folder, every request looks for the journal's next entry, which is one system call. On S3 that would
 be a round trip, so what is known is checked again twice a second, and at once when the bell says that a
-worker of this service changed something.
+worker of this service changed something. That a reference is absent from S3 is remembered in the same way.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from threading import Event
 from time import monotonic
 from typing import NamedTuple
 
-from logitd.errors import Damaged, LogitdError, Unavailable
+from logitd.errors import Damaged, LogitdError, NotFound, Unavailable
 from logitd.model.record import Record
 from logitd.settings import MB, Settings
 from logitd.store.store import Store, Version
@@ -56,6 +56,13 @@ class _Check(NamedTuple):
     answered: Event  # only the loading is left, which may rightly take long
 
 
+class _Miss(NamedTuple):
+    code: str
+    detail: str
+    checked: float
+    tone: bytes
+
+
 class Loaded:
     """For the event loop's thread only."""
 
@@ -65,6 +72,7 @@ class Loaded:
         self.bell = Bell(settings.shared_folder)
         self._entries: dict[str, _Entry] = {}
         self._checks: dict[str, _Check] = {}
+        self._misses: dict[str, _Miss] = {}
 
     def at_hand(self, reference: str) -> Version | None:
         """The version, if it can be served with no wait."""
@@ -80,7 +88,9 @@ class Loaded:
 
     async def fetch(self, reference: str) -> Version:
         """What the store says now, or what it last said if it is down."""
-        asked = monotonic()
+        asked, miss = monotonic(), self._misses.get(reference)
+        if miss and asked - miss.checked < _FRESH_SECONDS and miss.tone == self.bell.tone():
+            raise NotFound(miss.code, miss.detail)
         while True:  # a check that began before the question may have missed a change
             check = self._check(reference)
             entry = self._entries.get(reference)
@@ -109,6 +119,8 @@ class Loaded:
         try:
             version, is_outdated = await asyncio.to_thread(self._store.resolve, reference, answered.set)
         except LogitdError as error:
+            if isinstance(error, NotFound) and self._store.files.is_remote:
+                self._remember(reference, _Miss(error.code, error.detail, started, tone))
             return self._after_failure(reference, error)
         finally:
             del self._checks[reference]
@@ -119,6 +131,12 @@ class Loaded:
         if not known or size > known.size:
             self._make_room(reference)
         return version
+
+    def _remember(self, reference: str, miss: _Miss) -> None:
+        """Old misses go, so that requests for ever new names take no more memory."""
+        oldest = monotonic() - _FRESH_SECONDS
+        self._misses = {own: kept for own, kept in self._misses.items() if kept.checked > oldest}
+        self._misses[reference] = miss
 
     def _after_failure(self, reference: str, error: LogitdError) -> Version | LogitdError:
         entry = self._entries.get(reference)

@@ -1,17 +1,33 @@
 """The files that `source` names. None is ever outside the data root."""
 
+import posixpath
 import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
+from typing import TYPE_CHECKING
+
+from obstore.store import S3Store
 
 from logitd import s3
 from logitd.errors import InvalidInput, quoted
 from logitd.table.cuts import read_range
 
-_ROLE, _TIMEOUT = "The data root", "24h"
+if TYPE_CHECKING:
+    from obstore import ListResult, ObjectMeta
+
+_ROLE = "The data root"
+_LISTINGS_AT_ONCE = 16
+
+
+@cache
+def connect_to_root(root: str) -> S3Store:
+    """One client a process, so that all reads share its connections and credentials."""
+    return s3.connect(root, timeout="24h")
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class BucketFile:
         if start >= self.size:
             return b""
         with s3.reporting(_ROLE):
-            store = s3.connect(self.root, _TIMEOUT)
+            store = connect_to_root(self.root)
             return bytes(store.get_range(self.name, start=start, end=min(start + size, self.size)))
 
 
@@ -87,29 +103,52 @@ def _in_folder(pattern: PurePosixPath, root: Path) -> list[DataFile]:
 
 
 def _in_bucket(pattern: PurePosixPath, root: str) -> list[DataFile]:
-    if not str(pattern).isprintable():
+    """Only folders that can hold a match are listed: a bucket may be vast, and one odd key fails a listing."""
+    name = "/".join(pattern.parts)
+    if not s3.is_key(name):
         return []
-    folder = "/".join(takewhile(lambda part: not re.search(r"[*?\[]", part), pattern.parts[:-1]))
     with s3.reporting(_ROLE):
-        pages = s3.connect(root, _TIMEOUT).list(folder or None)
-        # Consoles mark a folder with an empty object of its name.
-        sizes = {entry["path"]: entry["size"] for page in pages for entry in page if entry["size"]}
-    if str(pattern) in sizes:
-        return [BucketFile(str(pattern), sizes[str(pattern)], root)]
-    return [
-        BucketFile(name, size, root)
-        for name, size in sizes.items()
-        if _is_data(key := PurePosixPath(name), pattern)
-        and (key.parent == pattern or _matches(key.parts, pattern.parts))
-    ]
+        store = connect_to_root(root)
+        with suppress(FileNotFoundError):
+            if name and (size := store.head(name)["size"]):
+                return [BucketFile(name, size, root)]
+        sizes = _glob(store, pattern / "*", len(pattern.parts))  # a folder of that very name
+        if not sizes and any(map(_is_wildcard, pattern.parts)):
+            sizes = _glob(store, pattern, 0)
+    return [BucketFile(key, size, root) for key, size in sizes.items()]
 
 
-def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
-    """Tracks every place in `parts` that the pattern so far can reach; ** skips any number of folders."""
-    places = {0}
-    for wanted in pattern:
-        if wanted == "**":
-            places = set(range(min(places, default=len(parts)), len(parts)))
-        else:
-            places = {i + 1 for i in places if i < len(parts) and fnmatchcase(parts[i], wanted)}
-    return len(parts) in places
+def _glob(store: S3Store, pattern: PurePosixPath, n_literal: int) -> dict[str, int]:
+    """The sizes of the files that match. The first `n_literal` parts are names, whatever they contain."""
+
+    @cache
+    def listing(folder: str) -> "ListResult[Sequence[ObjectMeta]]":
+        return store.list_with_delimiter(folder or None)
+
+    def matches(key: str, part: str) -> bool:
+        path = PurePosixPath(key)
+        return fnmatchcase(path.name, part) and _is_data(path, pattern)
+
+    def subfolders(folders: set[str], part: str) -> set[str]:
+        listings = pool.map(listing, folders)
+        return {key for found in listings for key in found["common_prefixes"] if matches(key, part)}
+
+    *path, last = pattern.parts
+    folders = {"/".join(path[:n_literal])}
+    with ThreadPoolExecutor(_LISTINGS_AT_ONCE) as pool:
+        for part in path[n_literal:]:
+            if part == "**":
+                deeper = folders
+                while deeper := subfolders(deeper, "*") - folders:
+                    folders = folders | deeper
+            elif _is_wildcard(part):
+                folders = subfolders(folders, part)
+            else:
+                folders = {posixpath.join(folder, part) for folder in folders}
+        files = [entry for found in pool.map(listing, folders) for entry in found["objects"]]
+    # Consoles mark a folder with an empty object of its name.
+    return {file["path"]: file["size"] for file in files if file["size"] and matches(file["path"], last)}
+
+
+def _is_wildcard(part: str) -> bool:
+    return bool(re.search(r"[*?\[]", part))

@@ -5,9 +5,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
 from obstore.exceptions import AlreadyExistsError, GenericError
+from obstore.store import S3Store
 
 from logitd import s3
 from logitd.errors import Unavailable
@@ -15,6 +16,8 @@ from logitd.errors import Unavailable
 _RENEW_SECONDS = 3
 _LEASE = timedelta(seconds=20)
 _CONFLICT_ATTEMPTS = 10
+_TIMEOUT = "15min"  # of one transfer: enough for the largest model at 0.6 MB a second
+_SMALL_BYTES = 4096  # such as a journal entry or a lease, which take no time to send
 _reporting = partial(s3.reporting, "The model store")
 
 
@@ -23,15 +26,23 @@ class Bucket:
 
     def __init__(self, url: str) -> None:
         with _reporting():
-            self._store = s3.connect(url, timeout="300s")
-        self._proven = False
+            self._store = s3.connect(url, _TIMEOUT)
+        self._url, self._proven = url, False
+
+    @cached_property
+    def _uploader(self) -> S3Store:
+        return s3.connect(self._url, _TIMEOUT, for_uploads=True)
+
+    def _client_for(self, data: bytes) -> S3Store:
+        """A small write soon gives up on a silent store. A large one gets no answer until it is all sent."""
+        return self._store if len(data) <= _SMALL_BYTES else self._uploader
 
     @_reporting()
     def create(self, key: str, data: bytes) -> bool:
         self._require_conditional_writes()
         for _ in range(_CONFLICT_ATTEMPTS):
             try:
-                self._store.put(key, data, mode="create")
+                self._client_for(data).put(key, data, mode="create")
             except (AlreadyExistsError, GenericError) as error:
                 # Only the key can tell who won. A retried write can collide with itself, two at once can both
                 # be turned away, and a store that queues the writers of one key can keep some past the timeout.
@@ -63,7 +74,7 @@ class Bucket:
 
     @_reporting()
     def write(self, key: str, data: bytes) -> None:
-        self._store.put(key, data)
+        self._client_for(data).put(key, data)
 
     @_reporting()
     def read(self, key: str) -> bytes | None:

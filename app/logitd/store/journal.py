@@ -69,8 +69,9 @@ class Journal:
         entry = self._files.read(_key(name, serial)) if serial else None
         if entry is None:
             # Model files are listed first: any that a running training wrote has a journal by then.
-            found = _matching(self._files.names(name), "npz")
-            serial = max(_matching(self._files.names(f"{name}/journal"), "json"), default=0)
+            names = self._files.names(name)
+            entries = self._files.names(f"{name}/journal") if names else []
+            found, serial = _matching(names, "npz"), max(_matching(entries, "json"), default=0)
             if not serial:  # files put there by hand
                 self._serials.pop(name, None)
                 return Head(0, State(live=max(found, default=None), versions=_runs(found)))

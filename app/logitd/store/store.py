@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
+from time import monotonic
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -23,6 +23,7 @@ Activation = bool | Literal["auto"]
 _HELD_BACK = "not_activated"
 _TURN_SECONDS = 3
 _SUGGESTIONS = 8
+_SUGGESTION_SECONDS = 30
 _BRIEF = ("created", "target", "classes", "rows", "metrics")
 
 
@@ -51,7 +52,9 @@ class Store:
         self._journal = Journal(self.files)
         self._in_use: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
         self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._brief = lru_cache(maxsize=10_000)(self._read_brief)
+        # Of every version in the last listing. A smaller cache would miss on each, as a listing visits all.
+        self._briefs: dict[tuple[str, int, str], dict[str, Any]] = {}
+        self._suggested: tuple[float, list[str]] = (0.0, [])  # until when they are kept, and the names
 
     def get(self, reference: str) -> Version:
         return self.resolve(reference).version
@@ -83,7 +86,7 @@ class Store:
 
     def listing(self) -> list[dict[str, Any]]:
         """Every version, in brief. What is damaged has a `problem` instead of its details."""
-        entries = []
+        entries, briefs = [], {}
         for name in self._folders():
             try:
                 state = self._journal.head(name).state
@@ -93,14 +96,24 @@ class Store:
                 )
                 continue
             for number in state.numbers:
+                key = (name, number, state.lineage)
                 try:
-                    details = self._brief(name, number, state.lineage)
+                    details = briefs[key] = self._brief(*key)
                 except Damaged as error:
                     if self._state(name).had(number):  # deleted just now
                         continue
                     details = {"problem": error.detail}
                 entries.append(_identity(name, number, state.live) | details)
+        self._briefs = briefs
         return entries
+
+    def _suggestions(self) -> list[str]:
+        """A few models' names, for a message. In a bucket they take many requests, so they are kept a while."""
+        expires, names = self._suggested
+        if not (self.files.is_remote and monotonic() < expires):
+            names = list(islice(self._names(), _SUGGESTIONS + 1))
+            self._suggested = (monotonic() + _SUGGESTION_SECONDS, names)
+        return names
 
     def _names(self) -> Iterator[str]:
         """Of the models that have a version."""
@@ -218,7 +231,7 @@ class Store:
             return number
         if numbers := state.numbers:
             known = f"Its versions are {listed([f'{name}@{number}' for number in reversed(numbers)])}."
-        elif names := list(islice(self._names(), _SUGGESTIONS + 1)):
+        elif names := [other for other in self._suggestions() if other != name]:
             more = " and more" if names[_SUGGESTIONS:] else ""
             known = f"The models are {listed(names[:_SUGGESTIONS])}{more}; name one in model."
         else:
@@ -243,9 +256,11 @@ class Store:
             raise _damaged(f"{name}@{number}", "Its file is missing.")
         return data
 
-    def _read_brief(self, name: str, number: int, lineage: str) -> dict[str, Any]:
-        summary = views.summary(self._load(name, number, lineage).record)
-        return {key: summary[key] for key in _BRIEF}
+    def _brief(self, name: str, number: int, lineage: str) -> dict[str, Any]:
+        if (brief := self._briefs.get((name, number, lineage))) is None:
+            summary = views.summary(self._load(name, number, lineage).record)
+            brief = self._briefs[name, number, lineage] = {key: summary[key] for key in _BRIEF}
+        return brief
 
 
 def _checked(name: str) -> str:

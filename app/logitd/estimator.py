@@ -27,7 +27,7 @@ from logitd.core.validation import cross_validate
 from logitd.errors import InvalidInput
 
 _CHOICES = {
-    "penalty": (*get_args(Penalty), None),
+    "penalty": ("auto", *get_args(Penalty), None),
     "solver": get_args(Solver),
     "multi_class": get_args(MultiClass),
     "init": get_args(Init),
@@ -49,7 +49,8 @@ class LogisticRegression:
     """Minimises the weighted log loss plus penalty / C; equal arguments give scikit-learn's optimum.
 
     The parameters mean what the fields of `/train` mean. As in scikit-learn, `standardize` is off and
-    `class_weight` only weights the rows, with no correction of the intercept.
+    `class_weight` only weights the rows, with no correction of the intercept. With `penalty="auto"`,
+    `l1_ratio` chooses the penalty: 0 or None is L2, 1 is the lasso. `C=inf` is no penalty.
 
     After `fit`: `coef_`, `intercept_`, `theta_` (both, intercept first), `classes_`, `n_iter_`, `C_`,
     `converged_` and `loss_curve_`.
@@ -57,7 +58,7 @@ class LogisticRegression:
 
     def __init__(
         self,
-        penalty: Penalty | None = "l2",
+        penalty: Penalty | Literal["auto"] | None = "auto",
         *,
         C: float | Literal["auto"] = 1.0,
         l1_ratio: float | None = None,
@@ -118,7 +119,7 @@ class LogisticRegression:
                 f"Held at zero, as constants or repeats of earlier columns: {dropped}.", stacklevel=2
             )
         if not result.converged:
-            message = f"No convergence after {result.iterations} iterations. Raise max_iter or tol."
+            message = f"No convergence after {result.iterations} iterations. {result.remedy}"
             warnings.warn(message, array_input.sklearn_class("ConvergenceWarning", UserWarning), stacklevel=2)
 
         self.classes_, self.n_features_in_ = classes, matrix.shape[1]
@@ -162,10 +163,11 @@ class LogisticRegression:
             if not (low <= value <= high if is_number else value in others):
                 wanted = " or ".join([f"{kind.__name__.lower()} in [{low:g}, {high:g}]", *map(repr, others)])
                 raise InvalidInput("invalid_field", f"{name}={value!r} is not valid: it must be {wanted}.")
+        penalty, l1_ratio = self._penalty()
         method = Method(
-            "none" if self.penalty is None or math.inf == self.C else self.penalty,
+            penalty,
             1.0 if self.C == "auto" else float(self.C),
-            self.l1_ratio,
+            l1_ratio,
             bool(self.fit_intercept),
             self.multi_class,
             self.solver,
@@ -179,6 +181,14 @@ class LogisticRegression:
         if conflict := method.conflict(tunes_C=self.C == "auto"):
             raise InvalidInput("invalid_field", conflict)
         return method
+
+    def _penalty(self) -> tuple[Penalty, float | None]:
+        """The penalty, and the `l1_ratio` that applies to it."""
+        if math.inf == self.C and self.penalty != "firth":
+            return "none", None
+        if self.penalty == "auto":
+            return "elasticnet" if self.l1_ratio else "l2", self.l1_ratio
+        return self.penalty or "none", self.l1_ratio
 
     @property
     def theta_(self) -> Floats:
@@ -227,6 +237,31 @@ class LogisticRegression:
             )
         vars(self).update(params)
         return self
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under scikit-learn's metadata routing: whether `fit` gets the weights, or under which name."""
+        return self._request_weights("fit", sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Likewise for `score`."""
+        return self._request_weights("score", sample_weight)
+
+    def _request_weights(self, method: str, alias: bool | str | None) -> Self:
+        request = self.get_metadata_routing()
+        getattr(request, method).add_request(param="sample_weight", alias=alias)
+        self._metadata_request = request  # scikit-learn's `clone` copies the attribute of this name
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        # Only programs that use scikit-learn call this.
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.score):
+            method.add_request(param="sample_weight", alias=None)
+        return request
 
     def __repr__(self) -> str:
         changed = (f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(_DEFAULTS[k]))

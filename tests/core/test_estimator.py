@@ -129,7 +129,7 @@ def test_bad_input_is_named():
     with pytest.raises(InvalidInput, match=r"X\[17, 2\]"):
         LogisticRegression().fit(holed, y)
     with pytest.raises(InvalidInput, match="l1_ratio does not apply"):
-        LogisticRegression(l1_ratio=0.5).fit(X, y)
+        LogisticRegression("l2", l1_ratio=0.5).fit(X, y)
     frame = pd.DataFrame(X, columns=list("abcdef"))
     with pytest.raises(InvalidInput, match="in order"):
         LogisticRegression().fit(frame, y).predict(frame[list("bacdef")])

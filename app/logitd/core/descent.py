@@ -17,10 +17,14 @@ from logitd.core.rows import MemoryRows, gather
 # How far above its start the loss may end. The gradient of log loss is bounded, so too high a rate
 # swings rather than overflows; mini-batches add some noise at any rate.
 _ALLOWED_RISE = {"gd": 1.001, "sgd": 2.0}
+_ROUNDING = 1e-12  # relative noise in the objective
 
 
-def descend(objective: Objective, x: Floats, total_weight: float, method: Method) -> Solution:
-    """Stops when the mean objective changes by less than `tol`. An iteration of `sgd` is an epoch."""
+def descend(
+    objective: Objective, x: Floats, total_weight: float, method: Method, minimum: Callable[[], float]
+) -> Solution:
+    """Stops when the mean objective changes by less than `tol`, and exceeds its `minimum()` by a share
+    of at most sqrt(tol): a low rate makes small changes anywhere. An iteration of `sgd` is an epoch."""
     tol, max_iter = method.stopping
     rate = method.learning_rate / total_weight
     epoch = _epoch(objective, rate, method) if method.solver == "sgd" else None
@@ -30,20 +34,26 @@ def descend(objective: Objective, x: Floats, total_weight: float, method: Method
     history = History()
     history.record(0, first, x)
     value, previous, converged, last_rise = first, first, False, -math.inf
+    move, last_turn = np.zeros_like(x), -math.inf
     for iteration in range(1, max_iter + 1):
-        x = epoch(x) if epoch else _step(objective, x, gradient, rate)
+        point = epoch(x) if epoch else _step(objective, x, gradient, rate)
+        x, move, last_move = point, point - x, move
+        last_turn = iteration if move.dot(last_move) < 0 else last_turn
         previous, (value, gradient) = value, objective.evaluate(x)
         if not math.isfinite(value):
             raise Divergence
         history.record(iteration, value, x)
         last_rise = iteration if value > 1.001 * previous else last_rise
-        if converged := abs(previous - value) < tol * total_weight:
+        is_slow = abs(previous - value) < tol * total_weight
+        if converged := is_slow and value <= (1 + math.sqrt(tol) + _ROUNDING) * minimum():
             break
     # A poor start is no excuse for a loss that still swings about, above that of knowing nothing.
     ceiling = min(first, objective.evaluate(0 * x)[0]) if last_rise > 0.9 * iteration else first
     if (value + previous) / 2 > _ALLOWED_RISE[method.solver] * ceiling:
         raise Divergence
-    return Solution(x, converged, history.entries)
+    # At the optimum itself, rounding turns the steps about.
+    swings = not converged and last_turn > 0.9 * iteration and value > (1 + _ROUNDING) * minimum()
+    return Solution(x, converged, history.entries, swings=swings)
 
 
 def _epoch(objective: Objective, rate: float, method: Method) -> Callable[[Floats], Floats]:

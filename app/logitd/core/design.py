@@ -37,7 +37,7 @@ def moments(rows: Rows) -> Scaling:
         shifted *= shifted
         return ([(total, origin + mean, weight @ shifted)],)
 
-    (parts,) = rows.sum(summarise)
+    (parts,) = rows.sum(summarise, width=1)
     total, mean, squares = parts[0]
     for other_total, other_mean, other_squares in parts[1:]:
         gap, share = other_mean - mean, other_total / (total + other_total)
@@ -83,7 +83,11 @@ class Design:
             max(7, layout.n_dense // 2), 50
         )  # where a product with 0/1 rows beats counting
         copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
-        self.min_gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
+        self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
+
+    def gram_rows(self, n_outputs: int) -> int:
+        """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
+        return max(self._gram_rows, min(1000 * n_outputs, 10_000) if n_outputs > 2 else 0)
 
     def to_own_units(self, theta: Floats) -> Floats:
         """Works on the last axis, so also on the rows of a covariance matrix."""

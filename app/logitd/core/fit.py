@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class Fit:
     solutions: list[Solution]
     total_weight: float
     settle: Callable[[Floats], Floats]
+    method: Method
 
     @property
     def converged(self) -> bool:
@@ -48,6 +49,17 @@ class Fit:
     def iterations(self) -> int:
         return max(solution.history[-1].iteration for solution in self.solutions)
 
+    @property
+    def remedy(self) -> str:
+        """What to change if the fit did not converge."""
+        if any(solution.swings for solution in self.solutions):
+            return "The steps swing back and forth: lower learning_rate, or use solver=newton."
+        if self.method.solver != "newton":
+            return "Raise learning_rate or max_iter, standardize the columns, or use solver=newton."
+        if self.iterations < self.method.stopping[1]:
+            return "Rounding errors stopped it. Clip extreme values or weights, or use a stronger penalty."
+        return "Raise max_iter or tol."
+
     def losses(self) -> Floats:
         """The mean objective at each recorded iteration."""
         losses = [[entry.loss for entry in own] for own in self._entries()]
@@ -55,13 +67,9 @@ class Fit:
 
     def trace(self) -> Trace:
         entries = self._entries()
-        thetas = np.concatenate(
-            [
-                objective.design.to_own_units(np.array([objective.theta(entry.x) for entry in own]))
-                for objective, own in zip(self.objectives, entries, strict=True)
-            ],
-            axis=1,
-        )
+        thetas = np.empty((len(entries[0]), *self.theta.shape))
+        for step, together in enumerate(zip(*entries, strict=True)):
+            thetas[step] = _own_theta(self.objectives, [entry.x for entry in together])
         iterations = np.array([[entry.iteration for entry in own] for own in entries]).max(axis=0)
         return Trace(iterations, self.losses(), self.settle(thetas))
 
@@ -90,9 +98,13 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             terms[list(repeats)] = False
 
         objectives = make_objectives(data, method, design, terms)
+        # Descent can tell neither how far it is from the optimum nor that there is none. Newton's method can.
+        exact = cache(lambda: fit(data, replace(method, solver="newton", tol=None, max_iter=None)))
         if method.penalty == "none" and method.solver != "newton":
-            # Descent would creep on forever under separation; Newton's method can tell.
-            fit(data, replace(method, solver="newton", tol=None, max_iter=None))
+            exact()
+
+        def minimum(index: int) -> float:
+            return exact().solutions[index].history[-1].loss
 
         solutions = []
         for index, objective in enumerate(objectives):
@@ -101,11 +113,16 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
                 if start is None
                 else _to_free(objective, start[index : index + objective.loss.n_outputs])
             )
-            solutions.append(_solve(objective, method, x, samples, weights))
-        working = np.concatenate([o.theta(s.x) for o, s in zip(objectives, solutions, strict=True)])
+            solution = _solve(objective, method, x, samples, weights, partial(minimum, index))
+            solutions.append(solution.compact(len(objectives)))
         settle = partial(_settle, data=data, method=method)
-        theta = settle(design.to_own_units(working))
-        return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), settle)
+        theta = settle(_own_theta(objectives, [solution.x for solution in solutions]))
+        return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), settle, method)
+
+
+def _own_theta(objectives: list[Objective], xs: list[Floats]) -> Floats:
+    working = np.concatenate([objective.theta(x) for objective, x in zip(objectives, xs, strict=True)])
+    return objectives[0].design.to_own_units(working)
 
 
 def _to_free(objective: Objective, own: Floats) -> Floats:
@@ -116,7 +133,12 @@ def _to_free(objective: Objective, own: Floats) -> Floats:
 
 
 def _solve(
-    objective: Objective, method: Method, x: Floats | None, samples: list[Rows], class_weights: Floats
+    objective: Objective,
+    method: Method,
+    x: Floats | None,
+    samples: list[Rows],
+    class_weights: Floats,
+    minimum: Callable[[], float],
 ) -> Solution:
     tol, max_iter = method.stopping
     if not len(objective.l2):  # nothing is free
@@ -130,7 +152,7 @@ def _solve(
         return solver(objective, start, tol, max_iter)
     if x is None:
         x = np.full(len(objective.l2), float(method.init == "ones"))
-    return descend(objective, x, float(class_weights.sum()), method)
+    return descend(objective, x, float(class_weights.sum()), method, minimum)
 
 
 def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
@@ -155,4 +177,5 @@ def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
             theta[..., 0] += common
         if is_multinomial:
             theta[..., 0] -= theta[..., 0].mean(axis=-1, keepdims=True)
-    return theta + 0.0  # no negative zeros
+    theta += 0.0  # no negative zeros
+    return theta

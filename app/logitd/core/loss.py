@@ -1,7 +1,8 @@
 """Log loss and its derivatives with respect to the scores, which are (outputs, rows)."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -63,12 +64,16 @@ class BinaryLoss:
         return value, block.weighted(scores)
 
     def curvatures(self, scores: Floats) -> Floats:
-        """Weights, one row per Gram matrix that `assemble` needs."""
         odds = np.exp(-np.abs(scores))
         return np.asarray(odds / (1.0 + odds) ** 2)
 
-    def assemble(self, grams: Floats) -> Floats:
-        return np.asarray(grams[0])
+    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
+        """A row of weights per Gram matrix that `assemble` needs, in batches no larger than `scores`."""
+        yield self.curvatures(scores)
+
+    def assemble(self, batches: Sequence[Floats]) -> Floats:
+        """The Hessian, from the Gram matrices of each batch."""
+        return np.asarray(batches[0][0])
 
     def own_curvature(self, scores: Floats) -> Floats:
         """The second derivative by each score."""
@@ -107,14 +112,13 @@ class MultinomialLoss:
         scores *= block.weighted(1.0 / (1.0 + excess))
         return block.total(np.log1p(excess) - own_scores), scores
 
-    def curvatures(self, scores: Floats) -> Floats:
-        first, second = np.triu_indices(self.n_outputs, 1)
+    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
         shares = probabilities(scores)
-        return shares[first] * shares[second]
+        return (shares[first] * shares[first + 1 :] for first in range(self.n_outputs - 1))
 
-    def assemble(self, grams: Floats) -> Floats:
+    def assemble(self, batches: Sequence[Floats]) -> Floats:
         # Built from pairs of classes, so that a shift common to all has exactly no curvature.
-        n_terms = grams.shape[1]
+        n_terms, grams = batches[0].shape[1], chain.from_iterable(batches)
         hessian = np.zeros((self.n_outputs, n_terms, self.n_outputs, n_terms))
         for (first, second), gram in zip(combinations(range(self.n_outputs), 2), grams, strict=True):
             hessian[first, :, second] = hessian[second, :, first] = -gram

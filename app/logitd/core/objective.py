@@ -56,19 +56,19 @@ class Objective:
             value, slope = loss.value_and_slope(design.forward(block, theta), block)
             return value, design.backward(block, slope)
 
-        value, gradient = self.rows.sum(work, design.min_rows)
+        value, gradient = self.rows.sum(work, design.min_rows, loss.n_outputs)
         return value, gradient.ravel() if self._all_free else gradient[self.free]
 
     def information(self, x: Floats, dtype: type = np.float64) -> Floats:
         """The Hessian of the loss alone."""
         design, loss, theta = self.design, self.loss, self.theta(x)
 
-        def work(block: Block) -> tuple[Floats]:
+        def work(block: Block) -> tuple[Floats, ...]:
             block = design.prepare(block)
-            weights = block.weighted(loss.curvatures(design.forward(block, theta)))
-            return (design.gram(block, weights, dtype),)
+            batches = loss.gram_weights(design.forward(block, theta))
+            return tuple(design.gram(block, block.weighted(weights), dtype) for weights in batches)
 
-        hessian = loss.assemble(*self.rows.sum(work, design.min_gram_rows))
+        hessian = loss.assemble(self.rows.sum(work, design.gram_rows(loss.n_outputs), loss.n_outputs))
         if dtype is np.float32 and not math.isfinite(hessian.trace()):
             return self.information(x)
         return hessian if self._all_free else hessian[np.ix_(self.free.ravel(), self.free.ravel())]
@@ -82,7 +82,7 @@ class Objective:
             scores, change = np.split(design.forward(block, both), 2)
             return (design.backward(block, block.weighted(loss.curvature_times(scores, change))),)
 
-        return self.rows.sum(work, design.min_rows)[0][self.free] + self.l2 * vector
+        return self.rows.sum(work, design.min_rows, len(both))[0][self.free] + self.l2 * vector
 
     def hessian_diagonal(self, x: Floats) -> Floats:
         design, loss, theta = self.design, self.loss, self.theta(x)
@@ -92,7 +92,7 @@ class Objective:
             weights = block.weighted(loss.own_curvature(design.forward(block, theta)))
             return (design.gram_diagonal(block, weights),)
 
-        return self.rows.sum(work, design.min_rows)[0][self.free] + self.l2
+        return self.rows.sum(work, design.min_rows, loss.n_outputs)[0][self.free] + self.l2
 
 
 class FirthObjective(Objective):
@@ -111,7 +111,7 @@ class FirthObjective(Objective):
         def work(block: Block) -> tuple[Floats]:
             block = design.prepare(block)
             scores = design.forward(block, theta)
-            leverage = block.weighted(loss.curvatures(scores)) * design.quadratic(block, inverse)
+            leverage = block.weighted(loss.own_curvature(scores)) * design.quadratic(block, inverse)
             return (design.backward(block, leverage * np.tanh(scores / 2) / 2),)  # leverage * (p - 1/2)
 
-        return value - 0.5 * log_determinant, gradient + self.rows.sum(work, design.min_rows)[0][self.free]
+        return value - 0.5 * log_determinant, gradient + self.rows.sum(work, design.min_rows, 1)[0][self.free]

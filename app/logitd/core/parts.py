@@ -67,12 +67,12 @@ class PartRows(Generic[T]):
     n_rows: int
     factors: tuple[Callable[[Block], Floats], ...] = ()
 
-    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1) -> Sums:
+    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
         block_of, factors, n_rows = self.block_of, self.factors, self.n_rows  # `self` must not travel
 
         def own_sum(part: T) -> Any:
             rows = MemoryRows(block_of(part), factors)
-            return rows.sum(work, min_rows) if rows.n_rows or not n_rows else ()
+            return rows.sum(work, min_rows, width) if rows.n_rows or not n_rows else ()
 
         return self.parts.sum(own_sum)  # type: ignore[no-any-return]
 

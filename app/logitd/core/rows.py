@@ -17,6 +17,8 @@ from logitd.core.threads import in_parallel
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 BLOCK_BYTES = 2**22  # stays in cache between the forward and the backward product
+_MOST_BLOCK_BYTES = 2**25  # of the arrays that work on a block makes, whatever `min_rows` asks
+_WORK_ARRAYS = 4  # about how many arrays the size of its scores such work holds at once
 LANES = 16  # runs of blocks; fixed, so that the order of additions does not depend on the cores
 
 
@@ -51,10 +53,11 @@ class Rows(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1) -> Sums:
+    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
         """Add up `work(block)` item by item, in a fixed order. Lists are joined.
 
-        `min_rows` asks for larger blocks, for work with a high cost per block.
+        `min_rows` asks for larger blocks, for work with a high cost per block. `width` is how many scores
+        the work computes for each row, and makes blocks shorter. It defaults to the classes in the rows.
         """
 
     def scaled(self, factor: Callable[[Block], Floats]) -> "Rows":
@@ -70,9 +73,15 @@ class MemoryRows:
     def n_rows(self) -> int:
         return len(self.block.y)
 
-    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1) -> Sums:
-        row_bytes = 8 * (self.block.dense.shape[1] + len(self.block.codes) + 4)
-        n_blocks = self.n_rows // max(BLOCK_BYTES // row_bytes, min_rows)
+    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
+        if width is None:
+            n_classes = int(self.block.y.max(initial=0)) + 1
+            width = n_classes if n_classes > 2 else 1
+        work_bytes = 8 * _WORK_ARRAYS * width
+        row_bytes = 8 * (self.block.dense.shape[1] + len(self.block.codes)) + work_bytes
+        n_blocks = self.n_rows // max(
+            1, BLOCK_BYTES // row_bytes, min(min_rows, _MOST_BLOCK_BYTES // work_bytes)
+        )
         if n_blocks < 2:
             return work(self._weigh(self.block))
         n_lanes = min(LANES, n_blocks - n_blocks % 2)
@@ -111,7 +120,7 @@ def class_totals(rows: Rows, n_classes: int) -> tuple[Floats, Floats]:
             return weights, weights
         return np.bincount(block.y, block.weight > 0, n_classes), weights
 
-    counts, weights = rows.sum(count, min_rows=200_000)
+    counts, weights = rows.sum(count, min_rows=200_000, width=1)
     return counts.astype(np.float64), weights.astype(np.float64)
 
 
@@ -122,7 +131,7 @@ def balancing_factors(totals: Floats) -> Floats:
 
 def gather(rows: Rows, choose: Callable[[Block], Ints]) -> Block:
     """The rows that `choose` picks from each block, as one block in memory."""
-    (parts,) = rows.sum(lambda block: ([block.take(choose(block))],), min_rows=30_000)
+    (parts,) = rows.sum(lambda block: ([block.take(choose(block))],), min_rows=30_000, width=1)
     if len(parts) == 1:
         return parts[0]
     return Block(

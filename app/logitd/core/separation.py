@@ -110,7 +110,7 @@ def _margin_range(objective: Objective, x: Floats) -> tuple[float, float]:
             margins = margins[:, block.weight > 0]
         return [margins.min(initial=np.inf)], [margins.max(initial=-np.inf)]
 
-    lows, highs = objective.rows.sum(work)
+    lows, highs = objective.rows.sum(work, width=loss.n_outputs)
     return min(lows), max(highs)
 
 

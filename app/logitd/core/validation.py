@@ -10,7 +10,7 @@ from logitd.core.failures import FitFailure
 from logitd.core.fit import fit
 from logitd.core.loss import row_losses
 from logitd.core.method import Method
-from logitd.core.newton import Start, is_short, newton
+from logitd.core.newton import MOST_FOR_HESSIAN, Start, is_short, newton
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Block, Rows, class_totals
@@ -58,7 +58,7 @@ def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] 
         losses: list[Floats] = []
         for C in Cs:
             objectives = make_objectives(data, replace(method, C=C), design, terms)
-            walks = walks or [_Walk(null_start(objective, weights).x, n_folds) for objective in objectives]
+            walks = walks or [_Walk(null_start(o, weights).x, n_folds, len(objectives)) for o in objectives]
             thetas = np.concatenate(
                 [walk.advance(o) for walk, o in zip(walks, objectives, strict=True)], axis=1
             )
@@ -72,7 +72,9 @@ def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] 
 class _Walk:
     """The fits of all folds along the path. They share one Hessian, and foretell each other's moves."""
 
-    def __init__(self, start: Floats, n_folds: int) -> None:
+    def __init__(self, start: Floats, n_folds: int, n_walks: int) -> None:
+        # One-vs-rest has a walk per class, and together they may keep no more than the largest Hessian.
+        self._keeps_hessian = n_walks * len(start) ** 2 <= MOST_FOR_HESSIAN**2
         self._points = np.tile(start, (n_folds, 1))
         self._move = np.zeros_like(start)
         self._information: Floats | None = None
@@ -109,6 +111,8 @@ class _Walk:
             moves.append(solution.x - last)
             self._points[fold], self._information = solution.x, solution.information
         self._move, self._value = np.mean(moves[1:], axis=0), solution.history[-1].loss
+        if not self._keeps_hessian:
+            self._information = None
 
 
 def _held_out_losses(objective: Objective, thetas: Floats, one_vs_rest: bool) -> Floats:
@@ -120,7 +124,7 @@ def _held_out_losses(objective: Objective, thetas: Floats, one_vs_rest: bool) ->
         losses = row_losses(scores, block.y, one_vs_rest)
         return (np.bincount(np.asarray(block.fold), block.weighted(losses), len(thetas)).astype(np.float64),)
 
-    return objective.rows.sum(work, design.min_rows)[0]
+    return objective.rows.sum(work, design.min_rows, len(stacked))[0]
 
 
 def fold_thetas(data: Dataset, method: Method, n_folds: int, start: Floats) -> list[Floats]:

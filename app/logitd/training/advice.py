@@ -17,7 +17,7 @@ _FEW = 10
 
 
 def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterator[Notice]:
-    terms, result, method = learned.model.encoding.terms, learned.fit, learned.method
+    terms, result = learned.model.encoding.terms, learned.fit
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(terms[earlier].name)}" if earlier else "is constant in the training rows"
         yield {
@@ -25,10 +25,9 @@ def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterat
             "message": f"The term {quoted(terms[term].name)} {why}, so it was dropped.",
         }
     if not result.converged:
-        remedy = "" if method.solver == "newton" else ", change learning_rate, or use solver=newton"
         message = (
             f"The fit did not converge in {result.iterations:,} iterations, so the coefficients may be short "
-            f"of the optimum. Raise max_iter or tol{remedy}."
+            f"of the optimum. {result.remedy}"
         )
         yield {"code": "not_converged", "message": message}
     if learned.warm_terms == 0:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from harness import CHURN, CUSTOMER
 
-from logitd.model import npz
+from logitd.model import archive, npz
 
 FORMAT_1 = Path(__file__).parent / "format1"
 
@@ -67,7 +67,7 @@ def test_a_recompressed_file_is_accepted(server, name, arrays):
 def boastful(arrays):
     """Its theta declares terabytes."""
     buffer = io.BytesIO(packed({key: array for key, array in arrays.items() if key != "theta"}))
-    with zipfile.ZipFile(buffer, "a") as archive, archive.open("theta.npy", "w") as file:
+    with zipfile.ZipFile(buffer, "a") as zipped, zipped.open("theta.npy", "w") as file:
         np.lib.format.write_array_header_1_0(
             file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
         )
@@ -148,3 +148,17 @@ def test_no_route_fails_on_a_file_that_was_accepted(server, name, old_file):
             replies += [server.get(f"/metrics?model={name}"), server.get(f"/v2/models/{name}")]
             assert not [(path, value, own.url) for own in replies if own.status_code == 500]
     assert accepted
+
+
+def test_numpy_reads_a_file_whose_text_is_written_in_pieces_and_compressed(monkeypatch, old_file):
+    monkeypatch.setattr(archive, "_PIECE", 101)
+    record = npz.load(old_file)
+    plain = npz.to_bytes(record)
+    monkeypatch.setattr(npz, "_MANY_TERMS", 1)
+    compressed = npz.to_bytes(record)
+    assert len(compressed) < len(plain)
+    assert npz.to_bytes(npz.from_bytes(compressed)) == compressed
+    with np.load(io.BytesIO(compressed)) as ours, np.load(old_file) as theirs:
+        for name in ("theta", "terms", "classes"):
+            np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
+        assert json.loads(ours["meta"].item()) == json.loads(theirs["meta"].item())

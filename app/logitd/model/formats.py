@@ -9,6 +9,7 @@ import json
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 # The keys that format 1 knows, for each part of the report that has grown since.
 _FORMAT_1_KEYS = {
@@ -30,10 +31,9 @@ def split_meta(meta: BaseModel) -> dict[str, str]:
     return {"meta": known, "supplement": json.dumps(supplement)}
 
 
-def join_meta(meta: str, supplement: str | None) -> str:
-    if supplement is None:
-        return meta
-    whole = json.loads(meta)
-    for name, part in json.loads(supplement).items():
+def join_meta(meta: str, supplement: str | None) -> Any:
+    """The two as one parsed object."""
+    whole = from_json(meta)
+    for name, part in from_json(supplement or "{}").items():
         whole["report"][name] |= part
-    return json.dumps(whole)
+    return whole

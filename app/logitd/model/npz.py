@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from logitd.core.metrics import Evaluation
 from logitd.core.ranking import ScoreCounts
 from logitd.errors import LogitdError, TooLarge, quoted
 from logitd.model import formats, soundness
+from logitd.model.archive import Member, pack
 from logitd.model.encoding import Encoding
 from logitd.model.features import Spelling, Stored
 from logitd.model.model import Model, Target
@@ -29,6 +30,8 @@ __all__ = ["LARGEST_MB", "Unsound", "from_bytes", "load", "to_bytes"]
 LARGEST_MB = 512  # packed or unpacked
 _MOST_INFLATION = 200  # of a compressed file over a megabyte when unpacked
 _MOST_ARRAYS = 64
+# From here on the text is compressed. So many numbers, which are not, keep any file within _MOST_INFLATION.
+_MANY_TERMS = 200_000
 
 
 class Meta(Stored):
@@ -59,26 +62,25 @@ def to_bytes(record: Record) -> bytes:
         "theta": theta[0] if len(theta) == 1 else theta,
         "terms": _names(record.term_names),
         "classes": _names(model.target.classes),
-        **{name: np.array(text) for name, text in formats.split_meta(meta).items()},
+        **formats.split_meta(meta),
         "history_iterations": record.trace.iterations,
         "history_losses": record.trace.losses,
-        "history_thetas": record.trace.thetas[..., fitted],
+        "history_thetas": record.trace.thetas if fitted.all() else record.trace.thetas[..., fitted],
     }
     for name, errors in (("std_errors", record.std_errors), ("contrast_errors", record.contrast_errors)):
         if errors is not None:
             arrays[name] = errors[:, fitted]
     if counts := evaluation.counts:
         arrays["score_counts"] = np.array([counts.scores, counts.positives, counts.negatives])
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
+    return pack(arrays, compress_text=theta.shape[1] >= _MANY_TERMS)
 
 
 def _names(names: list[Any]) -> Any:
     """NumPy pads every name to the longest, so a freak is cut short here. `meta` has it whole."""
     if all(isinstance(name, int | float) and abs(name) < 2**63 for name in names):
         return np.array(names)
-    return np.array([str(name)[: max(100, 10_000_000 // len(names))] for name in names])
+    longest = max(100, 10_000_000 // len(names))
+    return [str(name)[:longest] for name in names]
 
 
 def load(path: Path) -> Record:
@@ -88,7 +90,8 @@ def load(path: Path) -> Record:
             "too_large", f"A model file can be {LARGEST_MB} MB at most. Send one that logitd exported."
         )
     try:
-        record = from_bytes(path.read_bytes())
+        with path.open("rb") as file:
+            record = _read(file, path.stat().st_size)
         with _blaming_the_file(), np.errstate(all="ignore"):
             soundness.rehearse(record)
     except Unsound as error:
@@ -99,17 +102,21 @@ def load(path: Path) -> Record:
 
 def from_bytes(data: bytes) -> Record:
     """Raises only `Unsound`. No size that the file declares is trusted."""
+    return _read(io.BytesIO(data), len(data))
+
+
+def _read(file: IO[bytes], size: int) -> Record:
     with _blaming_the_file():
-        require(zipfile.is_zipfile(io.BytesIO(data)), "it is not an .npz, or is cut short")
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members, room = archive.infolist(), max(2**20, _MOST_INFLATION * len(data))
+        require(zipfile.is_zipfile(file), "it is not an .npz, or is cut short")
+        with zipfile.ZipFile(file) as archive:
+            members, room = archive.infolist(), max(2**20, _MOST_INFLATION * size)
             require(len(members) <= _MOST_ARRAYS, "it has too many arrays")
             unpacked = sum(member.file_size for member in members)
             require(
                 unpacked <= min(room, LARGEST_MB * 2**20), f"it unpacks to {unpacked:,} bytes, over the limit"
             )
             return _record(
-                {member.filename.removesuffix(".npy"): _array(archive, member) for member in members}
+                {member.filename.removesuffix(".npy"): Member(archive, member) for member in members}
             )
 
 
@@ -130,34 +137,27 @@ def _blaming_the_file() -> Iterator[None]:
         require(False, f"its contents are malformed ({quoted(error, 100)})")
 
 
-def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
-    require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
-    with archive.open(member) as file:
-        require(np.lib.format.read_magic(file) == (1, 0), "an array's header is unknown")
-        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-        require(dtype.kind in "fiuU", "it holds objects other than numbers and text")
-        size = math.prod(shape) * dtype.itemsize
-        require(size == member.file_size - file.tell(), "an array is not the size that it declares")
-        return np.frombuffer(file.read(size), dtype).reshape(shape, order="F" if fortran_order else "C")
-
-
-def _record(arrays: dict[str, NDArray[Any]]) -> Record:
-    def take(name: str, kinds: str, *shape: int | None) -> NDArray[Any]:
+def _record(arrays: dict[str, Member]) -> Record:
+    def find(name: str, kinds: str, *shape: int | None) -> Member:
         """None in `shape` stands for any length but 0."""
         require(name in arrays, f"it has no array {name}")
-        array = arrays[name]
-        fits = array.ndim == len(shape) and all(
-            n in (None, m) for n, m in zip(shape, array.shape, strict=True)
+        member = arrays[name]
+        fits = len(member.shape) == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, member.shape, strict=True)
         )
-        require(fits and array.size and array.dtype.kind in kinds, f"{name} has the wrong shape or type")
+        require(fits and member.size and member.dtype.kind in kinds, f"{name} has the wrong shape or type")
+        return member
+
+    def take(name: str, kinds: str, *shape: int | None) -> NDArray[Any]:
+        array = find(name, kinds, *shape).array()
         if kinds == "f":
             array = array.astype(np.float64, copy=False)
             require(np.isfinite(array).all(), f"{name} is not finite")
         return array
 
-    meta = Meta.model_validate_json(
+    meta = Meta.model_validate(
         formats.join_meta(
-            take("meta", "U").item(), take("supplement", "U").item() if "supplement" in arrays else None
+            find("meta", "U").text(), find("supplement", "U").text() if "supplement" in arrays else None
         )
     )
     soundness.check_encoding(meta.encoding)
@@ -170,12 +170,14 @@ def _record(arrays: dict[str, NDArray[Any]]) -> Record:
     fitted = np.ones(n_terms, bool)
     fitted[meta.omitted] = False
     n_fitted = int(fitted.sum())
-    take("terms", "U", n_fitted)
-    take("classes", "fiuU", n_classes)
+    find("terms", "U", n_fitted).verify()
+    find("classes", "fiuU", n_classes).verify()
 
     def widened(kept: Floats) -> Floats:
         shape = (*kept.shape[:-1], n_terms)
         require(8 * math.prod(shape) <= LARGEST_MB * 2**20, "it has too many coefficients")
+        if n_fitted == n_terms:
+            return np.ascontiguousarray(kept)
         full = np.zeros(shape)
         full[..., fitted] = kept
         return full
@@ -184,7 +186,7 @@ def _record(arrays: dict[str, NDArray[Any]]) -> Record:
         return widened(take(name, "f", n_outputs, n_fitted)) if name in arrays else None
 
     theta = take("theta", "f", n_fitted)[None] if n_outputs == 1 else take("theta", "f", n_outputs, n_fitted)
-    iterations = take("history_iterations", "iu", None).copy()
+    iterations = take("history_iterations", "iu", None)
     losses = take("history_losses", "f", len(iterations))
     thetas = take("history_thetas", "f", len(iterations), n_outputs, n_fitted)
     record = Record(

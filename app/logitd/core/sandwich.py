@@ -28,7 +28,7 @@ def spread_of_rows(objective: Objective, x: Floats) -> Floats:
         return (np.concatenate([design.gram(block, (a + slopes[k:]) ** 2) for k, a in enumerate(slopes)]),)
 
     first, second = np.triu_indices(n_outputs)
-    (grams,) = objective.rows.sum(work, design.min_gram_rows)
+    (grams,) = objective.rows.sum(work, design.gram_rows(n_outputs), n_outputs)
     squares = grams[first == second] / 4
     spread = np.empty(objective.free.shape * 2)
     for a, b, gram in zip(first, second, grams, strict=True):

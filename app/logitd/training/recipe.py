@@ -237,13 +237,13 @@ class _Training:
 
 def _not_held_out(error: InvalidInput) -> Notice:
     cause = {
-        "separation": "the classes are separated in the rest",
-        "collinear_columns": "terms are collinear in the rest",
-        "class_only_in_test": "the rest lack a class",
-        "too_few_groups": "too few groups or times are left",
-    }.get(error.code, f"the rest cannot be fitted ({error.detail.rstrip('.')})")
+        "separation": "the classes are separated in the other rows",
+        "collinear_columns": "terms are collinear in the other rows",
+        "class_only_in_test": "the other rows lack a class",
+        "too_few_groups": "there are too few groups or times",
+    }.get(error.code, f"the other rows cannot be fitted ({error.detail.rstrip('.')})")
     message = (
-        f"No test rows could be held out, because without them {cause}. The model and its table rest on all "
+        f"No test rows could be held out, because {cause}. The model and its table rest on all "
         "rows, and so do the metrics, which therefore flatter it. Measure it on other rows before relying on them."
     )
     return {"code": "not_held_out", "message": message}

@@ -1,24 +1,25 @@
 """Where a training's rows will live: in memory if they fit, else on disk, or on Dask if there is one."""
 
-import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
+from logitd import machine
 from logitd.cluster.disk import DiskParts
 from logitd.cluster.footprint import footprint
 from logitd.cluster.loaders import Loader, load_piece, load_whole, plan, plan_on_worker
-from logitd.cluster.sources import DataFile
+from logitd.cluster.sources import DataFile, LocalFile
 from logitd.core.parts import MemoryParts, Parts
 from logitd.errors import Unavailable
 from logitd.limits import Limits
 from logitd.table.options import ReadOptions
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
+_PIECES_AT_ONCE = 4  # on disk, a training takes the memory of up to this many pieces
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,9 @@ class Resources:
     data_root: str | None = None
     dask_scheduler: str | None = None
     memory_mb: float | None = None
-
-    @property
-    def memory_bytes(self) -> int:
-        """By default half of the machine's or the container's."""
-        if self.memory_mb:
-            return int(self.memory_mb * 2**20)
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        return total // 2
+    # Is told the bytes that the training needs, before any rows are read. It returns once they are free.
+    reserve: Callable[[int], None] = lambda n_bytes: None
+    test_file: Path | None = None  # it is read whole, beside the training rows
 
 
 @contextmanager
@@ -50,6 +44,7 @@ def place(
             from logitd.cluster.dask import DaskParts, connect
         except ImportError:
             raise Unavailable("no_dask", "LOGITD_DASK_SCHEDULER needs Dask. Install logitd[dask].") from None
+        _reserve(resources, 0, growth)
         with connect(resources.dask_scheduler) as client:
             yield (
                 "dask",
@@ -57,16 +52,27 @@ def place(
             )
         return
 
-    room = max(resources.memory_bytes - _IDLE_BYTES, resources.memory_bytes // 4)
+    # The place depends on the whole budget, not on what is free now, so other trainings never change the outcome.
+    budget = machine.training_budget(resources.memory_mb)
+    room = max(budget - _IDLE_BYTES, budget // 4)
     with TemporaryDirectory(prefix="logitd-") as folder:
         scratch = Path(folder)
         size, factor = footprint(files, growth, room, scratch)
         if size * factor <= room:
+            _reserve(resources, size * factor, growth)
             yield "memory", MemoryParts([partial(load_whole, f, options, limits) for f in files])
             return
-        piece_bytes = int(min(max(room / factor / 4, 2**16), 2**26))
+        piece_bytes = int(min(max(room / factor / _PIECES_AT_ONCE, 2**16), 2**26))
+        _reserve(resources, _PIECES_AT_ONCE * piece_bytes * factor, growth)
         plans = (plan(file, Path(mkdtemp(dir=scratch)), options, limits, piece_bytes) for file in files)
         loaders = [
             partial(load_piece, file, piece) for file, own in zip(files, plans, strict=True) for piece in own
         ]
         yield "disk", DiskParts.of(loaders, scratch)
+
+
+def _reserve(resources: Resources, row_bytes: float, growth: int) -> None:
+    if path := resources.test_file:
+        size, factor = footprint([LocalFile("", path.stat().st_size, path)], growth, 0, path.parent)
+        row_bytes += size * factor
+    resources.reserve(_IDLE_BYTES + int(row_bytes))

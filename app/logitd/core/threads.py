@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from logitd import machine
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -19,8 +21,7 @@ R = TypeVar("R")
 @cache
 def pool() -> ThreadPoolExecutor:
     """A thread for each core that the process has when this is first called."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, thread_name_prefix="logitd")
+    return ThreadPoolExecutor(machine.cores(), thread_name_prefix="logitd")
 
 
 if hasattr(os, "register_at_fork"):

@@ -12,6 +12,7 @@ from logitd import errors
 from logitd.errors import LogitdError
 from logitd.training.fields import TrainFields
 
+WAITING = "waiting"  # the stage in which other trainings hold the memory that this one needs
 SAVING = "saving"  # the last stage; from here on a job cannot be cancelled
 ID = r"[0-9]{8}-[0-9a-f]{20}"
 

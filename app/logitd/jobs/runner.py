@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
+from logitd import machine
 from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
-from logitd.jobs.job import SAVING, Job, Summary, Task, now
+from logitd.jobs.budget import Budget
+from logitd.jobs.job import SAVING, WAITING, Job, Summary, Task, now
 from logitd.jobs.ledger import Ledger, interrupted
 from logitd.monitoring.log import log_crash
 from logitd.processes.helper import Helper, Role
@@ -64,6 +66,7 @@ class Runner:
         turns = asyncio.Semaphore(settings.trainers)
         self._usual = Pool(role, settings, turns, keeps_one=True)
         self._frugal = Pool(role._replace(variables=_FRUGAL), settings, turns, keeps_one=False)
+        self._budget = Budget(machine.training_budget(settings.memory_mb), settings.shared_folder)
         self._runs: dict[str, Run] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._unfinished = 0
@@ -141,12 +144,14 @@ class Runner:
         run.ended.set()
 
     async def _train(self, run: Run, task: Task) -> Summary:
-        limit = self._settings.max_training_seconds
+        limit, loop = self._settings.max_training_seconds, asyncio.get_running_loop()
         too_long = InvalidInput(
             "time_limit",
             f"The training took over {limit:g} seconds. Use fewer rows, terms or iterations, or raise "
             "LOGITD_MAX_TRAINING_SECONDS.",
         )
+
+        alarm: asyncio.TimerHandle
 
         async def advance(stage: str, share: float) -> None:
             run.advance(stage, share)
@@ -156,18 +161,36 @@ class Runner:
             if stage == SAVING:
                 await trainer.send(None)
 
+        async def reserve(n_bytes: int) -> None:
+            nonlocal alarm
+            seconds_left = limit - (loop.time() - started)  # waiting does not count against the limit
+            alarm.cancel()
+            await self._wait_for_memory(run.job, n_bytes)
+            alarm = loop.call_later(seconds_left, run.stop, too_long)
+            await trainer.send(None)
+
+        handlers: dict[str, Callable[..., Awaitable[None]]] = {"advance": advance, "reserve": reserve}
         pool = self._pool_for(sum(path.stat().st_size for path in task.files.values()))
-        async with (
-            asyncio.timeout(0 if run.reason else None) as run.halt,
-            pool.helper() as trainer,
-        ):
-            run.job.status, run.job.stage, run.job.started = "running", "starting", now()
-            alarm = asyncio.get_running_loop().call_later(limit, run.stop, too_long)
-            try:
-                return dict(await trainer.ask([task], advance))
-            finally:
-                alarm.cancel()
-                run.trainer = None
+        with self._budget.releasing(run.job.id):  # outermost, so that a stopped process has ended by then
+            async with (
+                asyncio.timeout(0 if run.reason else None) as run.halt,
+                pool.helper() as trainer,
+            ):
+                run.job.status, run.job.stage, run.job.started = "running", "starting", now()
+                started, alarm = loop.time(), loop.call_later(limit, run.stop, too_long)
+                try:
+                    return dict(await trainer.ask([task], lambda name, *values: handlers[name](*values)))
+                finally:
+                    alarm.cancel()
+                    run.trainer = None
+
+    async def _wait_for_memory(self, job: Job, n_bytes: int) -> None:
+        stage = job.stage
+        self._budget.request(job.id, n_bytes)
+        while not self._budget.is_granted(job.id):
+            job.stage = WAITING
+            await asyncio.sleep(_POLL_SECONDS / 4)
+        job.stage = stage
 
     async def tend(self) -> None:
         self._make_way()
@@ -226,3 +249,5 @@ class Runner:
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=4)
         await asyncio.gather(self._usual.close(), self._frugal.close())
+        if not self._tasks:  # a job that is still saving has yet to release its memory
+            self._budget.close()

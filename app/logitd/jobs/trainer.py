@@ -1,4 +1,4 @@
-"""What a training process does with a task. It reports `(stage, share)` pairs on the way."""
+"""What a training process does with a task. On the way it sends the worker its progress and its need of memory."""
 
 import os
 import tempfile
@@ -22,14 +22,19 @@ def serve(line: Line, settings: Settings) -> Callable[[Task], Summary]:
     store = Store(settings.models)
 
     def report(stage: str, share: float) -> None:
-        line.send((stage, float(share)))
-        if stage == SAVING:  # it waits for leave, so that a cancelled job never stores a model
+        line.send(("advance", stage, float(share)))
+        if stage == SAVING:  # ask the worker before saving, so that a cancelled job never stores a model
             line.receive()
+
+    def reserve(n_bytes: int) -> None:
+        line.send(("reserve", n_bytes))
+        line.receive()
 
     def train(task: Task) -> Summary:
         tempfile.tempdir = os.environ["TMPDIR"] = str(task.scratch)
         file, test_file = task.files.get("file"), task.files.get("test_file")
         with needing_space():
-            return store.summary(train_and_publish(store, settings, task.fields, file, test_file, report))
+            version = train_and_publish(store, settings, task.fields, file, test_file, report, reserve)
+            return store.summary(version)
 
     return train

@@ -1,6 +1,7 @@
 """What a job does. The command line calls it directly."""
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,9 +23,10 @@ def train_and_publish(
     file: Path | None,
     test_file: Path | None,
     progress: Progress,
+    reserve: Callable[[int], None] = Resources.reserve,
 ) -> Version:
     """Train, and store the model as the next version. Nothing is written before the stage `saving`."""
-    resources = Resources(settings.data_root, settings.dask_scheduler, settings.memory_mb)
+    resources = Resources(settings.data_root, settings.dask_scheduler, settings.memory_mb, reserve, test_file)
     warm_start = store.get(fields.warm_start).record.model if fields.warm_start else None
     with ThreadPoolExecutor(1) as beside:
         fingerprint = beside.submit(_fingerprint, file)

@@ -1,0 +1,61 @@
+"""The memory that all trainings of a service share. Each reserves what it needs, in the order of asking."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+class Budget:
+    """For the event loop's thread only. Workers that have the same folder have the same budget."""
+
+    def __init__(self, total_bytes: int, shared_folder: Path | None) -> None:
+        self._total_bytes = total_bytes
+        self._db = sqlite3.connect(
+            shared_folder / "budget" if shared_folder else ":memory:",
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        self._db.executescript(
+            """
+            PRAGMA synchronous = OFF;
+            PRAGMA journal_mode = MEMORY;  -- so that a full disk cannot prevent a release
+            CREATE TABLE IF NOT EXISTS reservations (job, worker, bytes);
+            """
+        )
+
+    def request(self, job_id: str, n_bytes: int) -> None:
+        """A job that needs more than the whole budget gets the whole budget."""
+        row = (job_id, os.getpid(), min(n_bytes, self._total_bytes))
+        self._db.execute("INSERT INTO reservations VALUES (?, ?, ?)", row)
+
+    def is_granted(self, job_id: str) -> bool:
+        """Whether the job fits beside all that asked before it. So small jobs cannot keep a large one waiting."""
+        self._release_dead_workers()
+        query = "SELECT sum(bytes) FROM reservations WHERE rowid <= (SELECT rowid FROM reservations WHERE job = ?)"
+        return bool(self._db.execute(query, (job_id,)).fetchone()[0] <= self._total_bytes)
+
+    @contextmanager
+    def releasing(self, job_id: str) -> Iterator[None]:
+        """Whatever the job requests is released when the block ends."""
+        try:
+            yield
+        finally:
+            self._db.execute("DELETE FROM reservations WHERE job = ?", (job_id,))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _release_dead_workers(self) -> None:
+        """A training process ends with its worker."""
+        for (worker,) in self._db.execute("SELECT DISTINCT worker FROM reservations").fetchall():
+            if not _is_alive(worker):
+                self._db.execute("DELETE FROM reservations WHERE worker = ?", (worker,))
+
+
+def _is_alive(pid: int) -> bool:
+    with suppress(ProcessLookupError, PermissionError):  # the latter if another user's process has the id now
+        os.kill(pid, 0)
+        return True
+    return False

@@ -1,15 +1,19 @@
 """The service's settings. Each is also an environment variable: LOGITD_ and its name in capitals."""
 
+import os
+import re
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from logitd.errors import InvalidInput, quoted
 from logitd.limits import Limits
 
 MB = 2**20
+_LAST_PORT = 65535
 
 
 class Settings(BaseSettings):
@@ -18,7 +22,9 @@ class Settings(BaseSettings):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int | None = Field(None, ge=0, le=_LAST_PORT)  # see `listening_port`
+    root_path: str = ""
+    keep_alive_seconds: int = Field(620, ge=1)  # beyond load balancers' 600, so that they hang up first
     workers: int = Field(1, ge=1)
     models: str = "./models"
     cache_mb: float = Field(256, gt=0)
@@ -47,6 +53,21 @@ class Settings(BaseSettings):
     max_answer_mb: float = Field(64, gt=0)
     max_json_depth: int = Field(16, ge=5, le=200)
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """Beside a Service named logitd, Kubernetes sets LOGITD_PORT to its address, as in tcp://10.0.0.1:80."""
+        return None if str(port).startswith(("tcp://", "udp://", "sctp://")) else port
+
+    @field_validator("root_path")
+    @classmethod
+    def _as_prefix(cls, path: str) -> str:
+        """Empty, or like /ml/logitd. No character that is allowed needs escaping in a URL, a header or HTML."""
+        prefix = f"/{path.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/(?!\.\.?(/|$))[\w.~@:+=,-]+)*", prefix, re.ASCII):
+            raise ValueError("Give only the path, such as /logitd, in ASCII letters, digits and _.~@:+=,-")
+        return prefix
+
     @model_validator(mode="after")
     def _refuse_unsafe_keys(self) -> Self:
         keys = [key.get_secret_value() for key in (self.api_key, self.predict_key) if key]
@@ -59,6 +80,16 @@ class Settings(BaseSettings):
         if any(key != key.strip() or not key.isprintable() for key in keys):
             raise ValueError("A key has padding or a line break, which no header can carry. Remove it.")
         return self
+
+    @property
+    def listening_port(self) -> int:
+        """Hosting platforms set PORT. It is read only here, since it may be another program's when not serving."""
+        if self.port is not None:
+            return self.port
+        port = os.environ.get("PORT", "").strip() or "8000"
+        if not (port.isdecimal() and int(port) <= _LAST_PORT):
+            raise InvalidInput("invalid_port", f"PORT is {quoted(port)}. Make it a port, or set LOGITD_PORT.")
+        return int(port)
 
     @property
     def lacks_key(self) -> bool:

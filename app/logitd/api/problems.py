@@ -9,7 +9,9 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from logitd.api.body import UnsupportedEncoding
 from logitd.api.json_body import json_response
+from logitd.api.service import service_of
 from logitd.errors import Conflict, InvalidInput, LogitdError, NotFound, TooLarge, Unavailable, quoted
 
 MEDIA_TYPE = "application/problem+json"
@@ -17,6 +19,7 @@ _RETRY_SECONDS = 5
 _STATUSES = {
     InvalidInput: 422,
     TooLarge: 413,
+    UnsupportedEncoding: 415,
     NotFound: 404,
     Conflict: 409,
     Unavailable: 503,
@@ -76,5 +79,6 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
         path, status = request.scope["path"], error.status_code
-        detail = f"{request.method} {quoted(path)}: {error.detail.rstrip('.')}. /docs lists the routes."
+        docs = f"{service_of(request).settings.root_path}/docs"
+        detail = f"{request.method} {quoted(path)}: {error.detail.rstrip('.')}. {docs} lists the routes."
         return problem(path, status, HTTPStatus(status).name.lower(), detail, error.headers)

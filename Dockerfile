@@ -14,13 +14,12 @@ COPY --from=build /opt/logitd /opt/logitd
 ENV PATH=/opt/logitd/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     LOGITD_HOST=0.0.0.0 \
-    LOGITD_PORT=8000 \
     LOGITD_MODELS=/models
 USER 10001
 WORKDIR /home/logitd
 VOLUME /models
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=10s \
-    CMD ["python", "-c", "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.environ['LOGITD_PORT'])); c.request('GET', '/health'); assert c.getresponse().status == 200"]
+    CMD ["python", "-c", "import http.client as h; from logitd.settings import Settings; c = h.HTTPConnection('127.0.0.1', Settings().listening_port); c.request('GET', '/health'); assert c.getresponse().status == 200"]
 ENTRYPOINT ["logitd"]
 CMD ["serve"]

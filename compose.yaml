@@ -19,6 +19,7 @@ x-dask: &dask
 x-s3: &s3
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
   AWS_ENDPOINT_URL:
   AWS_REGION:
 
@@ -37,6 +38,7 @@ services:
       LOGITD_DATA_ROOT: ${LOGITD_DATA_ROOT:-/data}
       LOGITD_DASK_SCHEDULER:
       LOGITD_MEMORY_MB:
+      LOGITD_ROOT_PATH:
     volumes:
       - models:/models
       - ./data:/data:ro

@@ -1,15 +1,16 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
 import pytest
-from harness import free_port, serving
+from harness import example, free_port, serving
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
@@ -67,6 +68,43 @@ def until():
         return value
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def nginx(program, tmp_path_factory, until):
+    """Puts nginx in front of a server, at /logitd. Yields a URL by what the proxy does with that prefix."""
+    path = program("nginx")
+
+    @contextmanager
+    def proxying(server):
+        folder, ports = tmp_path_factory.mktemp("nginx"), {"kept": free_port(), "stripped": free_port()}
+        locations = {
+            "kept": example("deployment.md", "nginx").replace("http://127.0.0.1:8000", server.url),
+            # As ingress controllers do it: /logitd with no final slash reaches the service as /.
+            "stripped": "location ~ ^/logitd(/|$) { rewrite ^/logitd/?(.*)$ /$1 break;"
+            f" proxy_pass {server.url}; proxy_set_header Host $http_host; }}",
+        }
+        servers = (f"server {{ listen 127.0.0.1:{ports[way]}; {locations[way]} }}" for way in ports)
+        files = (f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (folder / "nginx.conf").write_text(
+            "daemon off; master_process off; pid pid; events {}\n"
+            f"http {{ access_log off; {' '.join([*files, *servers])} }}"
+        )
+        process = subprocess.Popen([path, "-p", folder, "-c", "nginx.conf", "-e", "log"])
+
+        def listens():
+            assert process.poll() is None, (folder / "log").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", ports["stripped"])) == 0
+
+        try:
+            until(listens)
+            yield {way: f"http://127.0.0.1:{port}/logitd" for way, port in ports.items()}
+        finally:
+            process.kill()
+            process.wait()
+
+    return proxying
 
 
 @pytest.fixture(scope="module")

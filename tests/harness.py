@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import socket
 import subprocess
 import sys
@@ -23,6 +24,11 @@ TRAINING, PREDICTING = "10", "0"  # how nice each role's process is
 
 # Below those that the system hands to outgoing connections, and never the same one twice.
 _PORTS = count(random.randrange(15_000, 28_000))
+
+
+def example(page, language):
+    """The first block of code in this language, in a page of the manual."""
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
 def free_port():
@@ -89,15 +95,19 @@ def is_gone(process):
 
 
 @contextmanager
-def serving(folder, *arguments, env=None, command=(sys.executable, "-m", "logitd")):
-    """Runs a server whose models, temporary files and log are in `folder`. `env` adds settings."""
-    port, log = free_port(), folder / "server.log"
+def serving(folder, *arguments, env=None, command=(sys.executable, "-m", "logitd"), port=None):
+    """Runs a server whose models, temporary files and log are in `folder`. `env` adds settings.
+
+    `port` is the one that `env` makes it listen on. Without that, it is told to use a free one.
+    """
+    arguments += () if port else ("--port", str(port := free_port()))
+    log = folder / "server.log"
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
     own = {"LOGITD_MODELS": str(folder / "models"), "TMPDIR": str(folder / "tmp")}
     with log.open("ab") as output:
         process = subprocess.Popen(
-            [*command, "serve", "--port", str(port), *arguments],
+            [*command, "serve", *arguments],
             env=inherited | own | (env or {}),
             stdout=output,
             stderr=output,

@@ -1,13 +1,27 @@
 import json
 
+import pytest
 from harness import CHURN, serving
 
 
-def test_try_it_out_works_untouched_and_offline(browser, tmp_path):
-    with serving(tmp_path) as server, browser.new_page() as page:
+@pytest.fixture(params=["direct", "proxied"])
+def service(request, tmp_path):
+    """A server with no models, and the address at which a browser finds it."""
+    if request.param == "direct":
+        with serving(tmp_path) as server:
+            yield server, server.url
+    else:
+        nginx = request.getfixturevalue("nginx")
+        with serving(tmp_path, env={"LOGITD_ROOT_PATH": "/logitd"}) as server, nginx(server) as urls:
+            yield server, urls["stripped"]
+
+
+def test_try_it_out_works_untouched_and_offline(browser, service):
+    server, url = service
+    with browser.new_page() as page:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
-        page.goto(f"{server.url}/docs")
+        page.goto(f"{url}/docs")
 
         def execute(method, path, file=None):
             block = page.locator(f".opblock-{method}", has=page.locator(f'[data-path="{path}"]'))
@@ -16,7 +30,7 @@ def test_try_it_out_works_untouched_and_offline(browser, tmp_path):
             if file:
                 block.locator("input[type=file]").first.set_input_files(file)
                 page.wait_for_timeout(500)  # Swagger UI takes a change in after a delay
-            with page.expect_response(lambda reply: reply.url.startswith(server.url + path)) as caught:
+            with page.expect_response(lambda reply: reply.url.startswith(url + path)) as caught:
                 block.get_by_role("button", name="Execute").click()
             assert caught.value.ok, caught.value.text()
             return json.loads(caught.value.text())
@@ -26,4 +40,4 @@ def test_try_it_out_works_untouched_and_offline(browser, tmp_path):
         assert execute("get", "/metrics")["auc"] == summary["metrics"]["auc"]
         assert execute("post", "/metrics", CHURN)["rows"] == 1000
         assert summary["params"] == server.train(CHURN)["params"]
-        assert [url for url in requested if not url.startswith((server.url, "data:", "blob:"))] == []
+        assert [other for other in requested if not other.startswith((url, "data:", "blob:"))] == []

@@ -10,7 +10,7 @@ from logitd.settings import Settings, is_loopback
 
 Headers = dict[bytes, bytes]
 
-_OPEN = {"/", "/health", "/ping", "/docs", "/openapi.json", "/favicon.ico"}
+_OPEN = {"/", "/health", "/ping", "/version", "/docs", "/openapi.json", "/favicon.ico"}
 _OPEN_FOLDERS = ("/docs/", "/static/", "/v2/health/")
 PREDICTING = {"/predict", "/predict_proba", "/explain", "/score", "/invocations", "/v2"}
 

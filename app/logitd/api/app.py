@@ -9,6 +9,7 @@ from logitd import __version__
 from logitd.api.access import is_open
 from logitd.api.gate import Gate
 from logitd.api.problems import handle_errors
+from logitd.api.root_path import RootPath
 from logitd.api.routes import (
     coefficients,
     export,
@@ -27,6 +28,20 @@ from logitd.api.service import Service
 from logitd.api.shortcut import Shortcut
 from logitd.settings import Settings
 
+_ROUTES = (
+    train,
+    preview,
+    predict,
+    score,
+    quality,
+    coefficients,
+    models,
+    export,
+    v2,
+    mlflow,
+    operations,
+    page,
+)
 _DESCRIPTION = """
 Logistic regression as a service.
 
@@ -39,36 +54,27 @@ Logistic regression as a service.
 def create_app(settings: Settings | None = None) -> FastAPI:
     """`logitd serve` runs this. It alone makes a key where one is needed, and joins workers up."""
     service = Service(settings or Settings())
+    prefix = service.settings.root_path
     app = FastAPIOffline(
         lifespan=lambda _: service.running(),
         title="logitd",
         version=__version__,
         description=_DESCRIPTION,
+        servers=[{"url": prefix}] if prefix else None,
+        docs_url=None,  # `page` has Swagger UI, with the prefix in its links
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # `Gate` does that work
-        static_url="/docs/static",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+        static_url=page.SWAGGER_FILES,
     )
     app.state.service = service
+    for routes in _ROUTES:
+        app.include_router(routes.router)
+    templates = [route.path for routes in _ROUTES for route in routes.router.routes]
+    templates += ["/openapi.json", page.SWAGGER_FILES + "/{name}"]
     app.add_middleware(Shortcut)
-    app.add_middleware(Gate, service=service)
+    app.add_middleware(Gate, service=service, root_path=RootPath(prefix, templates))
     handle_errors(app)
     _declare_key(app)
-    for routes in (
-        train,
-        preview,
-        predict,
-        score,
-        quality,
-        coefficients,
-        models,
-        export,
-        v2,
-        mlflow,
-        operations,
-        page,
-    ):
-        app.include_router(routes.router)
     return app
 
 

@@ -1,4 +1,4 @@
-"""The outer middleware: it names each request, checks access, and notes how the request went."""
+"""The outer middleware: it removes the root path, names each request, checks access, and notes how the request went."""
 
 import re
 import secrets
@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from logitd.api.access import PREDICTING, Access
 from logitd.api.problems import problem
+from logitd.api.root_path import RootPath
 from logitd.api.service import Service
 from logitd.monitoring.log import log_crash
 
@@ -18,8 +19,8 @@ _is_request_id = re.compile(rb"[\w.:=/+-]{1,128}").fullmatch
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._monitor = app, service.monitor
+    def __init__(self, app: ASGIApp, service: Service, root_path: RootPath) -> None:
+        self._app, self._monitor, self._root_path = app, service.monitor, root_path
         self._refusal = Access(service.settings).refusal
         self._ids = map(f"{secrets.token_hex(6)}-%d".encode().__mod__, count(1))
 
@@ -27,6 +28,8 @@ class Gate:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
+        if self._root_path.prefix:
+            scope["path"] = self._root_path.removed_from(scope["path"])
         started, path, headers, status = perf_counter(), scope["path"], dict(scope["headers"]), 0
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _is_request_id(request_id):
@@ -37,6 +40,11 @@ class Gate:
             if not status:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+                if 200 < status < 400:
+                    message["headers"] = [
+                        (name, self._root_path.added_to(value) if name == b"location" else value)
+                        for name, value in message["headers"]
+                    ]
             return send(message)
 
         try:

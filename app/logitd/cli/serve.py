@@ -8,7 +8,7 @@ import typer
 
 def serve(
     host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
-    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="8000")] = None,
+    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="PORT, or 8000")] = None,
     workers: Annotated[int | None, typer.Option(help="Serving processes.", show_default="1")] = None,
     models: Annotated[
         str | None, typer.Option(help="A folder, or s3://bucket/prefix.", show_default="./models")
@@ -29,4 +29,4 @@ def serve(
     except ValidationError as error:
         raise typer.BadParameter(first_fault(error)) from None
     except LogitdError as error:
-        raise typer.BadParameter(error.detail, param_hint="LOGITD_MODELS") from None
+        raise typer.BadParameter(error.detail) from None

@@ -26,19 +26,22 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def needing_space() -> Iterator[None]:
-    """Around work on temporary files, whose usual failure is a full disk."""
+    """Around work on temporary files, whose usual failure is a full or read-only disk."""
     try:
         yield
     except OSError as error:
         raise Unavailable(
             "no_space",
-            f"A temporary file cannot be written ({error.strerror or error}). Free space in TMPDIR.",
+            f"A temporary file cannot be written ({error.strerror or error}). Set TMPDIR to a writable "
+            "folder, or free space there.",
         ) from None
 
 
 def sweep() -> None:
     """Remove the folders of processes that are gone."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_HELD}*"):
+    with needing_space():
+        temporary = Path(tempfile.gettempdir())
+    for folder in temporary.glob(f"{_HELD}*"):
         with suppress(OSError), _locked(folder):
             shutil.rmtree(folder)
 

@@ -1,12 +1,16 @@
-"""The web page's files."""
+"""The web page's files, and Swagger UI."""
 
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse
+
+from logitd.api.service import service_of
 
 router = APIRouter()
 
+SWAGGER_FILES = "/docs/static"
 _WEB = Path(__file__).parent.parent / "web"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
@@ -17,8 +21,23 @@ _HEADERS = {
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
-def page() -> Response:
-    return static("index.html")
+def page(request: Request) -> Response:
+    """Relative links would miss the root path where the page's own address lacks the final slash."""
+    html, prefix = (_WEB / "index.html").read_text("utf-8"), service_of(request).settings.root_path
+    return HTMLResponse(html.replace('"static/', f'"{prefix}/static/') if prefix else html, headers=_HEADERS)
+
+
+@router.get("/docs", include_in_schema=False)
+def swagger_ui(request: Request) -> Response:
+    prefix = service_of(request).settings.root_path
+    return get_swagger_ui_html(
+        openapi_url=f"{prefix}/openapi.json",
+        title="logitd - Swagger UI",
+        swagger_js_url=f"{prefix}{SWAGGER_FILES}/swagger-ui-bundle.js",
+        swagger_css_url=f"{prefix}{SWAGGER_FILES}/swagger-ui.css",
+        swagger_favicon_url=f"{prefix}{SWAGGER_FILES}/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
 
 
 @router.get("/static/{name}", include_in_schema=False)

@@ -33,5 +33,7 @@ async function show(event) {
   if (event) (document.getElementById(focused) ?? main).focus({ preventScroll: true });
 }
 
+// The API's addresses are relative to the page's, so a path prefix needs its final slash.
+history.replaceState(null, "", new URL(`../${location.search}${location.hash}`, import.meta.url));
 addEventListener("hashchange", show);
 show();

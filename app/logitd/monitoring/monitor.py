@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from datetime import datetime
 
 from logitd.core.arrays import Floats
 from logitd.monitoring import log, series
@@ -90,9 +91,12 @@ class Monitor:
         await self._catch_up()
         return series.exposition(self.tallies)
 
-    async def drift_counts(self, version: Version, hours: int) -> Floats | None:
+    async def drift_counts(self, version: Version, hours: int) -> tuple[Floats | None, datetime]:
+        """The counts, and since when they run: the start of the window, or of the service if that is later."""
         await self._catch_up()
-        return self.tallies.total(_DRIFT, _labels(version), _hour() - hours)
+        first_hour = _hour() - hours
+        since = log.moment(max(self.tallies.started, first_hour * 3600))
+        return self.tallies.total(_DRIFT, _labels(version), first_hour), since
 
     def forget_old(self) -> None:
         self.tallies.forget(_DRIFT, _hour() - KEPT_HOURS)

@@ -1,6 +1,7 @@
 """Vectors of counts that add up across the workers of one service, and outlive any one of them."""
 
 import sqlite3
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -26,8 +27,12 @@ class Tallies:
             PRAGMA synchronous = OFF;
             PRAGMA journal_mode = TRUNCATE;
             CREATE TABLE IF NOT EXISTS tallies (family, labels, hour, counts, PRIMARY KEY (family, labels, hour));
+            CREATE TABLE IF NOT EXISTS start (only PRIMARY KEY, time);
             """
         )
+        with self._db:  # the first worker's time stands for all, and for any that replaces one
+            self._db.execute("INSERT OR IGNORE INTO start VALUES (1, ?)", (time.time(),))
+        self.started: float = self._db.execute("SELECT time FROM start").fetchone()[0]
 
     def add(self, family: str, labels: str, counts: Floats, hour: int = 0) -> None:
         key = (family, labels, hour)

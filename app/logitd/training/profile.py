@@ -1,9 +1,150 @@
 """The distribution of the training rows, which drift is later judged against."""
 
-from logitd.model.drift import Profile, profile_of
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.rows import Block
+from logitd.model.bins import MOST_EDGES, as_columns, shares_in_bins
+from logitd.model.drift import Baseline, Histogram, Profile
+from logitd.model.features import Inputs
 from logitd.model.model import Model
 from logitd.training.prepared import Prepared, inputs_of
 
+_RARE_ROWS = 10
+_FEW = 0.02  # so small a share of the rows cannot move PSI much
+
+
+class _Weighting(NamedTuple):
+    weight: Floats  # of the sample's rows
+    rows: int  # the number of unweighted rows that would be as informative
+
 
 def training_profile(model: Model, data: Prepared) -> Profile:
-    return profile_of(model, inputs_of(data.sample), data.sample.weight)
+    weightings, design_effect = _weightings(data.sample, data.train_counts.sum(axis=0))
+    has_weights, inputs = len(weightings) > 1, inputs_of(data.sample)
+    level_rows, n_numeric = _level_rows(model, data, has_weights), inputs.values.shape[1]
+    columns = as_columns(inputs.values, model.probabilities(model.scores(inputs)))
+    ordered = [own[: np.searchsorted(own, np.inf)] for own in np.sort(columns)]  # NaN sorts last
+    deciles = [_cuts(own, MOST_EDGES) for own in ordered]
+    edges = [_cuts_around_mode(own) or cuts for own, cuts in zip(ordered, deciles, strict=True)]
+    baselines: dict[int, list[Baseline]] = {}
+
+    def add_baselines(positions: list[int], values: Floats) -> None:
+        for weighting in weightings if positions else ():
+            cuts = [edges[position] for position in positions]
+            for position, own, shares in zip(
+                positions, cuts, shares_in_bins(values, cuts, weighting.weight), strict=True
+            ):
+                baselines.setdefault(position, []).append(
+                    Baseline(edges=own, shares=shares, rows=weighting.rows)
+                )
+
+    variants = _as_new_rows(inputs, level_rows)
+    scores = list(range(n_numeric, len(columns))) if variants else []
+    special = [i for i in range(len(columns)) if has_weights or edges[i] != deciles[i] or i in scores]
+    add_baselines(special, columns[special])
+    for variant in variants:
+        add_baselines(scores, as_columns(inputs.values[:, :0], model.probabilities(model.scores(variant))))
+
+    histograms = [
+        Histogram(edges=own, shares=shares)
+        for own, shares in zip(deciles, shares_in_bins(columns, deciles, weightings[0].weight), strict=True)
+    ]
+    return Profile(
+        rows=weightings[0].rows,
+        numbers=histograms[:n_numeric],
+        scores=histograms[n_numeric:],
+        baselines=baselines,
+        level_rows=[own.tolist() for own in level_rows],
+        design_effect=design_effect,
+    )
+
+
+def _weightings(sample: Block, class_rows: Ints) -> tuple[list[_Weighting], float]:
+    """The rows as weighted and, if that differs, as they stood in the file. Also the weights' design effect."""
+    # The sample favours rare classes. These weights undo that and nothing else.
+    plain = (class_rows / np.maximum(np.bincount(sample.y, minlength=len(class_rows)), 1))[sample.y]
+    weight = sample.weighted(np.ones(len(plain)))
+    if np.allclose(weight, plain):
+        return [_Weighting(weight, _effective_rows(weight))], 1.0
+    if _is_table_of_counts(sample, weight / plain):
+        return [_Weighting(own, min(round(weight.sum()), 2**53)) for own in (weight, plain)], 1.0
+    weightings = [_Weighting(own, _effective_rows(own)) for own in (weight, plain)]
+    return weightings, _design_effect(sample, weight, class_rows)
+
+
+def _cuts(ordered: Floats, count: int) -> list[float]:
+    """Up to `count` edges at equal shares of the rows. A value at two of them gets a bin to itself."""
+    if not len(ordered):
+        return []
+    cuts = ordered[(np.arange(1, count + 1) * len(ordered) - 1) // (count + 1)].tolist()
+    return sorted({*cuts, *(math.nextafter(low, -math.inf) for low, high in pairwise(cuts) if low == high)})
+
+
+def _cuts_around_mode(ordered: Floats) -> list[float] | None:
+    """Where most rows have one value, such as 0, deciles leave the others few bins. These edges cut the others."""
+    if not len(ordered):
+        return None
+    mode = float(ordered[len(ordered) // 2])
+    start, end = np.searchsorted(ordered, mode, "left"), np.searchsorted(ordered, mode, "right")
+    if 2 * (end - start) <= len(ordered):
+        return None
+    others = np.concatenate([ordered[:start], ordered[end:]])
+    return sorted({math.nextafter(mode, -math.inf), mode, *_cuts(others, MOST_EDGES - 2)})
+
+
+def _level_rows(model: Model, data: Prepared, has_weights: bool) -> list[Ints]:
+    """Per categorical feature, the training rows of each level."""
+    features = model.encoding.categorical
+    sizes = [len(feature.levels) for feature in features]
+
+    def count(block: Block) -> tuple[Ints, ...]:
+        return tuple(np.bincount(own, minlength=n)[:n] for own, n in zip(block.codes, sizes, strict=True))
+
+    if has_weights and features:
+        return list(data.rows.sum(count))
+    return [np.rint(np.multiply(own.shares, data.n_train)).astype(np.int64).clip(1) for own in features]
+
+
+def _as_new_rows(inputs: Inputs, level_rows: list[Ints]) -> list[Inputs]:
+    """The rows as if all were new, and as if half were. Nothing if few have a rare level.
+
+    A row has shaped the effect of its own rare level, so it scores unlike a new one. Had it been left out,
+    its level would have had one row fewer. So it takes some level that did, or else the unseen one.
+    """
+    codes, random = inputs.codes.copy(), np.random.default_rng(0)
+    for own, rows in zip(codes, level_rows, strict=True):
+        own_rows, with_unseen = rows.take(own, mode="clip"), np.append(rows, 0)
+        for count in np.unique(rows[rows <= _RARE_ROWS]):
+            if len(donors := np.flatnonzero(with_unseen == count - 1)):
+                own[own_rows == count] = random.choice(donors, np.count_nonzero(own_rows == count))
+    if (codes != inputs.codes).any(axis=0).mean() <= _FEW:
+        return []
+    half = np.where(random.random(codes.shape[1]) < 0.5, codes, inputs.codes)
+    return [inputs._replace(codes=own) for own in (codes, half)]
+
+
+def _effective_rows(weight: Floats) -> int:
+    """Kish's effective sample size."""
+    return max(1, round(1 / float(np.square(weight / weight.sum()).sum())))
+
+
+def _design_effect(sample: Block, weight: Floats, class_rows: Ints) -> float:
+    """How many times the variance of a contrast between the classes exceeds what it is if weights are counts."""
+    classes = {label: weight[sample.y == label] for label in np.unique(sample.y).tolist()}
+    effective = [class_rows[label] * _effective_rows(own) / len(own) for label, own in classes.items()]
+    return float(sum(1 / rows for rows in effective) / sum(1 / own.sum() for own in classes.values()))
+
+
+def _is_table_of_counts(sample: Block, weight: Floats) -> bool:
+    """Survey weights can be whole too. But only a table of counts lists its cases once under each class."""
+    if not np.allclose(weight, np.rint(weight)):
+        return False
+    cases = [
+        values.tobytes() + codes.tobytes() for values, codes in zip(sample.dense, sample.codes.T, strict=True)
+    ]
+    return len(set(zip(cases, sample.y.tolist(), strict=True))) == len(cases) >= 4 / 3 * len(set(cases))

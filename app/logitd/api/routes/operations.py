@@ -27,6 +27,7 @@ class DriftFields(Fields):
 
 class Comparison(schemas.Open):
     psi: float | None = Field(description="The population stability index.", examples=[0.02])
+    rest_psi: float | None = Field(description="Where one bin holds most numbers: that of the other rows.")
     status: Status
     bins: list[str] = Field(examples=[["annual", "monthly", "(unseen)"]])
     training: list[float] = Field(description="The share of each bin.", examples=[[0.4, 0.6, 0.0]])
@@ -43,7 +44,11 @@ class FeatureDrift(Comparison):
 
 class DriftView(schemas.Warned):
     hours: int
-    rows: int = Field(description="Predicted in that time, by all workers.")
+    since: str = Field(
+        description="When counting began: at the start of those hours, or of the service if that is later.",
+        examples=["2027-01-05T09:00:00+00:00"],
+    )
+    rows: int = Field(description="Predicted since then, by all workers.")
     status: Status = Field(description="The worst of any feature's or score's.")
     score: Comparison = Field(description="With more than two classes, of the one that moved most.")
     features: list[FeatureDrift]
@@ -69,9 +74,11 @@ async def drift(request: Request, ref: Reference) -> Response:
     version = await service.version(ref)
     if version.record.drift is None:
         raise Conflict("no_profile", f"{version.reference} holds no training distribution. Train it again.")
-    report = await asyncio.to_thread(
-        version.record.drift.report, await service.monitor.drift_counts(version, hours)
-    )
+    counts, start = await service.monitor.drift_counts(version, hours)
+    report = await asyncio.to_thread(version.record.drift.report, counts)
+    since, training = start.isoformat(timespec="seconds"), version.record.report
+    only_weighted = training.params["weight_column"] and training.profile and not training.profile.baselines
+    warnings = notices_about(report, since, bool(only_weighted))
     return json_response(
-        {"model": version.reference, "hours": hours, **report, "warnings": notices_about(report)}
+        {"model": version.reference, "hours": hours, "since": since, **report, "warnings": warnings}
     )

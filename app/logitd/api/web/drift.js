@@ -3,11 +3,12 @@
 import { get } from "./api.js";
 import { bars, forgetDetachedCharts, PERCENT, series } from "./charts.js";
 import { attempt, card, fill, h, notices, paged, select, slot } from "./dom.js";
-import { fixed, number, percent, plural } from "./format.js";
+import { fixed, moment, number, percent, plural } from "./format.js";
 
 const PERIODS = [["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"]];
 const BADGES = { no_data: ["", "No data"], stable: [".good", "Stable"], moderate: [".warn", "Some drift"], major: [".bad", "Major drift"] };
 
+const severity = ({ status }) => Object.keys(BADGES).indexOf(status);
 const badge = (status) => h(`span.badge${BADGES[status][0]}`, BADGES[status][1]);
 
 export async function driftTab(summary) {
@@ -18,12 +19,12 @@ export async function driftTab(summary) {
   return [h("div.row.spread", h("p.muted", "The rows that this version was asked about, against those that it learned from."), period), problems, content];
 }
 
-function report({ rows, status, score, features, warnings }) {
-  if (!rows) return card("No predictions in this period", "Rows that are sent to /predict or /score will show here. Those tried in this page's form do not count.");
+function report({ since, rows, status, score, features, warnings }) {
+  if (!rows) return card(`No predictions since ${moment(since)}`, "The count starts again when the service does. Rows that are sent to /predict or /score will show here. Those tried in this page's form do not count.");
   const grid = h("div.grid");
-  const views = [{ ...score, name: `Probability of ${score.class}` }, ...features.toSorted((a, b) => b.psi - a.psi)];
+  const views = [{ ...score, name: `Probability of ${score.class}` }, ...features.toSorted((a, b) => severity(b) - severity(a) || b.psi - a.psi)];
   const more = paged(grid, views, 9, figure);
-  return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
+  return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")} since ${moment(since)}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
 }
 
 /** The service names a bin such as "0.0111378 to inf". */
@@ -34,10 +35,10 @@ function shortRange(bin) {
   return high === "inf" ? `over ${number(Number(low), 4)}` : `up to ${number(Number(high), 4)}`;
 }
 
-function figure({ name, kind, psi, status, bins, training, served, missing_rate, unseen_rate }) {
+function figure({ name, kind, psi, rest_psi, status, bins, training, served, missing_rate, unseen_rate }) {
   const used = bins.map((_, index) => index).filter((index) => training[index] || served[index]);
   const pick = (values) => used.map((index) => values[index]);
-  const facts = [`PSI ${fixed(psi)}`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
+  const facts = [`PSI ${fixed(psi)}`, rest_psi != null && `${fixed(rest_psi)} outside the largest bin`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
   const groups = [["Training", pick(training)], ["Served", pick(served)]];
   return h(
     "section.card.stack.tight",

@@ -12,15 +12,14 @@ from weakref import WeakValueDictionary
 
 from logitd.errors import Conflict, Damaged, InvalidInput, NotFound, Unavailable, listed, quoted
 from logitd.model import npz, views
-from logitd.model.compatibility import breaking_change
 from logitd.model.names import DEFAULT, NAME, parse_reference
 from logitd.model.record import Message, Record
+from logitd.store import activation
 from logitd.store.files import open_files
 from logitd.store.journal import Journal, State
 
 Activation = bool | Literal["auto"]
 
-_HELD_BACK = "not_activated"
 _TURN_SECONDS = 3
 _SUGGESTIONS = 8
 _SUGGESTION_SECONDS = 30
@@ -80,9 +79,10 @@ class Store:
         return data
 
     def summary(self, version: Version) -> dict[str, Any]:
-        return _identity(version.name, version.number, self.live(version.name)) | views.summary(
+        view = _identity(version.name, version.number, self.live(version.name)) | views.summary(
             version.record
         )
+        return view | {"warnings": activation.as_shown(view["warnings"], view["live"])}
 
     def listing(self) -> list[dict[str, Any]]:
         """Every version, in brief. What is damaged has a `problem` instead of its details."""
@@ -130,7 +130,7 @@ class Store:
 
     def publish(self, name: str, record: Record, activate: Activation) -> Version:
         """Store the next version of `name`, and make it live if `activate` says so."""
-        record = record.reporting(warnings=[w for w in record.report.warnings if w.code != _HELD_BACK])
+        record = activation.judged(record)
         # Only to save work, so nobody waits long: each race that a writer loses costs it an upload of the file.
         turn = self._turns.setdefault(name, threading.Lock())
         with ExitStack() as stack:
@@ -189,13 +189,7 @@ class Store:
             live = self._load(name, state.live, state.lineage)
         except Damaged:  # it serves no client
             return None
-        if not (change := breaking_change(live.record.model, record.model)):
-            return None
-        message = (
-            f"This version was stored, but {live.reference} stays live, since {change}. "
-            "Promote it, or train with activate=true, once clients are ready."
-        )
-        return Message(code=_HELD_BACK, message=message)
+        return activation.objection(live.reference, live.record, record)
 
     def promote(self, name: str, number: int) -> Version:
         """Make a version live, be it newer or older. A damaged one is refused."""

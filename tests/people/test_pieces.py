@@ -73,7 +73,8 @@ def test_no_cut_changes_a_cell(texts, piece_bytes):
     rows = [[f"{n:03}", f"<{text}>"] for n, text in enumerate(texts)]
     csv.writer(text := io.StringIO()).writerows([["code", "text"], *rows])
     with tempfile.TemporaryDirectory() as folder:
-        pieces = plan(Path(folder), text.getvalue(), piece_bytes, ReadOptions(header=True, delimiter=","))
+        options = ReadOptions(header=True, delimiter=",", quoting="double")
+        pieces = plan(Path(folder), text.getvalue(), piece_bytes, options)
         assert [list(row) for piece in pieces for row in read_as_written(piece).frame.rows()] == rows
 
 
@@ -87,7 +88,7 @@ def test_only_the_last_piece_can_end_in_totals(tmp_path):
     [
         ("250,1,a,b", "Line 251 has 4 cells"),
         ("250,1", "Line 251 has 2 cells"),
-        ('250,1,"open', "in line 251"),
+        ('250,1,"open, and', "in line 251"),
     ],
 )
 def test_a_late_fault_names_its_line_in_the_file(tmp_path, fault, message):

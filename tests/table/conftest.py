@@ -4,6 +4,7 @@ import pytest
 
 from logitd.limits import Limits
 from logitd.table.options import ReadOptions
+from logitd.table.pieces import plan_pieces, read_as_written
 from logitd.table.reader import read_table
 
 
@@ -45,3 +46,20 @@ def values():
         return [levels.labels[code] for code in levels.codes]
 
     return lambda table: {name: column_values(table, name) for name in table.names}
+
+
+@pytest.fixture(scope="session")
+def cells(tmp_path_factory, read):
+    """The rows as /score reads them, in small pieces, and the first piece. The whole file must agree."""
+
+    def cells(content, **options):
+        folder = tmp_path_factory.mktemp("pieces")
+        (folder / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        pieces = plan_pieces(folder / "file", folder, ReadOptions(**options), Limits(), piece_bytes=1500)
+        grids = [read_as_written(piece) for piece in pieces]
+        rows = [["" if cell is None else cell for cell in row] for grid in grids for row in grid.frame.rows()]
+        whole = read(content, **options)
+        assert (whole.n_rows, whole.dialect["quoting"]) == (sum(map(any, rows)), grids[0].quoting)
+        return rows, grids[0]
+
+    return cells

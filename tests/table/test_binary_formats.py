@@ -113,7 +113,7 @@ TOO_LARGE = {
     "parquet rows": lambda: parquet(pl.DataFrame({"a": pl.repeat(1, 10**6, eager=True)})),
     "parquet text": lambda: parquet(pl.DataFrame({"a": ["x" * 10**4] * 1000})),
     "xlsx text": lambda: xlsx(S={f"A{i}": [f"{i}" + "x" * 30_000] for i in range(1, 50)}),
-    "xlsx with one far cell": lambda: xlsx(S={"A1": ["a"], "XFD1048576": [1]}),
+    "xlsx with one far cell": lambda: xlsx(S={"A1": ["a"], "Z10000": [1]}),
 }
 
 

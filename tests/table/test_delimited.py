@@ -46,9 +46,9 @@ COUNTED = {
         "\ufeff" + CLEAN.replace("20,", "\ufeffsize,city,y\n20,"),
         "1 repeated header",
     ),
-    "dashes under the header": ("size,city,y\n----,----,-\n" + BODY, "1 line of dashes, at line 2"),
-    "psql's dashes": (("size,city,y\n-----+-----+--\n" + BODY).replace(",", " | "), "1 line of dashes"),
-    "count of rows": (CLEAN + "(3 rows)\n", "1 comment line, at line 5"),
+    "dashes under the header": ("size,city,y\n----,----,-\n" + BODY, "1 row, at line 2"),
+    "psql's dashes": (("size,city,y\n-----+-----+--\n" + BODY).replace(",", " | "), "1 row, at line 2"),
+    "count of rows": (CLEAN + "(3 rows)\n", "1 note, at line 5"),
     "notes": (CLEAN + "Source: a survey,,\nAll rights reserved,,\n", "2 notes, the first at line 5"),
     "totals in the second column": (CLEAN + ",Total,2\n", "1 row of totals, at line 5"),
     "totals": (CLEAN + "Total,,2\n", "1 row of totals, at line 5"),
@@ -83,6 +83,7 @@ def test_dialect_says_what_was_used(read):
     table = read("1,5;süß\n2,5;süß\n".encode("cp1252"), encoding="windows-1252")
     assert table.dialect == {
         "format": "csv", "header": False, "delimiter": ";", "decimal": ",", "encoding": "cp1252",
+        "quoting": "double", "skip_rows": 0,
     }  # fmt: skip
 
 
@@ -105,7 +106,16 @@ def test_encodings(read, values, encoding, words):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("gb18030", "浙江省"), ("cp932", "東京"), ("cp1252", "Zürich"), ("cp1252", "niño")],
+    [
+        ("gb18030", "浙江省"),
+        ("cp932", "東京"),
+        ("utf-8", "é"),
+        ("utf-8-sig", "é"),
+        ("utf-16", "東京" * 900),
+        ("utf-32", "é"),
+    ]
+    + [("cp1252", word) for word in ("Zürich", "niño", "José", "Malmö", "España", "Genève", "µg", "°C", "é")],
+    ids=lambda value: value[:9],
 )
 def test_one_foreign_cell_in_an_ascii_file(read, values, encoding, word):
     assert values(read(f"{LONG}1,{word},0\n".encode(encoding)))["b"][-1] == word
@@ -115,15 +125,15 @@ def test_one_foreign_cell_in_an_ascii_file(read, values, encoding, word):
     ("encoding", "word"),
     [
         ("cp1251", "Москва"),
-        ("cp1250", "Łódź Gdańsk"),
+        ("cp1250", "Łódź Gdańsk Wrocław"),
         ("euc_kr", "서울 부산 대구"),
         ("big5", "台北 高雄 客戶"),
     ],
 )
-def test_other_encodings_must_be_named(read, values, encoding, word):
+def test_rarer_encodings_are_found_or_can_be_named(read, values, encoding, word):
     content = f"{LONG}1,{word},0\n".encode(encoding)
-    with pytest.raises(InvalidInput, match=rf"\('{word}'\).*Set encoding"):
-        read(content)
+    assert values(table := read(content))["b"][-1] == word
+    assert word in table.notices[0]["message"]
     assert values(read(content, encoding=encoding))["b"][-1] == word
 
 
@@ -227,10 +237,11 @@ def test_where_is_the_physical_line(read, start, gap):
         (LONG + "1,w\n1,w,w,1\n", "ragged_row", "Line 502"),
         ("a,b\n1,2,3\n4,5,6\n", "ragged_row", "Line 2"),
         ("a,b,c\n1,2\n4,5\n", "ragged_row", "Line 2"),
-        (LONG + '1,"w,1\n1,"w",1\n', "broken_quotes", "line 502"),
+        (LONG + '1,"w,1\n1,"w,w",1\n', "broken_quotes", "line 502"),
         (LONG + '1,w,"1', "broken_quotes", "line 502"),
-        (LONG + '1,"a "b" c",1\n', "broken_quotes", "line 502"),
-        (LONG + '1,""b"",1\n', "broken_quotes", "line 502"),
+        (LONG + '1,"a, "b" c",1\n', "broken_quotes", "line 502"),
+        (re.sub(r"w\d", '"w"', LONG) + '1,""b"",1\n', "broken_quotes", "line 502"),
+        (("é" + LONG * 100).encode() + b"1,caf\xe9,1\n", "wrong_encoding", "Line 50101 is not 'utf-8'"),
         ("1,2 rooms\n3,4 beds\n", "ambiguous_delimiter", "Set delimiter"),
         ("9,oops,3\n4,5,6\n7,8,9\n", "ambiguous_header", "header=true"),
         ("", "empty_file", "empty"),

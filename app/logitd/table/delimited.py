@@ -5,7 +5,9 @@ known silences are ruled out. Any other file is rewritten row by row, which eith
 names the line at fault.
 """
 
+import os
 import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,16 +19,17 @@ from pathlib import Path
 import polars as pl
 
 from logitd.limits import Limits
-from logitd.table.dialect import Dialect, find_dialect
+from logitd.table.dialect import Body, Dialect, confirmed, find_body
 from logitd.table.grid import Grid, with_numbers
 from logitd.table.guess import Guess
 from logitd.table.layout import SAMPLE_ROWS
 from logitd.table.options import ReadOptions
+from logitd.table.refusals import POLARS_ERRORS
 from logitd.table.rewrite import rewrite
 from logitd.table.scan import Findings, Scan, zero_after_edge
 from logitd.table.text import as_utf8
 
-_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
+_Parsed = tuple[pl.DataFrame, Findings]
 
 
 class _StrayQuotes(Exception):
@@ -34,49 +37,69 @@ class _StrayQuotes(Exception):
 
 
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
-    def read(on_trust: bool) -> Grid:
-        body, dialect = find_dialect(as_utf8(path, scratch, options.encoding, on_trust), options, limits)
-        return read_body(body, dialect.layout.first_line, dialect, scratch)
+    text = as_utf8(path, scratch, options.encoding)
+    body = find_body(text, options, limits)
+    rows, dialect = _rows_alone(body, scratch), body.dialect
+    # The pass that confirms the quoting runs beside the parse, so that most files never wait for it.
+    parsed = _read_in_place(rows, dialect)
+    final = confirmed(body, text, options, limits, parsed[1] if parsed else None)
+    if final is not body:
+        return read_body(_rows_alone(final, scratch), final.dialect, scratch)
+    return _as_grid(parsed, rows, dialect, scratch, as_written=False)
 
-    with suppress(UnicodeDecodeError):  # parsing checks UTF-8 anyway, so most files need no pass for that
-        return read(on_trust=True)
-    return read(on_trust=False)
 
-
-def read_body(body: Scan, first_line: int, dialect: Dialect, scratch: Path, as_written: bool = False) -> Grid:
+def read_body(rows: Scan, dialect: Dialect, scratch: Path, as_written: bool = False) -> Grid:
     """All or some of a file's rows. `as_written` leaves every cell as text, and takes no blank line for a row."""
-    layout, guess = dialect.layout, dialect.guess
-    notices = list(layout.notices) if first_line == layout.first_line else []
     if as_written:
-        guess = replace(guess, schema=dict.fromkeys(guess.schema, pl.String))
+        guess = replace(dialect.guess, schema=dict.fromkeys(dialect.guess.schema, pl.String))
+        dialect = replace(dialect, guess=guess)
+    return _as_grid(_read_in_place(rows, dialect), rows, dialect, scratch, as_written)
+
+
+def _rows_alone(body: Body, scratch: Path) -> Scan:
+    """polars reads a file to its end, so it gets a copy without the notes there."""
+    if body.end == len(body.rows.data):
+        return body.rows
+    assert isinstance(body.rows.source, Path)
+    target = scratch / f"without-notes-{body.dialect.quoting}"
+    os.truncate(shutil.copyfile(body.rows.source, target), body.end)
+    return replace(body.rows, source=target, data=Scan.of(target).data)
+
+
+def _as_grid(parsed: _Parsed | None, rows: Scan, dialect: Dialect, scratch: Path, as_written: bool) -> Grid:
+    """Of what polars read in place, or else of the rows rewritten."""
+    layout, guess = dialect.layout, dialect.guess
+    notices = list(layout.notices) if rows.first_line == layout.first_line else []
     where: Callable[[int], str]
-    if in_place := _read_in_place(body, dialect, guess):
-        frame, found = in_place
+    if parsed:
+        frame, found = parsed
         # It holds on to cells only if some may have line breaks, since it is pickled along with the table.
         texts = frame.select(pl.col(pl.String)) if found.has_quotes else pl.DataFrame()
-        where, is_wrapped = partial(_line_in_place, texts, first_line), found.may_have_wrapped_text
+        where, is_wrapped = partial(_line_in_place, texts, rows.first_line), found.may_have_wrapped_text
     else:
         target = scratch / "rewritten"
-        rewritten = rewrite(body.lines(), first_line, target, dialect.delimiter, layout, as_written)
+        rewritten = rewrite(rows, target, dialect, as_written)
         frame, is_wrapped = pl.DataFrame(schema=guess.schema), False
         if rewritten.lines:
-            frame, found = _parse(Scan.of(target), ",", guess)
+            frame, found = _parse(Scan.of(target), ",", guess, is_quoted=True)
             is_wrapped = found.may_have_wrapped_text
         where = partial(_line_listed, rewritten.lines)
         notices += rewritten.notices
     grid = Grid(frame, layout.names, where, "csv", dialect.delimiter, dialect.encoding, guess.marks, notices)
-    return replace(grid, may_have_wrapped_text=is_wrapped)
+    return replace(
+        grid, may_have_wrapped_text=is_wrapped, quoting=dialect.quoting, skip_rows=layout.skip_rows
+    )
 
 
-def _read_in_place(body: Scan, dialect: Dialect, guess: Guess) -> tuple[pl.DataFrame, Findings] | None:
+def _read_in_place(body: Scan, dialect: Dialect) -> _Parsed | None:
     """None unless polars reads the file as it stands, and no row is short."""
     delimiter = dialect.delimiter
-    if dialect.layout.width == 1 or dialect.has_cr_ends or delimiter == " " or not delimiter.isascii():
+    is_plain = delimiter != " " and delimiter.isascii() and dialect.quoting != "backslash"
+    if dialect.layout.width == 1 or dialect.has_cr_ends or not is_plain:
         return None
     try:
-        frame, found = _parse(body, delimiter, guess)
-    except (_StrayQuotes, *_POLARS_ERRORS):
-        body.require_utf8()  # rewriting would take long to come to it
+        frame, found = _parse(body, delimiter, dialect.guess, is_quoted=dialect.quoting == "double")
+    except (_StrayQuotes, *POLARS_ERRORS):
         return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
         n_blank_lines = max(body.count_final_line_ends() - 1, 0)
@@ -89,13 +112,14 @@ def _read_in_place(body: Scan, dialect: Dialect, guess: Guess) -> tuple[pl.DataF
     return frame, found
 
 
-def _parse(body: Scan, delimiter: str, guess: Guess) -> tuple[pl.DataFrame, Findings]:
+def _parse(body: Scan, delimiter: str, guess: Guess, is_quoted: bool) -> _Parsed:
     """Numbers where the whole file bears out the guess, and otherwise text."""
     scan = partial(
         pl.scan_csv,
         body.source,
         has_header=False,
         separator=delimiter,
+        quote_char='"' if is_quoted else None,
         skip_lines=body.n_lines_above,
         infer_schema=False,
         glob=False,
@@ -111,8 +135,8 @@ def _parse(body: Scan, delimiter: str, guess: Guess) -> tuple[pl.DataFrame, Find
     integers = [name for name, dtype in guess.schema.items() if dtype is pl.Int64]
     frame = None
     with ThreadPoolExecutor(1) as beside:
-        searching = beside.submit(body.findings, delimiter, count_zeros=bool(integers))
-        with suppress(*_POLARS_ERRORS):
+        searching = beside.submit(body.findings, delimiter, bool(integers), is_quoted)
+        with suppress(*POLARS_ERRORS):
             frame = scan(schema=guess.schema).collect()
     found = searching.result()
     if found.has_stray_quotes:

@@ -12,6 +12,7 @@ _MARKS = "\t;|,"  # on a tie, the one less likely to be part of a value
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"(?<![^\s,;|]")(?:[^"]|"")*+"')
+_ESCAPED_QUOTE = re.compile(r'\\"(?![,;|\t\r\n])')  # before a delimiter it may as well end a path
 _MASK = "\0"  # stands for a quoted cell
 _LINES = 30
 
@@ -31,7 +32,9 @@ def choose_delimiter(lines: list[str], options: ReadOptions) -> str:
     text = "".join(lines)
     if name_key(lines[0]) in map(name_key, options.known_names):  # a single column
         return next((mark for mark in _MARKS if mark not in text), ",")
-    return _likeliest([line for line in re.split("[\r\n]", _QUOTED.sub(_MASK, text)) if line.strip()])
+    if options.quoting != "none":
+        text = _QUOTED.sub(_MASK, _ESCAPED_QUOTE.sub("", text))
+    return _likeliest([line for line in re.split("[\r\n]", text) if line.strip()])
 
 
 def _stated(typed: str) -> str:

@@ -1,28 +1,38 @@
-"""How a delimited file is written, going by its first lines."""
+"""How a delimited file is written, and where its rows of data start and end."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
+from logitd.errors import Notice
 from logitd.limits import Limits
 from logitd.table.delimiter import choose_delimiter, hinted_delimiter
+from logitd.table.footer import find_notes
 from logitd.table.guess import Guess, guess_types
+from logitd.table.header import is_value
 from logitd.table.layout import SAMPLE_ROWS, Layout, find_layout
 from logitd.table.options import ReadOptions
-from logitd.table.records import is_comment, split_records
-from logitd.table.refusals import check_width, no_rows
-from logitd.table.scan import Scan
-from logitd.table.text import Utf8, refuse_other_content
+from logitd.table.other_formats import refuse_other_text
+from logitd.table.quoting import RowShape, find_quoting, is_doubled
+from logitd.table.records import Record, is_comment, split_line, split_records
+from logitd.table.refusals import check_width, no_rows, skipped
+from logitd.table.scan import Findings, Scan
+from logitd.table.text import Utf8
 
 _SAMPLE_CHARACTERS = 2**18  # long lines make a shorter sample
 _FEWEST_SAMPLE_ROWS = 8
 _MOST_SAMPLE_LINES = 10_000
+_FOOTER_BYTES = 2**14
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a file's first lines settle for all of its rows."""
+    """What is settled once for all of a file's rows."""
 
     delimiter: str
+    quoting: str
     encoding: str
     layout: Layout
     guess: Guess
@@ -30,36 +40,113 @@ class Dialect:
     has_cr_ends: bool
 
 
-def find_dialect(text: Utf8, options: ReadOptions, limits: Limits) -> tuple[Scan, Dialect]:
-    """The rows of data, and how to read them."""
+class Body(NamedTuple):
+    """A file's rows of data, and how to read them."""
+
+    rows: Scan
+    end: int  # the byte at which notes under the table start, or else the file's size
+    dialect: Dialect
+    # Set if the quoting is only that of the first lines, and `confirmed` is still to be asked.
+    shape: RowShape | None
+
+
+def find_body(text: Utf8, options: ReadOptions, limits: Limits) -> Body:
     file, encoding, notices = text
-    lines = _first_lines(file)
-    refuse_other_content("".join(lines[:20])[:2000])
-    delimiter = choose_delimiter(lines, options)
-    n_hints = 1 if hinted_delimiter(lines[0]) else 0
-    records = list(split_records(lines[n_hints:], delimiter, 1 + n_hints, strict=False))
-    check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
-    layout = find_layout([record.unwrapped() for record in records], options)
+    if not (lines := _first_lines(file.lines())):
+        raise no_rows()
     sample = "".join(lines)
-    return file.after(lines[: layout.first_line - 1]), Dialect(
+    refuse_other_text("".join(lines[:20])[:2000])
+    typical = lines
+    if options.skip_rows:  # those rows may be anything, and outnumber the others here
+        typical = lines[:1] + _first_lines(islice(file.lines(), 1 + options.skip_rows, None))
+    delimiter = choose_delimiter(typical, options)
+    has_cr_ends = sample.count("\r") > sample.count("\r\n")  # of which the quick passes know nothing
+    quoting, shape = options.quoting, None
+    if quoting is None:
+        quoting, shape = "double", RowShape(typical, delimiter)
+        is_plain = '"' not in sample and "\\" not in sample
+        if has_cr_ends or not (is_plain or is_doubled(Scan.of_lines(sample.encode()), shape)):
+            if has_cr_ends or not is_doubled(file, shape):
+                quoting, own = find_quoting(file, shape)
+                notices = notices + own
+            shape = None
+
+    n_hints = 1 if hinted_delimiter(lines[0]) else 0
+    records = _records(lines[n_hints:], delimiter, quoting, 1 + n_hints)
+    check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
+    layout = find_layout(records, partial(_sample_from, file, delimiter, quoting), options)
+    rows = file.from_line(layout.first_line)
+    end, notes = _without_notes(rows, delimiter, quoting, layout)
+    first_row = lines[layout.first_line - 1] if layout.first_line <= len(lines) else next(rows.lines())
+    dialect = Dialect(
         delimiter,
+        quoting,
         encoding,
-        replace(layout, sample=[], notices=notices + layout.notices),
+        replace(layout, sample=[], notices=notices + layout.notices + notes),
         guess_types(layout, delimiter, options),
-        is_padded=lines[layout.first_line - 1].count(f"{delimiter} ") >= layout.width - 1,
-        has_cr_ends=sample.count("\r") > sample.count("\r\n"),
+        is_padded=first_row.count(f"{delimiter} ") >= layout.width - 1,
+        has_cr_ends=has_cr_ends,
     )
+    return Body(rows, end, dialect, shape)
 
 
-def _first_lines(file: Scan) -> list[str]:
+def confirmed(
+    body: Body, text: Utf8, options: ReadOptions, limits: Limits, found: Findings | None = None
+) -> Body:
+    """The same body, unless later lines show another quoting than the first did."""
+    if body.shape is None or is_doubled(body.rows, body.shape, found):
+        return body
+    quoting, notices = find_quoting(body.rows, body.shape)
+    if quoting == "double":
+        return body
+    return find_body(text._replace(notices=text.notices + notices), replace(options, quoting=quoting), limits)
+
+
+def _first_lines(all_lines: Iterable[str]) -> list[str]:
     lines: list[str] = []
     n_rows = n_characters = 0
-    for line in islice(file.lines(), _MOST_SAMPLE_LINES):
+    for line in islice(all_lines, _MOST_SAMPLE_LINES):
         lines.append(line)
         n_characters += len(line)
         n_rows += not (is_comment(line) or line.isspace())
         if n_rows > (SAMPLE_ROWS if n_characters < _SAMPLE_CHARACTERS else _FEWEST_SAMPLE_ROWS):
             break
-    if not lines:
-        raise no_rows()
     return lines
+
+
+def _records(lines: list[str], delimiter: str, quoting: str, first_line: int) -> list[Record]:
+    records = split_records(lines, delimiter, quoting, first_line, strict=False)
+    return [Record(line, cells, lines[line - first_line]).unwrapped() for line, cells, _ in records]
+
+
+def _sample_from(file: Scan, delimiter: str, quoting: str, line: int, n_skipped: int) -> list[Record] | None:
+    records = split_records(file.from_line(line).lines(), delimiter, quoting, line, strict=False)
+    last_skipped_and_next = list(islice(records, n_skipped - 1, n_skipped + 1))
+    if len(last_skipped_and_next) < 2:
+        return [] if last_skipped_and_next else None
+    line = last_skipped_and_next[1].line
+    return _records(_first_lines(file.from_line(line).lines()), delimiter, quoting, line)
+
+
+def _without_notes(rows: Scan, delimiter: str, quoting: str, layout: Layout) -> tuple[int, list[Notice]]:
+    """The byte at which the table ends, and a count of the notes after it."""
+    size = len(rows.data)
+    # The first of these lines is either cut or the table's first row.
+    lines = rows.data[max(size - _FOOTER_BYTES, rows.start) :].splitlines(keepends=True)[1:]
+    n_notes, n_rows = find_notes(_cells_from_end(lines, delimiter, quoting, layout.width), layout)
+    if not n_notes:
+        return size, []
+    notice = skipped(
+        "lines_skipped", "note", n_notes, f"line {rows.first_line + rows.count_lines() - n_rows}"
+    )
+    return size - sum(map(len, lines[-n_rows:])), [notice]
+
+
+def _cells_from_end(lines: list[bytes], delimiter: str, quoting: str, width: int) -> Iterator[list[str]]:
+    for data in reversed(lines):
+        line = data.decode(errors="replace")
+        if quoting != "none" and line.replace('\\"', "" if quoting == "backslash" else '"').count('"') % 2:
+            return  # the end of a cell of several lines
+        cells = split_line(line, delimiter, quoting)
+        is_prose = delimiter == " " and len(cells) != width and 2 * sum(map(is_value, cells)) < len(cells)
+        yield [line.strip()] if is_prose else cells

@@ -1,59 +1,90 @@
-"""What kind of file this is. The content decides, never the name."""
+"""What kind of file this is, and what reads it. The content decides, never the name."""
 
-import gzip
-import zlib
+import math
+import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from logitd.errors import InvalidInput, quoted
 from logitd.limits import Limits
+from logitd.table.archives import GZIP, ZIP, gunzip, unzip
+from logitd.table.cuts import read_range
+from logitd.table.grid import Grid
+from logitd.table.json_lines import read_json_lines
 from logitd.table.options import ReadOptions
-from logitd.table.refusals import check_size, damaged, no_rows
+from logitd.table.other_formats import refuse_other_format
+from logitd.table.parquet import read_parquet
+from logitd.table.refusals import check_size, no_rows, not_a_table
+from logitd.table.workbook import read_workbook
 
-Format = Literal["text", "Parquet", "xlsx"]
+Format = Literal["text", "Parquet", "xlsx", "JSON lines"]
 
-GZIP, PARQUET, ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+PARQUET = b"PAR1"
+# Each gives the file's rows in grids of about so many bytes. Delimited text is cut before it is read.
+READERS: dict[Format, Callable[[Path, ReadOptions, Limits, float], Iterator[Grid]]] = {
+    "Parquet": read_parquet,
+    "xlsx": read_workbook,
+    "JSON lines": read_json_lines,
+}
+
+_JSON_OBJECT = re.compile(rb'[\xef\xbb\xbf\xfe\xff\0\s]*\{[\0 \t]*"')  # also after a byte-order mark
+_START_BYTES = 2**16
+_MOST_WRAPPINGS = 3
+_UNUSABLE_FIELDS: dict[Format, tuple[str, ...]] = {
+    "text": (),
+    "xlsx": ("delimiter", "encoding", "quoting"),
+    "Parquet": ("delimiter", "encoding", "quoting", "skip_rows", "header"),
+    "JSON lines": ("delimiter", "quoting", "skip_rows", "header"),
+}
 
 
 def identify(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> tuple[Path, Format]:
-    """The file, unpacked if it is gzipped, and its format. Refuses options that do not fit that."""
+    """The file, unpacked if it is gzipped or zipped, and its format. Refuses options that do not fit that."""
     if options.decimal not in (None, ".", ","):
         raise InvalidInput("invalid_decimal", f"decimal is {quoted(options.decimal)}. Use '.' or ','.")
     check_size(path.stat().st_size, limits)
-    if _signature(path).startswith(GZIP):
-        path = _gunzip(path, scratch / "unzipped", limits)
-    signature = _signature(path)
-    if not signature:
+    for depth in range(_MOST_WRAPPINGS + 1):
+        start, target = read_range(path, 0, _START_BYTES), scratch / f"unpacked-{depth}"
+        if start.startswith(GZIP):
+            path = gunzip(path, target, limits)
+        elif start.startswith(ZIP) and unzip(path, target, limits):
+            path = target
+        else:
+            file_format = _format(start)
+            _refuse_unusable_fields(file_format, options)
+            return path, file_format
+    raise not_a_table("it is packed many times over, so unpack it first")
+
+
+def read_whole(path: Path, file_format: Format, options: ReadOptions, limits: Limits) -> Grid:
+    for grid in READERS[file_format](path, options, limits, math.inf):
+        return grid
+    raise no_rows()
+
+
+def _format(start: bytes) -> Format:
+    if not start:
         raise no_rows()
-    if signature.startswith(ZIP):
-        _refuse_unusable("an xlsx file", options, "delimiter", "encoding")
-        return path, "xlsx"
+    if start.startswith(ZIP):
+        return "xlsx"
     # Text can start with these letters too, as PAR1 is a gene; Parquet goes on in binary.
-    if signature.startswith(PARQUET) and not signature.replace(b"\t", b" ").decode("latin-1").isprintable():
-        _refuse_unusable("a Parquet file", options, "delimiter", "encoding")
-        return path, "Parquet"
-    return path, "text"
+    if start.startswith(PARQUET) and not start[:6].replace(b"\t", b" ").decode("latin-1").isprintable():
+        return "Parquet"
+    refuse_other_format(start)
+    return "JSON lines" if _JSON_OBJECT.match(start) else "text"
 
 
-def _signature(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(6)
-
-
-def _gunzip(source: Path, target: Path, limits: Limits) -> Path:
-    try:
-        with gzip.open(source) as packed, target.open("wb") as unpacked:
-            while block := packed.read(2**20):
-                check_size(unpacked.tell() + len(block), limits)
-                unpacked.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise damaged("gzip") from error
-    return target
-
-
-def _refuse_unusable(what: str, options: ReadOptions, *fields: str) -> None:
-    if options.known_names:  # the fields may be meant for the training file beside this one
-        return
-    for field in fields:
-        if getattr(options, field) is not None:
-            raise InvalidInput("field_not_applicable", f"{field} does not apply to {what}. Leave it out.")
+def _refuse_unusable_fields(file_format: Format, options: ReadOptions) -> None:
+    is_given = {"quoting": options.quoting is not None, "skip_rows": bool(options.skip_rows)}
+    if not options.known_names:  # or else these may be meant for the training file beside this one
+        is_given |= {
+            "delimiter": options.delimiter is not None,
+            "encoding": options.encoding is not None,
+            "header": options.header is False,
+        }
+    for field in _UNUSABLE_FIELDS[file_format]:
+        if is_given.get(field):
+            raise InvalidInput(
+                "field_not_applicable", f"{field} does not apply to a file in {file_format}. Leave it out."
+            )

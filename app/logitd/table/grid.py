@@ -4,18 +4,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
 from typing import Self
 
 import polars as pl
 
 from logitd.errors import Notice
-from logitd.table.cells import PADDING, WRAPPED_TEXT, name_key, spell_number
+from logitd.table.cells import PADDING, WRAPPED_TEXT, name_key
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows, skipped
 
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,}(?:\.0*)?)$"  # a leading zero, or more digits than a float has
-_MOST_NOTES = 10
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"})
 
 
@@ -51,13 +49,8 @@ class Grid:
 
     def with_tidy_rows(self, ends_file: bool) -> Self:
         """That part of `tidied` which needs only some of a file's rows."""
-        grid = self._without_empty_rows().without_captions(ends_file)
+        grid = self._without_empty_rows().without_repeated_headers()
         return grid._without_totals() if ends_file else grid
-
-    def without_captions(self, ends_file: bool) -> Self:
-        """Without the lines that cannot be rows: repeated headers, and notes at the end."""
-        grid = self._without_repeated_headers()
-        return grid._without_notes() if ends_file else grid
 
     def column_names(self) -> list[str]:
         """All distinct: the second column called `Other` is `Other_2`."""
@@ -95,7 +88,7 @@ class Grid:
             empty = empty.filter(is_blank(cells.gather(empty)))
         return self._without_rows(empty, "empty_rows", "empty row")
 
-    def _without_repeated_headers(self) -> Self:
+    def without_repeated_headers(self) -> Self:
         """Files that were joined end to end each bring their own."""
         if self.names is None or any(cells.dtype != pl.String for cells in self.frame):
             return self
@@ -121,17 +114,6 @@ class Grid:
             where=partial(_place_among, where, kept),
             notices=[*self.notices, skipped(code, noun, len(rows), where(rows[0]))],
         )
-
-    def _without_notes(self) -> Self:
-        """A spreadsheet pads "Source: ..." to the table's width. Under numbers, it is no value."""
-        first = self.frame.to_series(0)
-        if first.dtype != pl.String or self.frame.width == 1:
-            return self
-        n_notes = sum(1 for _ in takewhile(_is_note, reversed(self.frame.tail(_MOST_NOTES).rows())))
-        end = self.frame.height - n_notes
-        if not n_notes or not end or not all(spell_number(cell or "0") for cell in first.head(end).tail(5)):
-            return self
-        return self._without_rows(pl.Series(range(end, end + n_notes)), "lines_skipped", "note")
 
     def ends_in_totals(self) -> bool:
         """A spreadsheet's last row may sum the others. It says so once, in its first filled cell."""
@@ -199,11 +181,6 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 def _says_total(cell: object) -> bool:
     return name_key(str(cell)).rstrip(":") in _TOTALS
-
-
-def _is_note(row: tuple[object, ...]) -> bool:
-    text = str(row[0]).strip()
-    return " " in text and not spell_number(text) and all(cell in (None, "") for cell in row[1:])
 
 
 def _is_empty(cells: pl.Series) -> bool:

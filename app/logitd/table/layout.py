@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from logitd.errors import InvalidInput, Notice, listed
+from logitd.table.captions import count_captions
 from logitd.table.cells import PADDING
 from logitd.table.header import Verdict, has_known_names, is_value, judge
 from logitd.table.options import ReadOptions
@@ -13,7 +15,8 @@ from logitd.table.refusals import no_rows, skipped
 
 SAMPLE_ROWS = 100
 
-_RULE = re.compile(r"[:+ ]*--[-:+ ]*")  # under the header, from a database's shell or in Markdown
+# Gives a file's first records from a line on, after so many of them. None if it has fewer than those.
+Sampler = Callable[[int, int], list[Record] | None]
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,13 @@ class Layout:
     first_line: int  # where the data start
     sample: list[list[str]]  # the first rows of data
     notices: list[Notice]
+    skip_rows: int = 0  # rows under the header that are not data
 
 
-def find_layout(records: list[Record], options: ReadOptions, unit: str = "line") -> Layout:
+def find_layout(
+    records: list[Record], sample_from: Sampler, options: ReadOptions, unit: str = "line"
+) -> Layout:
+    """`records` are the file's first."""
     rows = [record for record in records if not record.is_blank]
     if not rows:
         raise no_rows()
@@ -40,17 +47,42 @@ def find_layout(records: list[Record], options: ReadOptions, unit: str = "line")
     notices = []
     if start:
         notices.append(skipped("lines_skipped", f"title or comment {unit}", start, f"{unit} {rows[0].line}"))
-    if not _has_header(first, below, options, unit):
-        return Layout(None, width, first.line, [first.cells, *below], notices)
-    names = _names(first.cells, below, width)
-    last = first
-    if below and len(names) > 1 and _RULE.fullmatch(" ".join(below[0])):
-        last, below = rows[start + 1], below[1:]
-        notices.append(skipped("lines_skipped", f"{unit} of dashes", 1, f"{unit} {last.line}"))
-    following = next((record.line for record in records if record.line > last.line), None)
-    if following is None:
+    header = first if _has_header(first, below, options, unit) else None
+    under = [record for record in records if record.line >= first.line + bool(header)]
+    if not under:
         raise no_rows()
-    return Layout(names, len(names), following, below, notices)
+    n_skipped = options.skip_rows
+    if n_skipped is None:
+        n_skipped = count_captions(header.cells, [row.cells for row in under], options) if header else 0
+    if n_skipped:
+        notices.append(_skipped_under_header(under[0], n_skipped, options, unit))
+        under = _after_skipping(sample_from, under[0].line, n_skipped)
+    body = [record for record in under if not record.is_blank]
+    width = _usual_width([first, *body]) if n_skipped else width
+    names = _names(header.cells, body, width) if header else None
+    if header and names and len(names) > len(header.cells) and names[1:] == _uncommented(header.cells):
+        message = "The header is one name short, as R writes it, so the first column was read as row names."
+        notices += [Notice(code="row_names", message=message)] if any(names) else []
+    sample = [row.cells for row in body]
+    return Layout(names, len(names) if names else width, under[0].line, sample, notices, n_skipped)
+
+
+def _skipped_under_header(first: Record, count: int, options: ReadOptions, unit: str) -> Notice:
+    notice = skipped("lines_skipped", "row", count, f"{unit} {first.line} ({listed(first.cells, 4)})")
+    if options.skip_rows is None:
+        notice["message"] += " Such rows describe the columns. If they are data, set skip_rows=0."
+    return notice
+
+
+def _after_skipping(sample_from: Sampler, line: int, n_skipped: int) -> list[Record]:
+    records = sample_from(line, n_skipped)
+    if records is None:
+        raise InvalidInput(
+            "too_few_rows", f"skip_rows={n_skipped} is more than the file has. Lower it, or leave it out."
+        )
+    if not records:
+        raise no_rows()
+    return records
 
 
 def _usual_width(rows: list[Record]) -> int:
@@ -128,7 +160,7 @@ def _has_header(first: Record, below: list[list[str]], options: ReadOptions, uni
     if options.header is not None:
         return options.header
     verdict = judge(first.cells, below, options)
-    if verdict is Verdict.UNCLEAR:
+    if verdict is Verdict.UNCLEAR and not options.skip_rows:  # which speaks of a header
         raise _ambiguous_header(first, "data", unit)
     return verdict is not Verdict.DATA
 
@@ -141,14 +173,27 @@ def _ambiguous_header(row: Record, otherwise: str, unit: str) -> InvalidInput:
     )
 
 
-def _names(header: list[str], below: list[list[str]], width: int) -> list[str]:
+def _names(header: list[str], body: list[Record], width: int) -> list[str]:
     """The header, as wide as the rows if the difference is known to be harmless."""
     names = _uncommented(header)
-    rows = [row for row in below if len(row) == width]
+    rows = [row for row in body if len(row.cells) == width]
     narrower = min(width, len(names))
-    if not any("".join(row[narrower:]).strip(PADDING) for row in [names, *rows]):  # trailing delimiters
-        return (names + [""] * width)[:width]
-    counts_rows = len(rows) > 2 and all(row[0] == str(number) for number, row in enumerate(rows, 1))
-    if len(names) == width - 1 and counts_rows:  # R writes no name over its row numbers
-        return ["", *names]
-    return names
+    if not any("".join(cells[narrower:]).strip(PADDING) for cells in [names, *(row.cells for row in rows)]):
+        return (names + [""] * width)[:width]  # the difference is trailing delimiters
+    return ["", *names] if len(names) == width - 1 and _start_with_row_names(rows) else names
+
+
+def _start_with_row_names(rows: list[Record]) -> bool:
+    """R writes no name over its row names. They are distinct, and in quotes by default."""
+    firsts = [row.cells[0] for row in rows]
+    if len(set(firsts) - {""}) < len(rows):
+        return False
+    if all(row.text.startswith('"') for row in rows):
+        return True
+    if len(rows) < 3:
+        return False
+    if not all(map(str.isdecimal, firsts)):
+        return not any(map(is_value, firsts))
+    # Numbers in no order may be the whole parts of numbers that were split at a decimal comma.
+    ascend = firsts == sorted(firsts, key=lambda number: (len(number), number))
+    return ascend or not all(re.match(r"\d+,\d+,", row.text) for row in rows)

@@ -13,17 +13,15 @@ from tempfile import TemporaryDirectory
 from logitd.limits import Limits
 from logitd.table.cuts import Span, cut, read_range
 from logitd.table.delimited import read_body
-from logitd.table.dialect import Dialect, find_dialect
-from logitd.table.formats import Format, identify
+from logitd.table.dialect import Dialect, confirmed, find_body
+from logitd.table.formats import READERS, Format, identify
 from logitd.table.grid import Grid
 from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
-from logitd.table.parquet import read_row_ranges
 from logitd.table.refusals import check_width, no_rows
 from logitd.table.scan import Scan
 from logitd.table.table import Table
 from logitd.table.text import as_utf8
-from logitd.table.workbook import read_workbook
 
 PIECE_BYTES = 16 * 2**20
 
@@ -60,12 +58,13 @@ def plan_pieces(
     unpacked, file_format = identify(path, scratch, options, limits)
     parts: list[Lines] | list[Path]
     if file_format == "text":
-        body, dialect = find_dialect(as_utf8(unpacked, scratch, options.encoding), options, limits)
+        text = as_utf8(unpacked, scratch, options.encoding)
+        rows, end, dialect, _ = confirmed(find_body(text, options, limits), text, options, limits)
         check_width(dialect.layout.width, limits)
-        assert isinstance(body.source, Path)
-        whole = Span(body.start, len(body.data) - body.start, dialect.layout.first_line)
-        spans = cut(body.source, whole, dialect.delimiter, piece_bytes)
-        parts = [Lines(body.source, span, dialect, body.source == path) for span in spans]
+        assert isinstance(rows.source, Path)
+        whole = Span(rows.start, end - rows.start, rows.first_line)
+        spans = cut(rows.source, whole, dialect.delimiter, dialect.quoting, piece_bytes)
+        parts = [Lines(rows.source, span, dialect, rows.source == path) for span in spans]
     else:
         save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
         parts = read_isolated(save, scratch, file_format)
@@ -88,7 +87,7 @@ def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
 
 def read_as_written(piece: Piece) -> Grid:
     """For giving rows back: empty ones keep their place, and delimited cells stay text. There may be none."""
-    grid = _load(piece, None, as_written=True).without_captions(piece.is_last)
+    grid = _load(piece, None, as_written=True).without_repeated_headers()
     if not (piece.is_last and grid.ends_in_totals()):
         return grid
     place = grid.where(grid.frame.height - 1)
@@ -105,21 +104,15 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
     if as_written and piece.is_last and rows.dialect.layout.width == 1:
         data = data.rstrip(b"\r\n")  # in a single column, any other blank line is an empty cell
     with TemporaryDirectory(prefix="logitd-") as scratch:
-        return read_body(Scan.of_lines(data), rows.span.first_line, rows.dialect, Path(scratch), as_written)
+        return read_body(Scan.of_lines(data, rows.span.first_line), rows.dialect, Path(scratch), as_written)
 
 
 def _save_grids(
     path: Path, file_format: Format, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
 ) -> list[Path]:
     """One child process unpacks all the pieces, as starting one takes longer than reading a piece."""
-    is_workbook = file_format == "xlsx"  # which can only be read whole
-    grids = (
-        [read_workbook(path, options, limits)]
-        if is_workbook
-        else read_row_ranges(path, options, limits, piece_bytes)
-    )
     paths: list[Path] = []
-    for grid in grids:
+    for grid in READERS[file_format](path, options, limits, piece_bytes):
         paths.append(scratch / f"piece-{len(paths)}")
         paths[-1].write_bytes(pickle.dumps(grid))
     return paths

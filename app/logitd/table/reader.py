@@ -6,19 +6,17 @@ from tempfile import TemporaryDirectory
 
 from logitd.limits import Limits
 from logitd.table.delimited import read_delimited
-from logitd.table.formats import identify
+from logitd.table.formats import identify, read_whole
 from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
-from logitd.table.parquet import read_parquet
 from logitd.table.refusals import check_width
 from logitd.table.table import Table
-from logitd.table.workbook import read_workbook
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008
-    """Read delimited text, Parquet or xlsx, gzipped or not.
+    """Read delimited text, Parquet, xlsx or JSON lines, as it is, gzipped or zipped.
 
-    The table does not refer to the file afterwards. Raises only `InvalidInput` and `TooLarge`.
+    The table does not refer to the file afterwards. Raises only `LogitdError`.
     """
     with TemporaryDirectory(prefix="logitd-") as folder:
         scratch = Path(folder)
@@ -26,8 +24,9 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
         if file_format == "text":
             grid = read_delimited(path, scratch, options, limits)
         else:
-            read = read_workbook if file_format == "xlsx" else read_parquet
-            grid = read_isolated(partial(read, path, options, limits), scratch, file_format)
+            grid = read_isolated(
+                partial(read_whole, path, file_format, options, limits), scratch, file_format
+            )
     grid = grid.tidied(options)
     check_width(grid.frame.width, limits)
     return Table(grid, options)

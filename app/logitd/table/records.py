@@ -4,20 +4,27 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from logitd.errors import InvalidInput
 from logitd.table.cells import PADDING, WRAPPED_TEXT
-from logitd.table.refusals import not_a_table
+from logitd.table.refusals import not_a_table, wrong_encoding
 
 _LONGEST_LINE = 2**22
 csv.field_size_limit(_LONGEST_LINE)
+_QUOTINGS: dict[str, dict[str, Any]] = {
+    "double": {},
+    "backslash": {"escapechar": "\\"},
+    "none": {"quoting": csv.QUOTE_NONE},
+}
 
 
 class Record(NamedTuple):
     line: int  # where it starts, from 1
     cells: list[str]
+    text: str = ""  # that line as written, if it is among a text file's first
 
     @property
     def is_blank(self) -> bool:
@@ -32,35 +39,41 @@ class Record(NamedTuple):
         if "=" not in "".join(self.cells):
             return self
         cells = [re.sub(WRAPPED_TEXT, r"\1", cell) if cell[:1] == "=" else cell for cell in self.cells]
-        return Record(self.line, cells)
+        return self._replace(cells=cells)
 
 
 def is_comment(text: str) -> bool:
     return text.startswith(("#", "//"))
 
 
-def open_text(source: Path | bytes, start: int) -> io.TextIOWrapper:
-    """UTF-8, from the byte `start`."""
+def read_lines(source: Path | bytes, start: int, first_line: int = 1) -> Iterator[str]:
+    """UTF-8 lines from the byte `start`, with their ends, which may be LF, CRLF or CR."""
     stream = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
     stream.seek(start)
-    return io.TextIOWrapper(stream, "utf-8", newline="")
-
-
-def read_lines(source: Path | bytes, start: int) -> Iterator[str]:
-    """Lines with their ends, which may be LF, CRLF or CR."""
-    with open_text(source, start) as file:
-        while line := file.readline(_LONGEST_LINE):
+    with io.TextIOWrapper(stream, "utf-8", newline="") as file:
+        for number in count(first_line):
+            try:
+                line = file.readline(_LONGEST_LINE)
+            except UnicodeDecodeError as error:  # in a block that starts within this line
+                raise wrong_encoding(number + error.object.count(b"\n", 0, error.start), "utf-8") from error
+            if not line:
+                return
             if len(line) == _LONGEST_LINE:
                 raise not_a_table(f"it has a line of over {_LONGEST_LINE:,} characters, or too many columns")
             yield line
 
 
 def split_records(
-    lines: Iterable[str], delimiter: str, first_line: int = 1, strict: bool = True
+    lines: Iterable[str], delimiter: str, quoting: str, first_line: int = 1, strict: bool = True
 ) -> Iterator[Record]:
     """Without `strict`, a quote left open swallows the lines after it."""
+    lines = _unpadded(lines, delimiter, quoting)
+    if quoting == "backslash":
+        # The csv module drops every backslash, also those of C:\temp and of MySQL's \N.
+        escape = re.compile(rf'\\(["\\\r\n{re.escape(delimiter)}])?')
+        lines = (escape.sub(lambda found: found[0] if found[1] else r"\\", line) for line in lines)
     reader = csv.reader(
-        _unpadded(lines, delimiter), delimiter=delimiter, skipinitialspace=True, strict=strict
+        lines, delimiter=delimiter, skipinitialspace=True, strict=strict, **_QUOTINGS[quoting]
     )
     line = first_line
     try:
@@ -72,14 +85,22 @@ def split_records(
     except csv.Error as error:
         raise InvalidInput(
             "broken_quotes",
-            f"A quote that opens in line {line} is not closed at the end of its cell. "
-            'Close it, and write a quote inside a quoted cell twice ("").',
+            f"A quote that opens in line {line} is not closed at the end of its cell. Close it, and write a "
+            'quote inside a quoted cell twice (""). Set quoting=none if quotes are only text in this file.',
         ) from error
 
 
-def _unpadded(lines: Iterable[str], delimiter: str) -> Iterator[str]:
+def split_line(line: str, delimiter: str, quoting: str) -> list[str]:
+    """The cells of a line that is taken by itself."""
+    return next(split_records([line], delimiter, quoting, strict=False)).cells
+
+
+def _unpadded(lines: Iterable[str], delimiter: str, quoting: str) -> Iterable[str]:
     """Without the padding that the csv module takes for a cell, or for a fault."""
     if delimiter == " ":
         return (line.replace("\t", " ").strip() + "\n" for line in lines)
-    after_quote = re.compile(rf'(?:(?<!")|(?<={re.escape(delimiter)}"))" +(?={re.escape(delimiter)}|\r?$)')
+    if quoting == "none":
+        return lines
+    escape, mark = r"\\" if quoting == "backslash" else '"', re.escape(delimiter)
+    after_quote = re.compile(rf'(?:(?<!{escape})|(?<={mark}"))" +(?={mark}|\r?$)')
     return (after_quote.sub('"', line) if '" ' in line else line for line in lines)

@@ -1,9 +1,12 @@
 """What the readers of all formats say when they skip or refuse something."""
 
-from logitd.errors import InvalidInput, Notice, TooLarge
+import polars as pl
+
+from logitd.errors import InvalidInput, Notice, TooLarge, quoted
 from logitd.limits import Limits
 
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
 
 
 def skipped(code: str, noun: str, count: int, first: str) -> Notice:
@@ -34,11 +37,19 @@ def no_rows() -> InvalidInput:
 
 
 def not_a_table(reason: str) -> InvalidInput:
-    return InvalidInput("not_a_table", f"The file is no table: {reason}. Send CSV, Parquet or xlsx.")
+    return InvalidInput(
+        "not_a_table", f"The file is no table: {reason}. Send CSV, Parquet, xlsx or JSON lines."
+    )
 
 
 def damaged(file_format: str) -> InvalidInput:
     return InvalidInput(
         "damaged_file",
         f"The {file_format} file is damaged or cut short. Save and send it again, or send CSV.",
+    )
+
+
+def wrong_encoding(line: int, encoding: str) -> InvalidInput:
+    return InvalidInput(
+        "wrong_encoding", f"Line {line} is not {quoted(encoding)} text. Set encoding to the file's own."
     )

@@ -1,18 +1,18 @@
 """Irregular delimited text, written again as plain CSV or refused at the line at fault."""
 
 import csv
-import re
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from logitd.errors import InvalidInput, Notice, quoted
+from logitd.table.dialect import Dialect
+from logitd.table.footer import ROW_COUNT
 from logitd.table.layout import Layout
 from logitd.table.records import Record, split_records
 from logitd.table.refusals import skipped
-
-_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # from psql and sqlcmd
+from logitd.table.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,13 @@ class Rewritten:
     notices: list[Notice]
 
 
-def rewrite(
-    body: Iterable[str], first_line: int, target: Path, delimiter: str, layout: Layout, skip_blank_lines: bool
-) -> Rewritten:
+def rewrite(body: Scan, target: Path, dialect: Dialect, skip_blank_lines: bool) -> Rewritten:
     """`target` gets commas and no header. A blank line that is not skipped becomes a row of empty cells."""
+    delimiter, layout = dialect.delimiter, dialect.layout
     lines, comments = array("I"), array("I")
     with target.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        for record in split_records(body, delimiter, first_line):
+        for record in split_records(body.lines(), delimiter, dialect.quoting, body.first_line):
             if skip_blank_lines and len(record.cells) <= 1 < layout.width and record.is_blank:
                 continue
             if _is_remark(record, delimiter, layout):
@@ -52,7 +51,7 @@ def _is_remark(record: Record, delimiter: str, layout: Layout) -> bool:
     if delimiter == " " and record.is_comment and record.cells[0].startswith("# "):
         return True
     return len(record.cells) == 1 < layout.width and (
-        record.is_comment or _ROW_COUNT.fullmatch(record.cells[0]) is not None
+        record.is_comment or ROW_COUNT.fullmatch(record.cells[0]) is not None
     )
 
 
@@ -65,6 +64,8 @@ def _lacks_only_trailing_delimiter(record: Record, layout: Layout) -> bool:
 def _ragged(record: Record, delimiter: str, layout: Layout) -> InvalidInput:
     n_cells = len(record.cells)
     remedy = "Quote any value that holds the delimiter" if n_cells > layout.width else "Complete or remove it"
+    if n_cells < layout.width == delimiter.join(record.cells).count(delimiter) + 1:
+        remedy += ", set quoting=none if its quotes are only text"
     return InvalidInput(
         "ragged_row",
         f"Line {record.line} has {n_cells:,} cell{'s' * (n_cells != 1)} where {layout.width:,} "

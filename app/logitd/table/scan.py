@@ -2,19 +2,22 @@
 
 import codecs
 import mmap
-from collections.abc import Iterator
+import re
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.table.records import open_text, read_lines
+from logitd.table.records import read_lines
 
 _BLOCK = 2**17  # stays in the processor's cache
 _KEPT = 2**23
-_ZERO, _QUOTE, _EQUALS = b'0"='
+_ZERO, _QUOTE, _EQUALS, _LINE_END = b'0"=\n'
 
 
 class Findings(NamedTuple):
@@ -22,6 +25,9 @@ class Findings(NamedTuple):
     has_stray_quotes: bool  # that neither enclose a whole cell nor are doubled inside one; ends the search
     may_have_wrapped_text: bool  # such as ="007"
     n_leading_zeros: int  # after a delimiter, quote, space or line end, and before a digit
+    has_escapes: bool = False  # a backslash before a quote, a delimiter or a line end
+    # Where lines start inside quotes and have as many delimiters as the line before, as rows would.
+    row_like_lines: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,8 @@ class Scan:
     source: Path | bytes
     data: mmap.mmap | bytes  # unmapped with its last view
     start: int = 0
-    n_lines_above: int = 0  # before `start`
+    n_lines_above: int = 0  # in `data`, before `start`
+    first_line: int = 1  # the number that the user's file gives to the line at `start`
 
     @classmethod
     def of(cls, path: Path) -> Self:
@@ -38,67 +45,106 @@ class Scan:
         return cls(path, data, len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0)
 
     @classmethod
-    def of_lines(cls, lines: bytes) -> Self:
+    def of_lines(cls, lines: bytes, first_line: int = 1) -> Self:
         """From the middle of a file. With a line above, polars cannot take their start for a signature."""
         data = b"\n" + lines
-        return cls(data, data, 1, 1)
+        return cls(data, data, 1, 1, first_line)
 
-    def after(self, lines: list[str]) -> Self:
-        """The same file, from the end of its first lines."""
-        size = len("".join(lines).encode())
-        return replace(self, start=self.start + size, n_lines_above=self.n_lines_above + len(lines))
+    def from_line(self, line: int) -> Self:
+        """The same file, from a later line."""
+        n_lines = line - self.first_line
+        start = self.start + sum(len(text.encode()) for text in islice(self.lines(), n_lines))
+        return replace(self, start=start, n_lines_above=self.n_lines_above + n_lines, first_line=line)
 
     def lines(self) -> Iterator[str]:
-        return read_lines(self.source, self.start)
+        return read_lines(self.source, self.start, self.first_line)
 
-    def findings(self, delimiter: str, count_zeros: bool = False) -> Findings:
-        """In one pass, while each block is in the processor's cache."""
-        has_quotes = has_wrapped_text = is_open = False
-        n_zeros = 0
-        for data, start, end in self._spans():
+    def findings(self, delimiter: str, count_zeros: bool = False, is_quoted: bool = True) -> Findings:
+        """In one pass, while each block is in the processor's cache. Without `is_quoted`, quotes are text."""
+        has_quotes = has_wrapped_text = has_escapes = is_open = False
+        n_zeros, row_like = 0, array("q")
+        escape = escape_pattern(delimiter)
+        for data, start, end, offset in self._spans():
             block = np.frombuffer(data, np.uint8, end - start, start)
-            if data.find(b'"', start, end) >= 0:
+            if not has_escapes and (at := data.find(b"\\", start, end)) >= 0:
+                has_escapes = escape.search(data, at, end) is not None
+            if not is_quoted:
+                has_wrapped_text = has_wrapped_text or data.find(b'="', start, end) >= 0
+            elif is_open or data.find(b'"', start, end) >= 0:
                 quotes = np.flatnonzero(block == _QUOTE)
                 before = block[quotes - 1]
                 has_quotes, has_wrapped_text = True, has_wrapped_text or _EQUALS in before
                 outer = before[is_open::2], block[quotes[1 - is_open :: 2] + 1]
                 if any(side.tobytes().translate(None, f'{delimiter}\r\n"'.encode()) for side in outer):
                     return Findings(True, True, True, 0)
+                row_like.extend((offset + _row_like_lines(block, quotes, is_open, delimiter)).tolist())
                 is_open ^= bool(len(quotes) % 2)
             n_zeros += _count_leading_zeros(block, delimiter) if count_zeros else 0
-        return Findings(has_quotes, is_open, has_wrapped_text, n_zeros)
+        return Findings(has_quotes, is_open, has_wrapped_text, n_zeros, has_escapes, row_like)
+
+    def holds(self, pattern: re.Pattern[bytes]) -> bool:
+        """For a pattern that stays within a line and the line ends around it."""
+        return any(pattern.search(data, start, end) for data, start, end, _ in self._spans())
+
+    def lines_around(self, start: int) -> list[str]:
+        """The line that starts at this byte, after the last one before it that is not empty."""
+        end = start
+        while end > self.start and self.data[end - 1] in b"\r\n":
+            end -= 1
+        previous = max(self.data.rfind(b"\n", 0, end) + 1, self.start)
+        following = self.data.find(b"\n", start) + 1 or len(self.data)
+        return [self.data[a:b].decode(errors="replace") for a, b in ((previous, end), (start, following))]
 
     def count(self, character: str) -> int:
-        blocks = (np.frombuffer(data, np.uint8, end - start, start) for data, start, end in self._spans())
+        blocks = (np.frombuffer(data, np.uint8, end - start, start) for data, start, end, _ in self._spans())
         return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
-    def require_utf8(self) -> None:
-        """Raises `UnicodeDecodeError`."""
-        with open_text(self.source, self.start) as file:
-            while file.read(_BLOCK):
-                pass
+    def count_lines(self) -> int:
+        if self.data.find(b"\n", self.start) < 0:  # lines end in CR, or there is only one
+            return sum(1 for _ in self.lines())
+        n_ends = sum(data[start:end].count(b"\n") - 1 for data, start, end, _ in self._spans())
+        return n_ends - (self.data[-1] == _LINE_END)
 
     def count_final_line_ends(self) -> int:
         """Those after the last text, within the last kilobyte."""
         tail = self.data[-1024:]
         return tail.count(b"\n", len(tail.rstrip(b"\r\n")))
 
-    def _spans(self) -> Iterator[tuple[mmap.mmap | bytes, int, int]]:
-        """Whole lines, with a line end before the first and after the last."""
+    def _spans(self) -> Iterator[tuple[mmap.mmap | bytes, int, int, int]]:
+        """Whole lines, with a line end before the first and after the last, and their place in `data`."""
         data = self.data
         start, kept = max(data.find(b"\n", self.start), self.start), 0
-        yield _whole(b"\n" + data[self.start : start] + b"\n")
+        yield _whole(b"\n" + data[self.start : start] + b"\n", self.start - 1)
         while (end := data.find(b"\n", start + _BLOCK)) > 0:
-            yield data, start, end + 1
+            yield data, start, end + 1, start
             start = end
             while start - kept >= _KEPT and isinstance(data, mmap.mmap):
                 data.madvise(mmap.MADV_DONTNEED, kept, _KEPT)  # or all would count as the process's memory
                 kept += _KEPT
-        yield _whole(data[start:] + b"\n")
+        yield _whole(data[start:] + b"\n", start)
 
 
-def _whole(data: bytes) -> tuple[bytes, int, int]:
-    return data, 0, len(data)
+def _whole(data: bytes, offset: int) -> tuple[bytes, int, int, int]:
+    return data, 0, len(data), offset
+
+
+def escape_pattern(delimiter: str) -> re.Pattern[bytes]:
+    return re.compile(rb'\\(?:["\r\n]|%b)' % re.escape(delimiter.encode()))
+
+
+def _row_like_lines(
+    block: NDArray[np.uint8], quotes: NDArray[np.intp], is_open: bool, delimiter: str
+) -> NDArray[np.intp]:
+    """See `Findings`. The line before a block's first is not at hand, and counts as a match."""
+    ends = np.flatnonzero(block == _LINE_END)
+    is_inside = (np.searchsorted(quotes, ends[:-1]) & 1) != is_open
+    if not is_inside.any():
+        return ends[:0]
+    counts = np.diff(np.searchsorted(np.flatnonzero(block == ord(delimiter)), ends))
+    lines = np.flatnonzero(np.diff(ends) > 2)  # that are not empty
+    is_alike = np.diff(counts[lines], prepend=counts[lines[:1]]) == 0
+    found: NDArray[np.intp] = ends[lines[is_alike & is_inside[lines] & (counts[lines] > 0)]] + 1
+    return found
 
 
 def _count_leading_zeros(block: NDArray[np.uint8], delimiter: str) -> int:

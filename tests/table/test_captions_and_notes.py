@@ -1,0 +1,139 @@
+"""Rows under the header and under the table that are not data, and rows there that are."""
+
+import io
+
+import pytest
+import xlsxwriter
+
+from logitd.errors import InvalidInput
+
+HEADER = "score,age,city,y\n"
+ROWS = [
+    [f"{n}.5", str(20 + n % 50), ("Paris", "New York")[n % 2], ("no", "yes")[n % 3 > 0]] for n in range(150)
+]
+BODY = "".join(",".join(row) + "\n" for row in ROWS)
+
+
+def as_workbook(text):
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"strings_to_numbers": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        for number, line in enumerate(text.splitlines()):
+            sheet.write_row(number, 0, line.split(","))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "captions",
+    [
+        "points,years,,0/1",
+        "cm,cm,,",
+        ",[a],-,-",
+        "Punkte,Jahre,,",
+        "<dbl>,<int>,<chr>,<fct>",
+        "continuous,continuous,discrete,no yes\n,,meta,class",
+        "c,c,d,d\n,,,class",
+        'Your score,How old are you?,Where do you live?,Would you join?\n{"ImportId":"Q1"},{"ImportId":"Q2"},,',
+        ",Open-Ended Response,Response,Response",
+        "\npoints,years,,",
+    ],
+)
+def test_captions_are_skipped_and_counted(cells, captions):
+    found, grid = cells(f"{HEADER}{captions}\n{BODY}")
+    count = captions.count("\n") + 1
+    assert (found, grid.skip_rows, grid.where(0)) == (ROWS, count, f"line {count + 2}")
+    assert [f"Skipped {count} row" in notice["message"] for notice in grid.notices] == [True]
+
+
+def test_captions_over_text_alone(cells):
+    rows = [row[2:] for row in ROWS]
+    body = "".join(",".join(row) + "\n" for row in rows)
+    for captions in ("Response,Response", "Where do you live?,Would you join?", "string,discrete"):
+        assert cells(f"Q1,Q2\n{captions}\n{body}")[0] == rows
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "unknown,refused,Lyon,maybe",
+        "n.d.,n.a.,,",
+        "<0.5,90+,Lyon,maybe",
+        "5 points,20 years,Lyon,",
+        "#DIV/0!,#REF!,Lyon,",
+        "high,old,Paris,",
+        "points,20,,",
+        ",,Lyon,maybe",
+        ",twenty,Lyon,",
+        "NA,NA,NA,NA",
+    ],
+)
+def test_an_odd_first_row_is_data(cells, row):
+    assert len(cells(f"{HEADER}{row}\n{BODY}")[0]) == 151
+
+
+@pytest.mark.parametrize("form", [str, as_workbook])
+def test_skip_rows_overrules(read, form):
+    content = form(f"{HEADER}points,years,,\n{BODY}")
+    assert [read(content, skip_rows=n).n_rows for n in (None, 0, 140)] == [150, 151, 11]
+    with pytest.raises(InvalidInput, match="skip_rows=1000000000 is more than"):
+        read(content, skip_rows=10**9)
+
+
+def test_skip_rows_passes_over_anything(cells):
+    junk = '"two\nlines",1\n1,2,3,4,5\n' + "a remark\n\n" * 199
+    found, grid = cells(HEADER + junk + BODY, skip_rows=400)
+    assert (found, grid.names, grid.where(0)) == (ROWS, HEADER.strip().split(","), "line 403")
+    assert cells(HEADER + BODY, header=False, skip_rows=1)[0] == ROWS
+
+
+@pytest.mark.parametrize(
+    "form", ['"{n}" {x} "{y}"', '"car {n}","{x}",{y}', "{n}\t{x}\t{y}", "car{n},{x},{y}", '"{n}.1";{x};{y}']
+)
+def test_r_names_no_column_of_row_names(read, values, form):
+    delimiter = form[form.index("{x}") - 1 :].lstrip('"{x}')[0]
+    lines = [form.format(n=n * 37 % 101, x=n, y=n % 2) for n in range(1, 60)]
+    found = values(read("\n".join([f'"x"{delimiter}"y"', *lines])))
+    assert (list(found), found["x"]) == (["unnamed_1", "x", "y"], list(range(1, 60)))
+
+
+def test_decimal_commas_are_not_row_names(read):
+    with pytest.raises(InvalidInput, match="Line 2 has 3 cells"):
+        read("price,y\n310,25,1\n12,50,0\n99,95,1\n45,10,0\n")
+
+
+@pytest.mark.parametrize("first_column", [slice(None), slice(None, None, -1)], ids=["numbers", "text"])
+@pytest.mark.parametrize(
+    ("footer", "n_notes"),
+    [
+        ("\nSum lent under scheme A: 481200\nSum lent under scheme B: 0\n", 2),
+        ("Source: a survey, 2024", 1),
+        ("\n\nConfidential\n\nAll rights are reserved, by us.\n\n", 2),
+        (",,,\nMade by the office,,,\n", 1),
+        ("\nRows exported:,150,,\n", 1),
+    ],
+)
+def test_notes_under_the_table(cells, first_column, footer, n_notes):
+    rows = [row[first_column] for row in [HEADER.strip().split(","), *ROWS]]
+    found, grid = cells("".join(",".join(row) + "\n" for row in rows) + footer)
+    assert [row for row in found if any(row)] == rows[1:]
+    line = 152 + len(footer) - len(footer.lstrip(",\n")) - 3 * footer.startswith(",")
+    assert f"Skipped {n_notes} note" in grid.notices[0]["message"]
+    assert f"at line {line}." in grid.notices[0]["message"]
+
+
+@pytest.mark.parametrize("last", ["Ann Lee", "Ann Lee,3", "Ann Lee,3,1,9", "a sentence\nAnn Lee,3,1"])
+def test_a_last_row_that_is_cut_short_is_no_note(read, last):
+    with pytest.raises(InvalidInput, match="Line 22 has"):
+        read("name,x,y\n" + "Bo Chen,1,0\n" * 20 + last)
+
+
+def test_a_last_row_of_gaps_or_of_several_lines_is_no_note(read):
+    assert read("name,x,y\n" + "Bo Chen,1,0\n" * 20 + "Ann Lee,,\n").n_rows == 21
+    assert read("x,y,text\n" + "1,0,a\n" * 20 + '1,0,"one\n\nNote: this is its end"\n').n_rows == 21
+
+
+def test_captions_and_notes_in_a_workbook(read):
+    table = read(as_workbook(f"{HEADER}points,years,,0/1\n{BODY}\nSource: a survey\n"))
+    assert table.numbers("score").tolist() == [n + 0.5 for n in range(150)]
+    assert [notice["message"][:24] for notice in table.notices[:2]] == [
+        "Skipped 1 row, at row 2 ", "Skipped 1 note, at row 1",
+    ]  # fmt: skip

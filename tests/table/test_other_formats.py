@@ -1,0 +1,118 @@
+"""Zip archives and JSON lines, which are read, and the formats that are refused by name."""
+
+import gzip
+import io
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+
+from logitd.cluster.footprint import footprint
+from logitd.cluster.sources import LocalFile
+from logitd.errors import InvalidInput, TooLarge
+from logitd.limits import Limits
+
+FRAME = pd.DataFrame({"x": [1.5, 2.5], "y": ["a", "b"]})
+CSV = FRAME.to_csv(index=False).encode()
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def saved(write, **options):
+    write(file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda: CSV,
+        lambda: gzip.compress(CSV),
+        FRAME.to_parquet,
+        lambda: saved(FRAME.to_excel, index=False),
+        lambda: FRAME.to_json(orient="records", lines=True),
+    ],
+)
+def test_a_zip_of_one_table(read, values, table):
+    extras = dict.fromkeys(["__MACOSX/data/._t", "data/.DS_Store", "README.txt"], "a,b\n1,2\n")
+    assert values(read(zipped({"data/": "", **extras, "data/t": table()}))) == FRAME.to_dict("list")
+
+
+def test_a_zip_counts_unpacked(read, tmp_path):
+    text = b"a,b\n" + b"1,2\n" * 300_000
+    with pytest.raises(TooLarge):
+        read(content := zipped({"__MACOSX/._t": "x", "t": text}), Limits(upload_bytes=2**20))
+    sizes = []
+    for data in (text, content):
+        (tmp_path / "file").write_bytes(data)
+        sizes.append(footprint([LocalFile("", len(data), tmp_path / "file")], 1, 2**30, tmp_path))
+    assert sizes[1] == pytest.approx(sizes[0])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_lines(read, values, encoding):
+    lines = [
+        '{"n": 1, "code": "007", "flag": true, "tags": null}',
+        "",
+        '{"code": 7, "n": 1.234, "tags": ["a"], "flag": false}',
+        '{"n": NaN, "code": "é\\ud83d", "flag": true, "late": 2}',
+    ]
+    table = read("\r\n".join(lines).encode(encoding), decimal=",")
+    assert list(values(table).items()) == [
+        ("n", [1, 1.234, None]),
+        ("code", ["007", "7", "é?"]),
+        ("flag", ["true", "false", "true"]),
+        ("late", [None, None, 2]),
+    ]
+    assert ("'tags'" in table.notices[0]["message"], table.dialect["format"]) == (True, "jsonl")
+
+
+def test_json_lines_keep_the_order_of_many_keys_in_every_piece(cells):
+    rows = [{f"k{40 - i}": n + i for i in range(40)} for n in range(1, 30)]
+    found, first = cells("\n".join(map(json.dumps, [*rows, {"last": 1}])))
+    assert first.names == [*rows[0], "last"]
+    assert found == [[*row.values(), ""] for row in rows] + [[""] * 40 + [1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (zipped({"train.csv": CSV, "test.csv": CSV}), "2 files: 'train.csv', 'test.csv'"),
+        (zipped({}), "empty"),
+        (zipped({"t": CSV})[:-30], "damaged"),
+        (zipped({"t": CSV}, zipfile.ZIP_BZIP2), "Unpack it first"),
+        (zipped({"t": zipped({"t": zipped({"t": zipped({"t": CSV})})})}), "packed many times"),
+        (zipped({"content.xml": "x", "META-INF/manifest.xml": "x"}), "OpenDocument"),
+        ('{"a": 1}\n{"a": 2},\n', "Line 2 is not one whole JSON object"),
+        ('{"rows": [{"a": 1}]}', "not one row a line"),
+        ("% café\n".encode("cp1252") * 500 + b"\n@RELATION r\n@attribute x real\n@data\n1\n", "ARFF"),
+        *((saved(FRAME.to_stata, version=version), "Stata") for version in (114, 117, 118, 119)),
+        (saved(FRAME.to_stata, byteorder=">"), "Stata"),
+        (gzip.compress(b"$FL2@(#) IBM SPSS STATISTICS" + bytes(200)), "SPSS"),
+        (b"$FL3@(#) SPSS DATA FILE" + bytes(200), "SPSS"),
+        (b"\xc1" * 40 + b"ASCII SPSS PORT FILE".ljust(160), "SPSS"),
+        (bytes(12) + bytes.fromhex("c2ea8160b31411cf") + bytes(200), "SAS"),
+        (b"HEADER RECORD*******LIBRARY HEADER RECORD!!!!!!!000", "SAS"),
+        (b"HEADER RECORD*******LIBV8   HEADER RECORD!!!!!!!000", "SAS"),
+        (b"**COMPRESSED** **COMPRESSED** ", "SAS"),
+        (saved(FRAME.to_feather), "Feather"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause(read, content, said):
+    with pytest.raises(InvalidInput, match=said):
+        read(content)
+
+
+@pytest.mark.parametrize("known_names", [(), ("x", "y")])
+@pytest.mark.parametrize("field", [{"skip_rows": 1}, {"quoting": "none"}])
+@pytest.mark.parametrize("content", [FRAME.to_parquet(), '{"x": 1}'], ids=["parquet", "json"])
+def test_fields_that_cannot_apply(read, content, field, known_names):
+    with pytest.raises(InvalidInput, match=f"{next(iter(field))} does not apply"):
+        read(content, known_names=known_names, **field)

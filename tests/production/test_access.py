@@ -42,7 +42,7 @@ def test_every_route_needs_the_key_but_for_health(keyed):
         assert (reply.status_code == 401) == bool(operation["security"])
         opened |= set() if reply.status_code == 401 else {path}
         assert keyed.request(method, path, headers=bearer(KEY)).status_code not in (401, 403)
-    assert opened - {"/"} == {"/health", "/ping", "/v2/health/live", "/v2/health/ready"}
+    assert opened - {"/"} == {"/health", "/ping", "/version", "/v2/health/live", "/v2/health/ready"}
     for path in ("/", "/docs", "/docs/static/swagger-ui.css"):
         assert keyed.get(path).status_code == 200
     assert keyed.get("/static/%2e%2e/models").status_code == 404

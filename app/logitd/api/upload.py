@@ -1,23 +1,22 @@
 """Multipart forms. Files stream to a temporary folder that is gone however the request ends."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 from fastapi import Request
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from python_multipart.multipart import parse_options_header
 
 from logitd.api.body import chunks
+from logitd.api.multipart import MOST_FIELDS, Part, PartReader
 from logitd.api.service import service_of
 from logitd.errors import InvalidInput, TooLarge, quoted
 from logitd.processes.scratch import needing_space, scratch_folder
 
-_MOST_FIELDS = 200
 _BATCH_BYTES = 2**20
 _USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
 
@@ -79,7 +78,7 @@ async def _receive_fields(request: Request, form: Form) -> None:
     """HTTP libraries send a form that has no file, as with `source`, URL-encoded. So does `curl -d @file`."""
     try:
         body = b"".join([chunk async for chunk in chunks(request, 1, "")])
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MOST_FIELDS)
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS)
     except (TooLarge, ValueError):
         raise _no_file() from None
     form.fields.update(pairs)
@@ -88,59 +87,41 @@ async def _receive_fields(request: Request, form: Form) -> None:
 
 
 async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
-    seen, ended = set[str](), list[bool]()
+    seen = set[str]()
 
-    def claim(raw_name: bytes | None) -> str:
-        name = (raw_name or b"").decode(errors="replace")
+    def on_part(part: Part) -> None:
+        name, file_name, content = part
         if name in seen:
             raise _given_twice(name)
         seen.add(name)
-        return name
-
-    def on_field(part: Field) -> None:
-        name, value = claim(part.field_name), part.value or b""
-        if name not in file_names:
+        if isinstance(content, Path):
+            if name not in file_names:
+                raise InvalidInput(
+                    "unknown_field", f"{quoted(name)} takes no file; only {' and '.join(file_names)} do."
+                )
+            if file_name or content.stat().st_size:  # a browser sends a nameless, empty part for no file
+                form.files[name] = content
+        elif name not in file_names:
             try:
-                form.fields[name] = value.decode()
+                form.fields[name] = content.decode()
             except UnicodeDecodeError:
                 raise InvalidInput(
                     "invalid_field", f"The field {quoted(name)} is not UTF-8. Send it so."
                 ) from None
-        elif value:
+        elif content:
             raise InvalidInput("missing_file", f"The field {name} holds text, not a file. {_USAGE}")
 
-    def on_file(part: File) -> None:
-        name = claim(part.field_name)
-        if name not in file_names:
-            raise InvalidInput(
-                "unknown_field", f"{quoted(name)} takes no file; only {' and '.join(file_names)} do."
-            )
-        if part.file_name or part.size:  # a browser sends a nameless, empty part for no file
-            if part.in_memory:
-                part.flush_to_disk()
-            form.files[name] = Path(os.fsdecode(part.actual_file_name or b""))
-        part.close()
-
-    content_type, options = parse_options_header(request.headers["content-type"])
-    parser = FormParser(
-        content_type.decode().lower(),
-        on_field,
-        on_file,
-        lambda: ended.append(True),
-        boundary=options.get(b"boundary"),
-        config={
-            "UPLOAD_DIR": str(form.folder),
-            "UPLOAD_DELETE_TMP": False,
-            "MAX_FIELDS": _MOST_FIELDS,
-            "MAX_FIELD_SIZE": 2**20,
-        },
-    )
-    await _feed(parser, chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"))
-    if not ended:
+    _, options = parse_options_header(request.headers["content-type"])
+    if b"boundary" not in options:
+        raise FormParserError("its Content-Type names no boundary")
+    body = chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB")
+    with closing(PartReader(options[b"boundary"], form.folder, on_part)) as parser:
+        await _feed(parser, body)
+    if not parser.has_ended:
         raise FormParserError("it is cut off before its closing boundary")
 
 
-async def _feed(parser: FormParser, body: AsyncIterator[bytes]) -> None:
+async def _feed(parser: PartReader, body: AsyncIterator[bytes]) -> None:
     """A large body is written by a thread while more arrives, so that predictions never wait for the disk."""
 
     def write(batch: list[bytes]) -> None:

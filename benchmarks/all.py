@@ -30,6 +30,7 @@ if __name__ == "__main__":
         "read.py",
         "fit.py",
         "fit_more.py",
+        "memory.py",
         "scale.py",
         "soak.py",
         "crash.py",

@@ -13,6 +13,7 @@ import tritonclient.http as triton
 from mlflow.pyfunc.scoring_server.client import ScoringServerClient
 from mlserver.codecs import NumpyCodec, NumpyRequestCodec, PandasCodec, StringCodec
 from mlserver.types import InferenceResponse, MetadataModelResponse, MetadataServerResponse
+from packaging.version import Version
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 
@@ -59,6 +60,7 @@ def through_mlserver(port, model, request):
 def through_mlflow(port, model, data):
     client = ScoringServerClient("127.0.0.1", port)
     client.ping()
+    assert Version(client.get_version()).major >= 2  # which has these payloads
     return {
         "labels": client.invoke(data, {"model": model}).get_predictions("ndarray").tolist(),
         "probabilities": client.invoke(data, {"model": model, "predict_method": "predict_proba"})[

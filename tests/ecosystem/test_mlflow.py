@@ -74,11 +74,11 @@ def test_a_flat_list_is_the_rows_of_a_single_feature(server):
     [
         ([[1, 2, 3]], "exactly one of"),
         ({"inputs": [[1, 2, 3]], "instances": [[1, 2, 3]]}, "exactly one of"),
-        ({"inputs": []}, "one or more rows"),
+        ({"inputs": 5}, "a list of rows"),
         ({"inputs": [[1, 2, 3], [1, 2]]}, "Row 1"),
         ({"inputs": [[1, 2, float("inf")]]}, "'inf' for 'c'"),
         ({"inputs": {"a": [1], "b": [1], "c": [1, 2]}}, "lists of one length"),
-        ({"inputs": {"a": [], "b": [], "c": []}}, "no rows"),
+        ({"inputs": {"a": [], "b": []}}, "lacks 'c'"),
         ({"inputs": [[1, 2, 3]], "params": [1]}, "params must be an object"),
         ({"inputs": [[1, 2, 3]], "params": {"predict_method": "fit"}}, "predict_proba"),
         ({"inputs": [[1, 2, 3]], "spare": json.loads("[" * 40 + "]" * 40)}, "nested"),
@@ -89,7 +89,7 @@ def test_a_flat_list_is_the_rows_of_a_single_feature(server):
         ({"dataframe_split": {"data": [[1, 2, 3], [1]], "columns": ["a", "b", "c"]}}, "Row 1"),
         ("a,b\n1,2\n", "no column 'c'"),
         ("a,b,c\n1,2,3\n1,two,3\n", "line 3"),
-        ("a,b,c\n", "no rows"),
+        ("", "no rows"),
         (b"PAR1\0\0", "Parquet"),
     ],
 )
@@ -97,6 +97,11 @@ def test_refusals(server, flowers, body, words):
     reply = invoke(server, flowers[0], body)
     assert (reply.status_code, reply.json()["error_code"]) == (400, "BAD_REQUEST")
     assert words in reply.json()["message"]
+
+
+def test_the_version_is_one_of_mlflows_that_has_these_payloads(server):
+    major, _, _ = map(int, server.get("/version").text.split("."))
+    assert major >= 2
 
 
 def test_other_media_types(server):

@@ -1,10 +1,12 @@
 """JSON in and out."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from typing import Any
 
 import orjson
 from fastapi import Request, Response
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from logitd.api.body import json_chunks
@@ -44,6 +46,23 @@ def require_shallow(value: Any, limit: int) -> None:
             "too_deep",
             f"The JSON is nested over {limit} levels deep. Flatten it, or raise LOGITD_MAX_JSON_DEPTH.",
         )
+
+
+class JsonList:
+    """A long list, written a run of items at a time. As Python objects they would take several times the room."""
+
+    def __init__(self) -> None:
+        self._text = BytesIO()
+
+    def extend(self, items: list[Any] | NDArray[Any]) -> None:
+        """There must be at least one."""
+        self._text.write(b"," if self._text.tell() else b"[")
+        self._text.write(memoryview(orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY))[1:-1])
+
+    def finish(self) -> orjson.Fragment:
+        """A value for `json_response`."""
+        self._text.write(b"]" if self._text.tell() else b"[]")
+        return orjson.Fragment(self._text.getvalue())
 
 
 def json_response(

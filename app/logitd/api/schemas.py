@@ -47,6 +47,7 @@ class FeatureView(Open):
     name: str = Field(examples=["plan"])
     kind: Literal["categorical", "numeric"]
     levels: list[str] | None = Field(None, examples=[["annual", "monthly"]])
+    n_levels: int | None = Field(None, description="How many there are, if `levels` lists only the first.")
 
 
 class Summary(Warned):
@@ -61,7 +62,8 @@ class Summary(Warned):
     rows: dict[str, int] = Field(examples=[{"read": 1000, "used": 1000, "train": 800, "test": 200}])
     intercept: PerOutput = Field(examples=[-1.2])
     coefficients: dict[str, PerOutput] = Field(
-        description="In the columns' own units; with more than two classes, lists in the order of `classes`.",
+        description="In the columns' own units; with more than two classes, lists in the order of `classes`. "
+        "Only the first, if there is a warning `summary_cut`.",
         examples=[{"plan=annual": -0.7, "plan=monthly": 0.7}],
     )
     fit: dict[str, Any] = Field(

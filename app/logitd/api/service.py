@@ -4,6 +4,7 @@ import asyncio
 import gc
 import multiprocessing
 import signal
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,8 @@ from logitd.errors import Unavailable
 from logitd.jobs.job import Job
 from logitd.jobs.ledger import Ledger
 from logitd.jobs.runner import Runner
+from logitd.model.model import Model
+from logitd.model.summary_size import NUMBER_BYTES
 from logitd.monitoring.log import log_crash
 from logitd.monitoring.monitor import FLUSH_SECONDS, Monitor
 from logitd.processes import scratch
@@ -28,8 +31,13 @@ from logitd.store.store import Store, Version
 T = TypeVar("T")
 
 _INLINE_BYTES = 2**19  # 1 ms of the event loop for numbers, and up to 20 for short rows of text
+_INLINE_NUMBERS = 2**18  # worked out or written, which also takes up to about 20 ms
 _FILES_AT_ONCE = 4
 _THREADS = 64  # they wait on the store, and a store that hangs must not take them all
+
+
+class _TooLongForTheLoop(Exception):
+    """The request starts again in the helper. None of its rows has been counted yet."""
 
 
 class Service(Serving):
@@ -46,17 +54,25 @@ class Service(Serving):
     async def version(self, reference: str) -> Version:
         return self._loaded.at_hand(reference) or await self._loaded.fetch(reference)
 
-    async def answer(self, request: Request, handler: Handler, *arguments: Any, effort: int = 1) -> Response:
-        """`handler(serving, body, *arguments)`, in another process if the body times `effort` is large."""
+    async def answer(self, request: Request, handler: Handler, *arguments: Any) -> Response:
+        """`handler(serving, body, *arguments)`, in another process if the body, the work or the answer is large."""
         body = [chunk async for chunk in json_chunks(request, self.settings)]
-        if effort * sum(map(len, body)) > _INLINE_BYTES:
-            return await self._batches.answer(request, handler, body, arguments)
-        return await handler(self, b"".join(body), *arguments)
+        if sum(map(len, body)) <= _INLINE_BYTES:
+            try:
+                return await handler(self, b"".join(body), *arguments)
+            except _TooLongForTheLoop:
+                pass
+        return await self._batches.answer(request, handler, body, arguments)
+
+    def admit(self, model: Model, n_rows: int, row_bytes: int) -> None:
+        super().admit(model, n_rows, row_bytes)
+        if n_rows * (model.row_effort + row_bytes // NUMBER_BYTES) > _INLINE_NUMBERS:
+            raise _TooLongForTheLoop
 
     async def on_file(self, work: Callable[[], T]) -> T:
         """In a thread. Only a few files are read at once, since each takes memory."""
         async with self._file_turns:
-            return await asyncio.to_thread(work)
+            return await asyncio.to_thread(_letting_go, work)
 
     async def change(self, change: Callable[[Store], T]) -> T:
         """Change the store, and have every worker look at it before its next prediction."""
@@ -105,6 +121,18 @@ class Service(Serving):
         for chore in (scratch.sweep, self.store.files.tidy, self._ledger.forget_old):
             with suppress(Unavailable):
                 await asyncio.to_thread(chore)
+
+
+def _letting_go(work: Callable[[], T]) -> T:
+    """An error's frames last until a garbage collection. A file that they map would keep its disk space."""
+    try:
+        return work()
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        raise
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

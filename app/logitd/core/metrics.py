@@ -1,6 +1,7 @@
 """A model's quality on labelled rows. Weights count as copies of a row; what is undefined is None."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,22 +43,70 @@ def tally(
     weight: Floats | None,
     predicted: Ints,
     roundings: Sequence[Rounding] = (),
+    members_only: bool = False,
 ) -> Tally:
-    """`probabilities` are (classes, rows). Of two classes only the positive one is ranked."""
+    """`probabilities` are (classes, rows). Of two classes only the positive one is ranked.
+
+    With `members_only` a class ranks just its own rows, so the tally holds one score a row, however
+    many classes there are. The other rows are then counted in a second pass, by `count_negatives`.
+    """
     n_classes = len(probabilities)
     cells = y.astype(np.int64) * n_classes + predicted
     confusion = np.bincount(cells, weight, n_classes**2).reshape(n_classes, n_classes).astype(np.float64)
     counts, errors = [], np.zeros(len(y))
-    for index in range(n_classes == 2, n_classes):
+    for index in [1] if n_classes == 2 else range(n_classes):
         scores, members = probabilities[index], y == index
-        counts.append(ScoreCounts.of(roundings[index](scores) if roundings else scores, members, weight))
         errors += (scores - members) ** 2
+        rows = np.flatnonzero(members) if members_only else slice(None)
+        ranked = roundings[index](scores[rows]) if roundings else scores[rows]
+        counts.append(ScoreCounts.of(ranked, members[rows], None if weight is None else weight[rows]))
     sums = np.array([losses, errors]) @ (np.ones(len(y)) if weight is None else weight)
     return confusion, sums, *counts
 
 
-def evaluate(tallied: Tally, threshold: float | None, rounded: bool = False) -> Evaluation:
-    """With more than two classes, rates and AUC are one-vs-rest means over the classes."""
+def add_tallies(tallies: Iterable[Tally]) -> Tally:
+    """Each class's scores are merged once, at the end. Merging after each tally would take quadratic time."""
+    confusion, sums, counts = 0.0, 0.0, defaultdict(list)
+    for own_confusion, own_sums, *own_counts in tallies:
+        confusion, sums = confusion + own_confusion, sums + own_sums
+        for index, own in enumerate(own_counts):
+            counts[index].append(own)
+    if not counts:
+        return ()  # the sum over no rows
+    return confusion, sums, *(ScoreCounts.total(counts.pop(index)) for index in list(counts))
+
+
+def count_negatives(
+    members: Sequence[ScoreCounts],
+    blocks: Iterable[tuple[Floats, Ints, Floats | None]],
+    roundings: Sequence[Rounding] = (),
+) -> tuple[Floats, ...]:
+    """Per class, the weight of the other classes' rows at each place among its `members`.
+
+    A block is probabilities, classes and weights. The counts of separate rows add up.
+    """
+    totals = tuple(np.zeros(own.n_places) for own in members)
+    for probabilities, y, weight in blocks:
+        for index, (own, total) in enumerate(zip(members, totals, strict=True)):
+            others = y != index
+            scores = probabilities[index][others]
+            scores = roundings[index](scores) if roundings else scores
+            # Sorted scores are looked up several times as fast.
+            if weight is None:
+                np.add.at(total, own.places(np.sort(scores)), 1.0)
+            else:
+                order = np.argsort(scores)
+                np.add.at(total, own.places(scores[order]), weight[others][order])
+    return totals
+
+
+def evaluate(
+    tallied: Tally, threshold: float | None, rounded: bool = False, negatives: Sequence[Floats] = ()
+) -> Evaluation:
+    """With more than two classes, rates and AUC are one-vs-rest means over the classes.
+
+    `negatives` complete a tally of members only.
+    """
     confusion, sums, *counts = tallied
     figures: Figures = dict(zip(("log_loss", "brier"), (sums / confusion.sum()).tolist(), strict=True))
     if threshold is not None:
@@ -65,11 +114,14 @@ def evaluate(tallied: Tally, threshold: float | None, rounded: bool = False) -> 
         if len(counts[0].scores) <= EXACT_SCORES:
             return Evaluation(figures, counts[0], rounded)
         return Evaluation(figures, counts[0].thinned(EXACT_SCORES // 5, threshold), thinned=True)
-    per_class = [_rates(confusion, index) | _ranking(own) for index, own in enumerate(counts)]
+    per_class, curves = [], []
+    for index, own in enumerate(counts):
+        whole = own.with_negatives(negatives[index]) if negatives else own
+        per_class.append(_rates(confusion, index) | _ranking(whole))
+        support = _counted(np.array(whole.n_positive))
+        curves.append({"support": support, "roc": _roc(whole.thinned(_CLASS_CURVE_POINTS, 0.5))})
     means = {name: _mean([own[name] for own in per_class]) for name in per_class[0]}
-    for own, own_counts in zip(per_class, counts, strict=True):
-        own["support"] = _counted(np.array(own_counts.n_positive))
-        own["roc"] = _roc(own_counts.thinned(_CLASS_CURVE_POINTS, 0.5))
+    per_class = [own | curve for own, curve in zip(per_class, curves, strict=True)]
     return Evaluation(_overall(confusion) | means | figures | {"per_class": per_class}, thinned=rounded)
 
 

@@ -1,5 +1,6 @@
 """Everything that depends only on how scores rank two classes: ROC, AUC and their kin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -25,13 +26,38 @@ class ScoreCounts:
         weight = np.ones(len(scores)) if weight is None else weight
         return cls(scores, weight * is_positive, weight * ~is_positive)._ranked()
 
+    @classmethod
+    def total(cls, parts: Sequence["ScoreCounts"]) -> "ScoreCounts":
+        """The counts of all these separate rows together."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*((own.scores, own.positives, own.negatives) for own in parts), strict=True)
+        return cls(*map(np.concatenate, columns))._ranked("stable")  # which merges sorted runs quickly
+
     def __add__(self, other: "ScoreCounts") -> "ScoreCounts":
-        pairs = (
-            (self.scores, other.scores),
-            (self.positives, other.positives),
-            (self.negatives, other.negatives),
-        )
-        return ScoreCounts(*map(np.concatenate, pairs))._ranked("stable")  # which merges sorted runs quickly
+        return ScoreCounts.total([self, other])
+
+    @property
+    def n_places(self) -> int:
+        return 2 * len(self.scores) + 1
+
+    def places(self, scores: Floats) -> Ints:
+        """Where other scores fall among these, from the lowest: 2i under the i-th, and 2i + 1 on it."""
+        rising = self.scores[::-1]
+        under = np.searchsorted(rising, scores)
+        return 2 * under + (rising[np.minimum(under, len(rising) - 1)] == scores) if len(rising) else under
+
+    def with_negatives(self, by_place: Floats) -> "ScoreCounts":
+        """These counts of positives, joined by the weight of negatives at each of their `places`.
+
+        Negatives that have no positive between them form one group. That loses only points on a level
+        stretch of the ROC curve, so AUC, KS and average precision stay exact.
+        """
+        scores, positives, negatives = np.ones(self.n_places), np.zeros(self.n_places), by_place[::-1]
+        scores[1::2], scores[2::2] = self.scores, np.nextafter(self.scores, -np.inf)
+        positives[1::2] = self.positives
+        used = positives + negatives > 0
+        return ScoreCounts(scores[used], positives[used], negatives[used])
 
     def _ranked(self, kind: Literal["quicksort", "stable"] = "quicksort") -> "ScoreCounts":
         order = np.argsort(-self.scores, kind=kind)

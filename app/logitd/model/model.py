@@ -1,10 +1,11 @@
 """A fitted model. Every protocol's predictions end here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import orjson
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.loss import probabilities, row_losses
@@ -16,7 +17,8 @@ from logitd.model.features import Inputs, Spelling, Stored
 
 Label = str | int | float
 
-_CHUNK_ROWS = 4096
+BLOCK_CELLS = 2**19  # the most numbers in an array that is made for many rows at once
+_CACHED_ROWS = 4096  # so many rows are scored while they are in the processor's cache
 
 
 class Target(Stored):
@@ -32,6 +34,13 @@ class Target(Stored):
         return [str(label) for label in self.classes]
 
 
+def in_blocks(inputs: Inputs, n_rows: int) -> Iterator[tuple[slice, Inputs]]:
+    """Runs of up to `n_rows` rows, each with its place in `inputs`."""
+    for start in range(0, len(inputs.values), n_rows):
+        rows = slice(start, start + n_rows)
+        yield rows, Inputs(inputs.values[rows], inputs.codes[:, rows], [])
+
+
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
@@ -43,15 +52,32 @@ class Model:
     def column_names(self) -> list[str]:
         return [self.target.name, *self.encoding.names]
 
+    @cached_property
+    def block_rows(self) -> int:
+        """How many rows to predict at once. Each takes a number per class, however short it was as text."""
+        return max(BLOCK_CELLS // len(self.target.classes), 1)
+
+    @cached_property
+    def row_effort(self) -> int:
+        """The work of predicting a row, in probabilities. One costs as much as about 32 terms of a score."""
+        n_terms = self.encoding.layout.n_dense + len(self.encoding.categorical)
+        return len(self.target.classes) + len(self.theta) * n_terms // 32
+
+    @cached_property
+    def label_bytes(self) -> int:
+        """The most that a predicted label takes in a JSON list."""
+        return 1 + max(len(orjson.dumps(label)) for label in self.target.classes)
+
+    @cached_property
+    def _scored_rows(self) -> int:
+        """How many rows to score at once. Each takes its dense terms, and its levels' effects per output."""
+        cells = self.encoding.layout.n_dense + len(self.theta) * len(self.encoding.categorical)
+        return min(max(BLOCK_CELLS // max(cells, 1), 1), _CACHED_ROWS)
+
     def scores(self, inputs: Inputs) -> Floats:
         """(outputs, rows)."""
-        if len(inputs.values) > _CHUNK_ROWS:
-            chunks = (
-                slice(start, start + _CHUNK_ROWS) for start in range(0, len(inputs.values), _CHUNK_ROWS)
-            )
-            return np.hstack(
-                [self.scores(Inputs(inputs.values[rows], inputs.codes[:, rows], [])) for rows in chunks]
-            )
+        if len(inputs.values) > self._scored_rows:
+            return np.hstack([self.scores(block) for _, block in in_blocks(inputs, self._scored_rows)])
         # Each row is summed on its own. A matrix product rounds by position, which would give equal
         # rows unequal scores, and so break ties.
         intercepts, slopes, effects, starts = self._parts
@@ -91,11 +117,12 @@ class Model:
         weight: Floats | None,
         threshold: float | None,
         roundings: Sequence[Rounding] = (),
+        members_only: bool = False,
     ) -> Tally:
         scores = self.scores(inputs)
         shares = self.probabilities(scores)
         losses = row_losses(scores, y, self.target.one_vs_rest)
-        return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings)
+        return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings, members_only)
 
     @cached_property
     def baseline(self) -> Floats:

@@ -8,6 +8,7 @@ from logitd.errors import Notice, listed
 from logitd.model.features import Feature, Inputs
 from logitd.model.model import Model
 from logitd.model.record import Record
+from logitd.model.summary_size import to_list
 
 View = dict[str, Any]
 
@@ -24,30 +25,37 @@ _UNDEFINED_WHEN = {
 
 
 def summary(record: Record) -> View:
+    """A very large model's levels and coefficients are cut short, with a warning."""
     model, report, target = record.model, record.report, record.model.target
-    intercept, *coefficients = per_term(model.theta[:, record.fitted])
+    theta, names = model.theta[:, record.fitted], record.term_names[1:]
+    n_terms, n_levels, notices = to_list(names, len(theta), model.encoding.categorical)
+    intercept, *coefficients = per_term(theta[:, : 1 + n_terms])
     figures = record.evaluation.at(target.threshold)
-    return {
+    view = {
         "created": report.created,
         "target": target.name,
         "classes": target.classes,
         "positive": target.classes[1] if len(target.classes) == 2 else None,
         "threshold": target.threshold,
-        "features": [_feature(feature) for feature in model.encoding.features],
+        "features": [_feature(feature, n_levels) for feature in model.encoding.features],
         "rows": report.rows,
         "intercept": intercept,
-        "coefficients": dict(zip(record.term_names[1:], coefficients, strict=True)),
+        "coefficients": dict(zip(names[:n_terms], coefficients, strict=True)),
         "metrics": {name: v for name, v in figures.items() if not isinstance(v, list) and name != "auc_ci"},
         "evaluated_on": report.evaluated_on,
     } | report.model_dump(
         include={"fit", "params", "cross_validation", "input", "warnings", "file", "software"}
     )
+    view["warnings"] += notices
+    return view
 
 
-def _feature(feature: Feature) -> View:
+def _feature(feature: Feature, n_levels: int | None) -> View:
     view: View = {"name": feature.name, "kind": feature.kind}
     if feature.kind == "categorical":
-        return view | {"levels": feature.levels}
+        levels = feature.levels[:n_levels]
+        count = {"n_levels": len(feature.levels)} if len(levels) < len(feature.levels) else {}
+        return view | {"levels": levels} | count
     return view | feature.model_dump(include={"clip", "knots", "is_date"}, exclude_defaults=True)
 
 
@@ -92,13 +100,21 @@ def stored_metrics(record: Record, threshold: float | None) -> View:
 
 
 def explanations(model: Model, inputs: Inputs, threshold: float | None) -> View:
+    return explanation_head(model, threshold) | explained_rows(model, inputs, threshold)
+
+
+def explanation_head(model: Model, threshold: float | None) -> View:
+    baseline = per_term(model.baseline[:, None])[0]
+    return {"classes": model.target.classes, "threshold": threshold, "baseline": baseline}
+
+
+def explained_rows(model: Model, inputs: Inputs, threshold: float | None) -> View:
+    """Each value is a list with an entry per row."""
     parts, scores = model.contributions(inputs), model.scores(inputs)
     shares, names = model.probabilities(scores), model.encoding.names
+    by_row = (parts[..., 0] if len(scores) == 1 else parts).tolist()
     return {
-        "classes": model.target.classes,
-        "threshold": threshold,
-        "baseline": per_term(model.baseline[:, None])[0],
-        "contributions": [dict(zip(names, per_term(row.T), strict=True)) for row in parts],
+        "contributions": [dict(zip(names, row, strict=True)) for row in by_row],
         "log_odds": per_term(scores),
         "probabilities": shares.T.tolist(),
         "predictions": model.labels(model.decide(shares, threshold)),

@@ -1,7 +1,8 @@
 """Counts of the rows that were predicted, for `/drift` and the counters."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from random import randrange
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -44,10 +45,28 @@ class Served:
                 picked = (_RANDOM.random((n_rows + randrange(_STRIDE)) // _STRIDE) * n_rows).astype(np.intp)
                 values, codes = values.take(picked, 0), codes.take(picked, 1)
                 probabilities = probabilities.take(picked, 1)
-            if values.size + codes.size > _WAITING_CELLS:
+            if values.size + codes.size + probabilities.size > _WAITING_CELLS:
                 self.counted.append((version, _count(version, n_rows, values, codes, probabilities)))
                 return
         self._waiting.append((version, n_rows, values, codes, probabilities))
+
+    @contextmanager
+    def all_or_none(self, version: Version) -> Iterator[Callable[[Inputs, Floats], None]]:
+        """Gives a function like `add`. Its rows count only if the `with` block ends without an error."""
+        apart, n_rows, bins = Served(), 0, None
+        apart._batch_rows[version] = self._batch_rows.get(version, 0)
+
+        def add(inputs: Inputs, probabilities: Floats) -> None:
+            nonlocal n_rows, bins
+            apart.add(version, inputs, probabilities)
+            for _, own in apart.take():
+                n_rows += own.n_rows
+                bins = own.bins if bins is None or own.bins is None else bins + own.bins
+
+        yield add
+        if n_rows >= _BATCH_ROWS:
+            self._batch_rows[version] = self._batch_rows.get(version, 0) + n_rows
+        self.counted.append((version, Counted(n_rows, bins)))
 
     def take(self) -> Iterator[tuple[Version, Counted]]:
         """All since the last call."""

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from io import BytesIO
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -12,6 +13,7 @@ from logitd.python.rows import (
     Label,
     Rows,
     as_json_rows,
+    collector_paused,
     is_frame,
     is_path,
     read_json_lines,
@@ -19,7 +21,9 @@ from logitd.python.rows import (
 )
 from logitd.python.whole_files import replacing
 
+KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # what each route answers with
 _FEW_ROWS = 2000
+_READ_BYTES = 2**22
 
 
 class Predictor(ABC):
@@ -30,11 +34,11 @@ class Predictor(ABC):
 
     def predict(self, rows: Rows, **fields: Any) -> list[Label]:
         """Each row's class."""
-        return self._column("predict", "predictions", rows, fields)
+        return self._column("predict", rows, fields)
 
     def predict_proba(self, rows: Rows, **fields: Any) -> list[list[float]]:
         """Each row's probabilities, in the order of the summary's `classes`."""
-        return self._column("predict_proba", "probabilities", rows, fields)
+        return self._column("predict_proba", rows, fields)
 
     def explain(self, rows: Rows, **fields: Any) -> Answer:
         """How far each feature moves each row's log-odds. Takes rows in memory, not a path."""
@@ -49,10 +53,7 @@ class Predictor(ABC):
 
     def score_as_lists(self, rows: Rows, *, progress: Progress = no_progress, **fields: Any) -> Answer:
         """`predictions` and `probabilities` of a file's rows, in one pass."""
-        with TemporaryFile() as lines:
-            return self.score_into(
-                rows, lines, progress=progress, format="jsonl", **fields
-            ) | read_json_lines(lines)
+        return self._scored(list(KEYS.values()), rows, fields | {"progress": progress})
 
     @abstractmethod
     def score_into(
@@ -66,9 +67,22 @@ class Predictor(ABC):
     @abstractmethod
     def _feature_names(self, fields: dict[str, Any]) -> list[str]: ...
 
-    def _answer_frame(self, frame: Rows, fields: dict[str, Any]) -> Answer:
+    def _answer_frame(self, route: str, frame: Rows, fields: dict[str, Any]) -> Answer:
         """By columns, since making a dict of each row would cost more than all the rest."""
-        return self.score_as_lists(frame, **fields)
+        return self._scored([KEYS[route]], frame, fields)
+
+    def _scored(self, keys: list[str], rows: Rows, fields: dict[str, Any]) -> Answer:
+        """Only these lists are kept, since many classes' probabilities take far more room than the labels."""
+        lists: dict[str, list[Any]] = {key: [] for key in keys}
+        with TemporaryFile() as lines:
+            answer = self.score_into(rows, lines, format="jsonl", **fields)
+            lines.seek(0)
+            with collector_paused():
+                while text := lines.read(_READ_BYTES) + lines.readline():
+                    some = read_json_lines(BytesIO(text))
+                    for key in keys:
+                        lists[key] += some[key]
+        return answer | lists
 
     def _named(self, rows: Rows, fields: dict[str, Any]) -> Rows:
         """pandas calls the columns of a headerless file 0, 1..., and a model of that file x1, x2..."""
@@ -79,14 +93,14 @@ class Predictor(ABC):
             return rows
         return rows.rename(columns=lambda label: f"x{label + 1}")
 
-    def _column(self, route: str, key: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
+    def _column(self, route: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
         if is_path(rows):
-            answer = self.score_as_lists(rows, **fields)
+            answer = self._scored([KEYS[route]], rows, fields)
         elif is_frame(rows) and len(rows) > _FEW_ROWS:
-            answer = self._answer_frame(self._named(rows, fields), fields)
+            answer = self._answer_frame(route, self._named(rows, fields), fields)
         elif json_rows := as_json_rows(self._named(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:
             return []
         warn(answer["warnings"], rows)
-        return list(answer[key])
+        return list(answer[KEYS[route]])

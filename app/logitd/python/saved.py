@@ -9,10 +9,11 @@ from logitd.model import npz, views
 from logitd.model.coefficients import coefficients
 from logitd.model.features import Inputs
 from logitd.model.fields import ModelFields, ModelFileFields
+from logitd.model.model import in_blocks
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.progress import Progress, no_progress
-from logitd.python.predictor import Predictor
+from logitd.python.predictor import KEYS, Predictor
 from logitd.python.rows import Answer, FilePath, Label, Rows, as_columns, as_file, as_form, collector_paused
 from logitd.scoring.fields import ScoreFields
 from logitd.settings import Settings
@@ -49,11 +50,15 @@ class SavedModel(Predictor):
         if rows is None:
             threshold = ModelFields.parse(_form(fields)).threshold
             return {"model": self.reference} | views.stored_metrics(self._record, threshold)
-        from logitd.training.evaluation import evaluate_file
+        from logitd.scoring.measuring import evaluate_file
 
-        with as_file(self._named(rows, fields)) as (path, dialect):
+        with (
+            as_file(self._named(rows, fields)) as (path, dialect),
+            TemporaryDirectory(prefix="logitd-") as scratch,
+        ):
             parsed = ModelFileFields.parse(_form(dialect | fields))
-            return {"model": self.reference} | evaluate_file(self._record, path, parsed, Settings().limits)
+            view = evaluate_file(self._record, path, Path(scratch), parsed, Settings().limits)
+        return {"model": self.reference} | view
 
     def score_into(
         self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
@@ -77,9 +82,9 @@ class SavedModel(Predictor):
         return self._view(route, self._record.json_rows.read(rows), fields)
 
     @collector_paused()
-    def _answer_frame(self, frame: Rows, fields: dict[str, Any]) -> Answer:
+    def _answer_frame(self, route: str, frame: Rows, fields: dict[str, Any]) -> Answer:
         inputs = self._record.json_rows.read_columns(as_columns(frame), list(map(str, frame.columns)))
-        return self._view("predict", inputs, fields)
+        return self._view(route, inputs, fields)
 
     def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Answer:
         model = self._record.model
@@ -87,11 +92,13 @@ class SavedModel(Predictor):
         if route == "explain":
             view = views.explanations(model, inputs, threshold)
         else:
-            shares = model.probabilities(model.scores(inputs))
-            view = {
-                "predictions": model.labels(model.decide(shares, threshold)),
-                "probabilities": shares.T.tolist(),
-            }
+            entries: list[Any] = []
+            for _, block in in_blocks(inputs, model.block_rows):
+                shares = model.probabilities(model.scores(block))
+                entries += (
+                    model.labels(model.decide(shares, threshold)) if route == "predict" else shares.T.tolist()
+                )
+            view = {KEYS[route]: entries}
         return {"model": self.reference, **view, "warnings": inputs.notices}
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from logitd.core.arrays import Ints
 from logitd.errors import InvalidInput, Notice, quoted
 from logitd.model.features import Inputs, gap_notice, unseen_notice
 from logitd.model.model import Model
@@ -14,16 +15,17 @@ class Caveats:
     def __init__(self, model: Model) -> None:
         self.n_rows = 0
         self._encoding = model.encoding
-        self._of_reader: dict[str, Notice] = {}
+        self._of_reader: dict[str, list[Notice]] = {}
         self._gaps = np.zeros(len(model.encoding.numeric), np.int64)
         self._unseen = [0] * len(model.encoding.categorical)
         self._examples: list[list[object]] = [[] for _ in model.encoding.categorical]
         self._day_first: dict[str, bool] = {}
 
-    def add(self, table: Table, inputs: Inputs) -> None:
-        self.n_rows += table.n_rows
+    def add(self, table: Table, rows: Ints, inputs: Inputs) -> None:
+        """`inputs` were read from these `rows` of the table."""
+        self.n_rows += len(rows)
         for notice in table.notices:
-            self._of_reader.setdefault(notice["code"], notice)
+            self._of_reader.setdefault(notice["code"], []).append(notice)
         self._require_one_date_order(table)
         if not inputs.notices:
             return
@@ -33,14 +35,14 @@ class Caveats:
             self._unseen[slot] += int(is_unseen.sum())
             if is_unseen.any() and len(examples) < _EXAMPLES:
                 levels = table.levels(feature.name)
-                found = [levels.labels[code] for code in np.unique(levels.codes[is_unseen])[:_EXAMPLES]]
+                found = [levels.labels[code] for code in np.unique(levels.codes[rows[is_unseen]])[:_EXAMPLES]]
                 self._examples[slot] = list(dict.fromkeys([*examples, *found]))[:_EXAMPLES]
 
     def notices(self) -> list[Notice]:
         gaps = zip(self._encoding.numeric, self._gaps.tolist(), strict=True)
         unseen = zip(self._encoding.categorical, self._examples, self._unseen, strict=True)
         return [
-            *self._of_reader.values(),
+            *map(_first_of, self._of_reader.values()),
             *(gap_notice(feature, count) for feature, count in gaps if count and not feature.has_gaps),
             *(unseen_notice(feature, examples, count) for feature, examples, count in unseen if count),
         ]
@@ -55,3 +57,11 @@ class Caveats:
                     f"From {table.where(0)} on, column {quoted(feature.name)} reads with day and month in "
                     "another order than before. Write dates as 2024-01-31.",
                 )
+
+
+def _first_of(notices: list[Notice]) -> Notice:
+    """The reader counts within a piece, so its first notice may not tell of all the cases."""
+    first = notices[0]
+    if all(notice == first for notice in notices):
+        return first
+    return {"code": first["code"], "message": f"{first['message']} There are more further on."}

@@ -9,7 +9,7 @@ from logitd.core.arrays import Floats
 from logitd.errors import Notice
 from logitd.limits import Limits
 from logitd.model.features import Inputs
-from logitd.model.model import Model
+from logitd.model.model import Model, in_blocks
 from logitd.progress import Progress, no_progress
 from logitd.scoring.caveats import Caveats
 from logitd.scoring.fields import ScoreFields
@@ -42,7 +42,8 @@ def score_file(
     for grid, table, inputs in read_pieces(
         model, source, scratch, fields, limits, caveats, progress, piece_bytes
     ):
-        probabilities = model.probabilities(model.scores(inputs))
-        on_scored(inputs, probabilities)
-        output.write(grid, table, model.decide(probabilities, threshold), probabilities)
+        for rows, block in in_blocks(inputs, model.block_rows):
+            probabilities = model.probabilities(model.scores(block))
+            on_scored(block, probabilities)
+            output.write(grid, table, rows, model.decide(probabilities, threshold), probabilities)
     return Scored(caveats.n_rows, output.n_escaped, caveats.notices())

@@ -35,9 +35,9 @@ class CsvOutput:
             self._had_bom = file.read(3) == codecs.BOM_UTF8
         self._write: Callable[[pl.DataFrame], object] | None = None
 
-    def write(self, grid: Grid, table: Table, decisions: Ints, probabilities: Floats) -> None:
+    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
         write = self._write = self._write or self._start(grid, table)
-        frame = grid.frame
+        frame = grid.frame[rows]
         if grid.format == "xlsx":  # which stores 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
         numeric = set() if grid.may_have_wrapped_text else self._numeric
@@ -81,7 +81,7 @@ class JsonLinesOutput:
         starts = [b'{"prediction":%b,"probabilities":[' % orjson.dumps(own) for own in model.target.classes]
         self._starts = np.array(starts, object)
 
-    def write(self, grid: Grid, table: Table, decisions: Ints, probabilities: Floats) -> None:
+    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
         """The numbers are written in one call and then cut into rows, which takes a third of the time."""
         matrix = orjson.dumps(np.ascontiguousarray(probabilities.T), option=orjson.OPT_SERIALIZE_NUMPY)
         lines = map(add, self._starts[decisions].tolist(), matrix[2:-2].split(b"],["))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from logitd.core.arrays import Ints
 from logitd.limits import Limits
 from logitd.model.features import Inputs
 from logitd.model.fields import FileFields
@@ -13,12 +14,26 @@ from logitd.model.table_rows import read_inputs
 from logitd.progress import Progress, no_progress
 from logitd.scoring.caveats import Caveats
 from logitd.table.grid import Grid
-from logitd.table.pieces import plan_pieces, read_as_written
+from logitd.table.pieces import Piece, plan_pieces, read_as_written
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 from logitd.training.evaluation import options_for_model
 
 PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
+
+
+def pieces_for_model(
+    model: Model, source: Path, scratch: Path, fields: FileFields, limits: Limits, piece_bytes: int
+) -> list[Piece]:
+    options = options_for_model(model.column_names, model.spelling, fields)
+    return plan_pieces(source, scratch, options, limits, piece_bytes)
+
+
+def inputs_of_piece(model: Model, table: Table, rows: Ints, caveats: Caveats) -> Inputs:
+    """These rows of a piece, which are also added to `caveats`."""
+    inputs = read_inputs(table, rows, model.encoding, model.spelling)
+    caveats.add(table, rows, inputs)
+    return inputs
 
 
 def read_pieces(
@@ -33,17 +48,14 @@ def read_pieces(
 ) -> Iterator[tuple[Grid, Table, Inputs]]:
     """Every row, in order. Each piece is added to `caveats` before it is given out."""
     numeric = [feature.name for feature in model.encoding.numeric]
-    options = options_for_model(model.column_names, model.spelling, fields)
-    pieces = plan_pieces(source, scratch, options, limits, piece_bytes)
+    pieces = pieces_for_model(model, source, scratch, fields, limits, piece_bytes)
     for index, piece in enumerate(pieces):
         progress("scoring", index / len(pieces))
         grid = read_as_written(piece)
         if grid.frame.is_empty():
             continue
         has_totals = piece.is_last and grid.ends_in_totals()
-        table = Table(grid.without_totals_label(numeric) if has_totals else grid, options)
-        inputs = read_inputs(table, np.arange(table.n_rows), model.encoding, model.spelling)
-        caveats.add(table, inputs)
-        yield grid, table, inputs
+        table = Table(grid.without_totals_label(numeric) if has_totals else grid, piece.options)
+        yield grid, table, inputs_of_piece(model, table, np.arange(table.n_rows), caveats)
     if not caveats.n_rows:
         raise no_rows()

@@ -1,21 +1,37 @@
-"""Measuring an existing model on a labelled file."""
+"""Measuring an existing model on labelled rows."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from logitd.core.metrics import Evaluation, evaluate
+from logitd.core.arrays import Floats, Ints
+from logitd.core.metrics import Evaluation, Tally, add_tallies, count_negatives, evaluate
+from logitd.core.ranking import Rounding
 from logitd.errors import Notice, quoted
 from logitd.limits import Limits
-from logitd.model import views
-from logitd.model.features import Spelling
-from logitd.model.fields import FileFields, ModelFileFields
-from logitd.model.model import Model, Target
-from logitd.model.record import Record
+from logitd.model.features import Inputs, Spelling
+from logitd.model.fields import FileFields
+from logitd.model.model import Model, Target, in_blocks
 from logitd.model.table_rows import read_inputs
 from logitd.table.cells import name_key
 from logitd.table.options import ReadOptions
 from logitd.table.reader import read_table
 from logitd.table.table import Table
 from logitd.training.labels import Labelled, match_labels
+
+_KEPT_SCORES = 2**20  # rows times classes; past this, ranking takes two passes and keeps one score a row
+
+
+class Examples(NamedTuple):
+    """Rows as a model's inputs, with their classes and weights."""
+
+    inputs: Inputs
+    y: Ints
+    weight: Floats | None
+
+
+# Gives all the rows to a function, at once or shard by shard, and returns the sum of its results.
+Pass = Callable[[Callable[[Iterable[Examples]], tuple[Any, ...]]], tuple[Any, ...]]
 
 
 def options_for_model(names: list[str], spelling: Spelling, fields: FileFields) -> ReadOptions:
@@ -40,7 +56,38 @@ def measure(
 ) -> Evaluation:
     inputs = read_inputs(table, rows.rows, model.encoding, model.spelling)
     notices += inputs.notices
-    return evaluate(model.tally(inputs, rows.y, rows.weight, threshold), threshold)
+    examples = [Examples(inputs, rows.y, rows.weight)]
+    return measure_in_passes(model, lambda work: work(examples), len(rows.y), threshold)
+
+
+def measure_in_passes(
+    model: Model, over_rows: Pass, n_rows: int, threshold: float | None, roundings: Sequence[Rounding] = ()
+) -> Evaluation:
+    """Memory grows with the rows, but not with rows times classes."""
+    n_classes = len(model.target.classes)
+    two_passes = n_classes > 2 and n_rows * n_classes > _KEPT_SCORES
+
+    def tally(examples: Iterable[Examples]) -> Tally:
+        return add_tallies(
+            model.tally(*block, threshold, roundings, members_only=two_passes)
+            for block in _blocks(examples, model.block_rows)
+        )
+
+    tallied = over_rows(tally)
+    members = tallied[2:]
+
+    def negatives(examples: Iterable[Examples]) -> tuple[Floats, ...]:
+        blocks = _blocks(examples, model.block_rows)
+        scored = ((model.probabilities(model.scores(inputs)), y, weight) for inputs, y, weight in blocks)
+        return count_negatives(members, scored, roundings)
+
+    return evaluate(tallied, threshold, bool(roundings), over_rows(negatives) if two_passes else ())
+
+
+def _blocks(examples: Iterable[Examples], n_rows: int) -> Iterator[Examples]:
+    for inputs, y, weight in examples:
+        for rows, block in in_blocks(inputs, n_rows):
+            yield Examples(block, y[rows], None if weight is None else weight[rows])
 
 
 def labelled_rows(
@@ -48,19 +95,14 @@ def labelled_rows(
 ) -> Labelled:
     """Weighted as in training if the file has the weight column."""
     notices += table.notices
-    if weight_column and name_key(weight_column) not in map(name_key, table.names):
-        message = f"The file has no weight column {quoted(weight_column)}, so each row counts once."
-        notices.append({"code": "no_weights", "message": message})
-        weight_column = None
+    weight_column = weights_in(table, weight_column, notices)
     return match_labels(table, model_target, spelling, weight_column, notices)
 
 
-def evaluate_file(record: Record, path: Path, fields: ModelFileFields, limits: Limits) -> views.View:
-    model, notices = record.model, list[Notice]()
-    threshold = model.threshold(fields.threshold)
-    table = read_for_model(path, model.column_names, model.spelling, fields, limits)
-    rows = labelled_rows(table, model.target, model.spelling, record.report.params["weight_column"], notices)
-    evaluation = measure(model, table, rows, threshold, notices)
-    return {"evaluated_on": "upload", "rows": len(rows.y)} | views.metrics(
-        model, evaluation, threshold, notices
-    )
+def weights_in(table: Table, weight_column: str | None, notices: list[Notice]) -> str | None:
+    """`weight_column`, if the table has it."""
+    if weight_column and name_key(weight_column) not in map(name_key, table.names):
+        message = f"The file has no weight column {quoted(weight_column)}, so each row counts once."
+        notices.append({"code": "no_weights", "message": message})
+        return None
+    return weight_column

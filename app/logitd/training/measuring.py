@@ -1,12 +1,15 @@
 """Measuring a new model on its own test rows."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from logitd.core.arrays import Ints
-from logitd.core.metrics import EXACT_SCORES, Evaluation, evaluate
+from logitd.core.metrics import EXACT_SCORES, Evaluation
 from logitd.core.ranking import Rounding
+from logitd.core.rows import Sums
 from logitd.errors import Notice
 from logitd.model.model import Model
+from logitd.training.evaluation import Examples, measure_in_passes
 from logitd.training.prepared import Part, Prepared, inputs_of
 
 
@@ -26,10 +29,12 @@ def measure_on_split(model: Model, data: Prepared) -> Measured:
         shares = model.probabilities(model.scores(inputs_of(data.sample)))
         roundings = [Rounding.like(own, threshold or 0.0) for own in shares]
 
-    def tally(part: Part) -> tuple[Any, ...]:
+    def examples(part: Part) -> list[Examples]:
         block = part.test if on_test else part.train
-        return model.tally(inputs_of(block), block.y, block.weight, threshold, roundings)
+        return [Examples(inputs_of(block), block.y, block.weight)]
 
-    return Measured(
-        evaluate(data.parts.sum(tally), threshold, bool(roundings)), counts, on_test, data.test_notices
-    )
+    def over_parts(work: Callable[[Iterable[Examples]], Sums]) -> Sums:
+        return data.parts.sum(lambda part: work(examples(part)))
+
+    evaluation = measure_in_passes(model, over_parts, int(counts.sum()), threshold, roundings)
+    return Measured(evaluation, counts, on_test, data.test_notices)

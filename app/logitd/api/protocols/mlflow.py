@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 from fastapi import Response
 
+from logitd.api.answer_size import probability_bytes
 from logitd.api.json_body import json_response, parse_json
-from logitd.core.arrays import Floats
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.model.features import Inputs
 from logitd.model.fields import FileFields, ModelFields, field
+from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.store.store import Version
 
+VERSION = "3.19.0"  # the release of MLflow whose protocol this is; clients choose their payloads by it
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
 
@@ -22,6 +23,14 @@ class Params(ModelFields):
     predict_method: Literal["predict", "predict_proba"] = field(
         "predict", "`predict` for labels, or `predict_proba` for each class's probability."
     )
+
+    @property
+    def wants_probabilities(self) -> bool:
+        return self.predict_method == "predict_proba"
+
+    def row_bytes(self, model: Model) -> int:
+        """What a row adds to the answer."""
+        return probability_bytes(model) if self.wants_probabilities else model.label_bytes
 
 
 class FileParams(FileFields, Params):
@@ -56,13 +65,8 @@ def parse(body: bytes, query: Mapping[str, str]) -> Payload:
     return Payload(forms[0], content, Params.parse({**query, **known}), request | given)
 
 
-def answer(version: Version, params: Params, probabilities: Floats, notices: list[Notice]) -> Response:
-    model = version.record.model
-    body: dict[str, Any] = {
-        "predictions": np.ascontiguousarray(probabilities.T)
-        if params.predict_method == "predict_proba"
-        else model.labels(model.decide(probabilities, model.threshold(params.threshold)))
-    }
+def answer(version: Version, predictions: Any, notices: list[Notice]) -> Response:
+    body = {"predictions": predictions}
     if notices:
         body["warnings"] = notices
     return json_response(body, headers={"Logitd-Model": version.reference})
@@ -75,8 +79,10 @@ def _read(form: str, content: Any, record: Record) -> Inputs:
         if not all(isinstance(column, list) for column in content.values()) or _is_ragged(content.values()):
             raise _bad_payload(f"The columns of {form} must be lists of one length")
         return record.json_rows.read_columns(list(content.values()), list(content))
+    if content == []:
+        return record.json_rows.no_rows()
     if not isinstance(content, list | dict) or not content:
-        raise _bad_payload(f"{form} must be a list of one or more rows, or an object of columns")
+        raise _bad_payload(f"{form} must be a list of rows, or an object of columns")
     if isinstance(content, list) and len(record.model.encoding.features) == 1:
         content = [row if isinstance(row, list | dict) else [row] for row in content]
     return record.json_rows.read_frame(content)
@@ -86,8 +92,10 @@ def _read_split(split: Any, record: Record) -> Inputs:
     if not isinstance(split, dict) or "data" not in split or split.keys() - {"data", "columns", "index"}:
         raise _bad_payload("dataframe_split must be an object with data, and optionally columns and index")
     rows, names = split["data"], split.get("columns")
-    if not isinstance(rows, list) or not rows or not all(isinstance(row, list) for row in rows):
-        raise _bad_payload("dataframe_split.data must be a list of one or more rows, each a list")
+    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+        raise _bad_payload("dataframe_split.data must be a list of rows, each a list")
+    if not rows:
+        return record.json_rows.no_rows()
     # pandas numbers the columns of a frame that has no names.
     if names is None or (names == list(range(len(rows[0]))) and not _has_numbered_features(record)):
         return record.json_rows.read_frame(rows)

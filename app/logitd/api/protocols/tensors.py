@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt
 from pydantic_core import from_json
 
 from logitd.errors import InvalidInput, quoted
@@ -35,7 +35,7 @@ _DEFAULTS = TensorParameters()
 
 class Tensor(BaseModel):
     name: str
-    shape: list[PositiveInt] = Field(max_length=2)
+    shape: list[NonNegativeInt] = Field(max_length=2)
     datatype: Datatype
     parameters: TensorParameters | None = None
     data: Any = Field(None, description="Row by row, flat or nested. `null` and NaN are missing values.")

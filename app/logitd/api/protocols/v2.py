@@ -9,6 +9,7 @@ import orjson
 from fastapi import Response
 from pydantic import BaseModel, Field, ValidationError
 
+from logitd.api.answer_size import probability_bytes
 from logitd.api.json_arrays import parse_with_arrays
 from logitd.api.json_body import json_response, require_shallow
 from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
@@ -19,12 +20,17 @@ from logitd.model.exports.labels import class_array
 from logitd.model.features import Inputs
 from logitd.model.json_rows import Column
 from logitd.model.model import Model
+from logitd.model.summary_size import NUMBER_BYTES
 from logitd.store.store import Version
 from logitd.table.cells import name_key
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
 _LABEL_DATATYPES = {"i": "INT64", "f": "FP64", "O": "BYTES"}
+_BINARY_BYTES = 8  # of an FP64 or an INT64
+
+# The outputs by name, and whether each is wanted as binary.
+Requested = dict[Literal["predict", "predict_proba"], bool]
 
 
 class OutputParameters(BaseModel):
@@ -94,19 +100,17 @@ async def infer(serving: Serving, body: bytes, reference: str, json_length: byte
     inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
     if inputs.notices:  # only what is ignored can be nested
         require_shallow([tensor.data for tensor in request.inputs], serving.settings.max_json_depth)
-    probabilities = serving.probabilities(version, inputs)
+    requested = {own.name: _is_binary(own, parameters) for own in request.outputs or _ALL_OUTPUTS}
+    serving.admit(model, len(inputs.values), _row_bytes(model, requested))
+    results = _predict(serving, version, inputs, threshold, requested)
 
     outputs, binary = [], []
-    for wanted in request.outputs or _ALL_OUTPUTS:
-        if wanted.name == "predict":
-            output = _labels(model, model.decide(probabilities, threshold))
-        else:
-            output = {"datatype": "FP64", "shape": probabilities.T.shape, "data": probabilities.T.ravel()}
-        as_binary = wanted.parameters.binary_data if wanted.parameters else None
-        if parameters.binary_data_output if as_binary is None else as_binary:
+    for name, is_binary in requested.items():
+        output = results[name]
+        if is_binary:
             binary.append(pack(output.pop("data")))
             output.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
-        outputs.append({"name": wanted.name} | output)
+        outputs.append({"name": name} | output)
 
     answer: dict[str, Any] = {
         "model_name": version.name,
@@ -121,6 +125,34 @@ async def infer(serving: Serving, body: bytes, reference: str, json_length: byte
         return response
     headers = {JSON_LENGTH: str(len(response.body))}
     return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
+
+
+def _is_binary(output: RequestedOutput, parameters: Parameters) -> bool:
+    own = output.parameters.binary_data if output.parameters else None
+    return parameters.binary_data_output if own is None else own
+
+
+def _row_bytes(model: Model, requested: Requested) -> int:
+    size = 0
+    if "predict" in requested:
+        size += max(model.label_bytes, _BINARY_BYTES) if requested["predict"] else model.label_bytes
+    if "predict_proba" in requested:
+        size += probability_bytes(model, _BINARY_BYTES if requested["predict_proba"] else NUMBER_BYTES)
+    return size
+
+
+def _predict(
+    serving: Serving, version: Version, inputs: Inputs, threshold: float | None, requested: Requested
+) -> dict[str, dict[str, Any]]:
+    """The requested outputs, by name. All rows' probabilities are held only if they are among them."""
+    model = version.record.model
+    if "predict_proba" not in requested:
+        return {"predict": _labels(model, serving.decisions(version, inputs, threshold))}
+    by_row = serving.probabilities(version, inputs)
+    results = {"predict_proba": {"datatype": "FP64", "shape": by_row.shape, "data": by_row.ravel()}}
+    if "predict" in requested:
+        results["predict"] = _labels(model, model.decide(by_row.T, threshold))
+    return results
 
 
 def _json_end(body: bytes, header: bytes | None) -> int:
@@ -155,6 +187,8 @@ def _read_inputs(version: Version, tensors: list[Tensor], binary: BinaryPart) ->
             f"The last {len(binary.rest):,} bytes belong to no input. Correct each binary_data_size.",
         )
     reader, model = version.record.json_rows, version.record.model
+    if len(tensors) == 1 and tensors[0].shape == [0]:  # an empty list has no width to check
+        return reader.no_rows()
     if len(tensors) == 1 and (width := _matrix_width(tensors[0], model)):
         if isinstance(cells[0], list) and len(cells[0]) == width:
             with suppress(InvalidInput):  # the quick way for one row; only the other takes NaN as null

@@ -33,24 +33,32 @@ async def ping() -> Response:
     return PlainTextResponse("\n")
 
 
+@router.get("/version", response_class=PlainTextResponse)
+async def protocol_version() -> Response:
+    """The release of MLflow whose protocol is spoken. logitd's own version is at /v2."""
+    return PlainTextResponse(mlflow.VERSION)
+
+
 async def _answer_json(serving: Serving, body: bytes, query: dict[str, str]) -> Response:
     payload = mlflow.parse(body, query)
     version = await serving.version(payload.params.model)
-    version.record.model.threshold(payload.params.threshold)  # refused before any row is counted
-    inputs = payload.inputs(version.record)
+    model, params = version.record.model, payload.params
+    threshold, inputs = model.threshold(params.threshold), payload.inputs(version.record)
     if inputs.notices:  # only what is ignored can be nested
         require_shallow([payload.content, *payload.ignored.values()], serving.settings.max_json_depth)
-    return mlflow.answer(version, payload.params, serving.probabilities(version, inputs), inputs.notices)
+    serving.admit(model, len(inputs.values), params.row_bytes(model))
+    if params.wants_probabilities:
+        return mlflow.answer(version, serving.probabilities(version, inputs), inputs.notices)
+    return mlflow.answer(version, model.labels(serving.decisions(version, inputs, threshold)), inputs.notices)
 
 
 async def _answer_file(request: Request, body: bytes) -> Response:
     service, params = service_of(request), mlflow.FileParams.parse(request.query_params)
     version = await service.version(params.model)
-    version.record.model.threshold(params.threshold)  # as above
 
     def work() -> Response:
-        from logitd.api.protocols.mlflow_files import score  # loads polars
+        from logitd.api.protocols.mlflow_files import answer_file  # loads polars
 
-        return mlflow.answer(version, params, *score(service, version, body, params))
+        return answer_file(service, version, body, params)
 
     return await service.on_file(work)

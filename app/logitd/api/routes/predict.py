@@ -1,26 +1,29 @@
 """Predictions for JSON rows."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 
 from logitd.api import schemas
+from logitd.api.answer_size import explanation_bytes, probability_bytes
 from logitd.api.json_arrays import parse_with_arrays
-from logitd.api.json_body import json_response, require_shallow
+from logitd.api.json_body import JsonList, json_response, require_shallow
 from logitd.api.service import Service, service_of
 from logitd.api.serving import Serving
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model import views
 from logitd.model.features import Inputs
 from logitd.model.fields import ModelFields
+from logitd.model.model import in_blocks
 from logitd.model.names import DEFAULT
 from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])
 
 _KEYS = {"features", "model", "threshold"}
+_EXPLAINED_BYTES = 2**21  # so much of an explanation is held as Python objects at once
 
 Answerer = Callable[[Serving, Version, Inputs, float | None], views.View]
 
@@ -42,7 +45,7 @@ async def predict_proba(request: Request) -> Response:
 @router.post("/explain", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Explanations))
 async def explain(request: Request) -> Response:
     """How far each feature moves each row's log-odds from those of the average training row."""
-    return await _service(request).answer(request, _answer, _explanations, effort=8)
+    return await _service(request).answer(request, _answer, _explanations)
 
 
 def _service(request: Request) -> Service:
@@ -55,17 +58,27 @@ def _service(request: Request) -> Service:
 
 def _classes(serving: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     model = version.record.model
-    decisions = model.decide(serving.probabilities(version, inputs), threshold)
-    return {"threshold": threshold, "predictions": model.labels(decisions)}
+    serving.admit(model, len(inputs.values), model.label_bytes)
+    return {
+        "threshold": threshold,
+        "predictions": model.labels(serving.decisions(version, inputs, threshold)),
+    }
 
 
 def _probabilities(serving: Serving, version: Version, inputs: Inputs, _: float | None) -> views.View:
-    by_row = np.ascontiguousarray(serving.probabilities(version, inputs).T)
-    return {"classes": version.record.model.target.classes, "probabilities": by_row}
+    model = version.record.model
+    serving.admit(model, len(inputs.values), probability_bytes(model))
+    return {"classes": model.target.classes, "probabilities": serving.probabilities(version, inputs)}
 
 
-def _explanations(_: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
-    return views.explanations(version.record.model, inputs, threshold)
+def _explanations(serving: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
+    model = version.record.model
+    row_bytes, lists = explanation_bytes(model), defaultdict[str, JsonList](JsonList)
+    serving.admit(model, len(inputs.values), row_bytes)
+    for _, block in in_blocks(inputs, max(_EXPLAINED_BYTES // row_bytes, 1)):
+        for key, entries in views.explained_rows(model, block, threshold).items():
+            lists[key].extend(entries)
+    return views.explanation_head(model, threshold) | {key: own.finish() for key, own in lists.items()}
 
 
 async def _answer(serving: Serving, body: bytes, answerer: Answerer) -> Response:

@@ -59,9 +59,9 @@ async def metrics_on_file(request: Request) -> Response:
         version = await service.version(fields.model)
 
         def work() -> Response:
-            from logitd.training.evaluation import evaluate_file  # loads polars
+            from logitd.scoring.measuring import evaluate_file  # loads polars
 
-            view = evaluate_file(version.record, form.file, fields, service.settings.limits)
+            view = evaluate_file(version.record, form.file, form.folder, fields, service.settings.limits)
             return json_response({"model": version.reference} | view)
 
         return await service.on_file(work)

@@ -1,15 +1,17 @@
 """Scoring a file."""
 
+import asyncio
 import json
-import pickle
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from logitd.api import schemas
 from logitd.api.service import Service, service_of
@@ -50,17 +52,30 @@ async def score(request: Request) -> Response:
     async with read_form(request, *_FILES) as form:
         fields = ScoreFields.parse(form.fields)
         version = await service.version(fields.model)
-        return await service.on_file(lambda: _score(service, version, form, fields))
+        # The body has been read, so the next message can only say that the client has gone.
+        hang_up = asyncio.ensure_future(request.receive())
+        try:
+            return await service.on_file(lambda: _score(service, version, form, fields, hang_up.done))
+        finally:
+            hang_up.cancel()
 
 
-def _score(service: Service, version: Version, form: Form, fields: ScoreFields) -> Response:
+def _score(
+    service: Service, version: Version, form: Form, fields: ScoreFields, is_abandoned: Callable[[], bool]
+) -> Response:
     """The answer waits in a nameless file until its last row is known to be good."""
     from logitd.scoring.file import score_file  # loads polars
 
     model, limits = version.record.model, service.settings.limits
-    with ExitStack() as until_done, _served_if_all_is_well(service, version) as keep:
+    with ExitStack() as until_done, service.served.all_or_none(version) as count:
+
+        def on_scored(inputs: Inputs, probabilities: Floats) -> None:
+            if is_abandoned():
+                raise ClientDisconnect
+            count(inputs, probabilities)
+
         answer = until_done.enter_context(TemporaryFile())
-        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=keep)
+        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=on_scored)
         answer.flush()
         until_done.pop_all()
     values = (version.reference, scored.rows, scored.escaped_cells, _as_header(scored.warnings))
@@ -68,24 +83,22 @@ def _score(service: Service, version: Version, form: Form, fields: ScoreFields) 
         "Content-Length": str(answer.seek(0, 2)),
         "Content-Disposition": f'attachment; filename="scored.{fields.format}"',
     }
-    return StreamingResponse(_sent(answer), headers=headers, media_type=_MEDIA_TYPES[fields.format])
+    return _FileAnswer(answer, headers, _MEDIA_TYPES[fields.format])
 
 
-@contextmanager
-def _served_if_all_is_well(service: Service, version: Version) -> Iterator[Callable[[Inputs, Floats], None]]:
-    """Rows count as served, in drift and the counters, only once the whole file has passed."""
-    with TemporaryFile() as kept:
-        yield lambda *piece: pickle.dump(piece, kept, protocol=5)
-        end = kept.tell()
-        kept.seek(0)
-        while kept.tell() < end:
-            service.served.add(version, *pickle.load(kept))
+class _FileAnswer(StreamingResponse):
+    """Closes its file however the sending ends. A generator that is given up would keep it open."""
 
+    def __init__(self, file: IO[bytes], headers: dict[str, str], media_type: str) -> None:
+        file.seek(0)
+        super().__init__(iter(partial(file.read, 2**20), b""), headers=headers, media_type=media_type)
+        self._file = file
 
-def _sent(answer: IO[bytes]) -> Iterator[bytes]:
-    with answer:
-        answer.seek(0)
-        yield from iter(partial(answer.read, 2**20), b"")
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await asyncio.to_thread(self._file.close)  # freeing a large file takes a while
 
 
 def _as_header(warnings: list[Notice]) -> str:

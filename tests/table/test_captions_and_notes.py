@@ -27,6 +27,7 @@ def as_workbook(text):
     [
         "points,years,,0/1",
         "cm,cm,,",
+        "-,-,,",
         ",[a],-,-",
         "Punkte,Jahre,,",
         "<dbl>,<int>,<chr>,<fct>",
@@ -107,6 +108,7 @@ def test_decimal_commas_are_not_row_names(read):
         ("\nSum lent under scheme A: 481200\nSum lent under scheme B: 0\n", 2),
         ("Source: a survey, 2024", 1),
         ("\n\nConfidential\n\nAll rights are reserved, by us.\n\n", 2),
+        ("```\n", 1),
         (",,,\nMade by the office,,,\n", 1),
         ("\nRows exported:,150,,\n", 1),
     ],

@@ -80,6 +80,10 @@ def test_json_lines_keep_the_order_of_many_keys_in_every_piece(cells):
     assert found == [[*row.values(), ""] for row in rows] + [[""] * 40 + [1]]
 
 
+def test_a_key_that_the_first_row_lacks_keeps_its_place(read):
+    assert read('{"a": 1, "y": 0}\n{"a": 1, "b": 2, "y": 1}').names == ["a", "b", "y"]
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [

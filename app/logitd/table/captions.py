@@ -50,6 +50,8 @@ def _evidence(
     """Each column's evidence that the row is a caption, summed. 0 if any column could have its cell."""
     if len(row) > len(header) or any(map(is_value, row)):
         return 0
+    if set(row) == {"-", ""} and not any("-" in other for other in below):  # units, where no column has one
+        return 2
     evidence, words_over_numbers, n_new_levels = 0, set(), 0
     for position, key in enumerate(map(name_key, row)):
         if is_missing_word(key, options.missing) or key == "-":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from logitd.errors import Notice
@@ -64,8 +64,7 @@ def find_body(text: Utf8, options: ReadOptions, limits: Limits) -> Body:
     quoting, shape = options.quoting, None
     if quoting is None:
         quoting, shape = "double", RowShape(typical, delimiter)
-        is_plain = '"' not in sample and "\\" not in sample
-        if has_cr_ends or not (is_plain or is_doubled(Scan.of_lines(sample.encode()), shape)):
+        if has_cr_ends or not _starts_doubled(lines, shape):
             if has_cr_ends or not is_doubled(file, shape):
                 quoting, own = find_quoting(file, shape)
                 notices = notices + own
@@ -100,6 +99,14 @@ def confirmed(
     if quoting == "double":
         return body
     return find_body(text._replace(notices=text.notices + notices), replace(options, quoting=quoting), limits)
+
+
+def _starts_doubled(lines: list[str], shape: RowShape) -> bool:
+    """Whether the first lines leave no doubt. The very last of them may be cut off within a cell."""
+    n_quotes = list(accumulate(line.count('"') for line in lines))
+    late = range(len(lines), len(lines) * 3 // 4, -1)
+    text = "".join(lines[: next((n for n in late if n_quotes[n - 1] % 2 == 0), None)])
+    return ('"' not in text and "\\" not in text) or is_doubled(Scan.of_lines(text.encode()), shape)
 
 
 def _first_lines(all_lines: Iterable[str]) -> list[str]:

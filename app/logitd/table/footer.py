@@ -13,6 +13,7 @@ ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # from psql and sqlcmd
 
 MOST_FOOTER_ROWS = 50
 _NOTE_START = re.compile(r"[*†©]|# |// |[^\W\d][^:]{0,60}[:：](?:\s|$)")
+_CLOSING_RULE = re.compile(r"[-=+_*`]{3,}")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _FEWEST_WORDS_IN_A_SENTENCE = 4
 
@@ -46,6 +47,8 @@ def find_notes(rows_from_end: Iterable[Sequence[str]], layout: Layout) -> tuple[
 
 def _may_be_note(row: Sequence[str], width: int) -> bool:
     first = row[0].strip(PADDING)
+    if len(row) == 1 and _CLOSING_RULE.fullmatch(first):
+        return True
     if not _WORD.search(first) or is_value(first) or is_missing_word(first):
         return False
     if len(row) == 1:
@@ -64,7 +67,9 @@ def _is_unlike(cell: str, column: SampleColumn) -> bool:
 
 def _reads_as_note(text: str) -> bool:
     is_sentence = len(text.split()) >= _FEWEST_WORDS_IN_A_SENTENCE
-    return is_sentence or bool(_NOTE_START.match(text) or ROW_COUNT.fullmatch(text))
+    return is_sentence or bool(
+        _NOTE_START.match(text) or ROW_COUNT.fullmatch(text) or _CLOSING_RULE.fullmatch(text)
+    )
 
 
 def _is_empty(row: Sequence[str]) -> bool:

@@ -1,6 +1,5 @@
 """What kind of file this is, and what reads it. The content decides, never the name."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -28,7 +27,8 @@ READERS: dict[Format, Callable[[Path, ReadOptions, Limits, float], Iterator[Grid
     "JSON lines": read_json_lines,
 }
 
-_JSON_OBJECT = re.compile(rb'[\xef\xbb\xbf\xfe\xff\0\s]*\{[\0 \t]*"')  # also after a byte-order mark
+# Also after a byte-order mark, or after comments, which the reader then names.
+_JSON_OBJECT = re.compile(rb'(?:[\xef\xbb\xbf\xfe\xff\0\s]|(?:#|//|```)[^\r\n]*+)*+\{[\0 \t]*"')
 _START_BYTES = 2**16
 _MOST_WRAPPINGS = 3
 _UNUSABLE_FIELDS: dict[Format, tuple[str, ...]] = {
@@ -55,12 +55,6 @@ def identify(path: Path, scratch: Path, options: ReadOptions, limits: Limits) ->
             _refuse_unusable_fields(file_format, options)
             return path, file_format
     raise not_a_table("it is packed many times over, so unpack it first")
-
-
-def read_whole(path: Path, file_format: Format, options: ReadOptions, limits: Limits) -> Grid:
-    for grid in READERS[file_format](path, options, limits, math.inf):
-        return grid
-    raise no_rows()
 
 
 def _format(start: bytes) -> Format:

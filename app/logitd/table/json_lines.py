@@ -60,16 +60,29 @@ def _objects(file: Scan) -> Iterator[dict[str, Any]]:
 
 
 def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
-    """Those with plain values and the others, in the order in which they first appear."""
-    keys: dict[str, Any] = {}
-    nested = set()
+    """Those with plain values, and the others."""
+    keys: list[str] = []
+    known, nested = set[str](), set[str]()
     for n_rows, row in enumerate(_objects(file), 1):
-        keys |= row
+        if not known.issuperset(row):
+            check_width(len(known := known.union(row)), limits)
+            keys = _merged(keys, list(row))
         if not {list, dict}.isdisjoint(map(type, row.values())):
             nested |= {key for key, value in row.items() if isinstance(value, list | dict)}
-        check_width(len(keys), limits)
         check_size(n_rows * len(keys) * BYTES_A_CELL, limits)
     return [key for key in keys if key not in nested], [key for key in keys if key in nested]
+
+
+def _merged(keys: list[str], own: list[str]) -> list[str]:
+    """A new key goes before the next one of its row, so a gap in the first row cannot change the last column."""
+    new_before: dict[str, list[str]] = {}
+    known, waiting = set(keys), list[str]()
+    for key in own:
+        if key in known:
+            new_before[key], waiting = waiting, []
+        else:
+            waiting.append(key)
+    return [name for key in keys for name in (*new_before.get(key, ()), key)] + waiting
 
 
 def _batches(file: Scan, names: list[str]) -> Iterator[pl.DataFrame]:

@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 
 from logitd.limits import Limits
 from logitd.table.delimited import read_delimited
-from logitd.table.formats import identify, read_whole
+from logitd.table.formats import READERS, identify
 from logitd.table.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width
 from logitd.table.table import Table
+from logitd.table.typed import read_whole
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008
@@ -25,7 +26,9 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
             grid = read_delimited(path, scratch, options, limits)
         else:
             grid = read_isolated(
-                partial(read_whole, path, file_format, options, limits), scratch, file_format
+                partial(read_whole, partial(READERS[file_format], path, options, limits)),
+                scratch,
+                file_format,
             )
     grid = grid.tidied(options)
     check_width(grid.frame.width, limits)

@@ -72,9 +72,9 @@ class Scan:
                 has_wrapped_text = has_wrapped_text or data.find(b'="', start, end) >= 0
             elif is_open or data.find(b'"', start, end) >= 0:
                 quotes = np.flatnonzero(block == _QUOTE)
-                before = block[quotes - 1]
+                before = block.take(quotes - 1)
                 has_quotes, has_wrapped_text = True, has_wrapped_text or _EQUALS in before
-                outer = before[is_open::2], block[quotes[1 - is_open :: 2] + 1]
+                outer = before[is_open::2], block[1:].take(quotes[1 - is_open :: 2])
                 if any(side.tobytes().translate(None, f'{delimiter}\r\n"'.encode()) for side in outer):
                     return Findings(True, True, True, 0)
                 row_like.extend((offset + _row_like_lines(block, quotes, is_open, delimiter)).tolist())

@@ -1,12 +1,21 @@
-"""What the formats with named and typed columns share: Parquet and JSON lines."""
+"""What the formats with typed cells share: Parquet, xlsx and JSON lines."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
 from logitd.errors import Notice, listed
 from logitd.limits import Limits
-from logitd.table.refusals import BYTES_A_CELL, check_size
+from logitd.table.grid import Grid
+from logitd.table.refusals import BYTES_A_CELL, check_size, no_rows
+
+
+def read_whole(read: Callable[[float], Iterator[Grid]]) -> Grid:
+    """The one grid of a reader that is given no bound on a piece's bytes."""
+    for grid in read(math.inf):
+        return grid
+    raise no_rows()
 
 
 def left_out(names: list[str], reason: str) -> list[Notice]:

@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import fastexcel
-import numpy as np
 import polars as pl
 
 from logitd.errors import InvalidInput, Notice, listed, quoted
@@ -132,16 +131,17 @@ def _merged_down(
     frame: pl.DataFrame, merges: list[tuple[Place, Place]], names: dict[int, str]
 ) -> pl.DataFrame:
     """A merged range stores its value in its first cell, and shows it in every row."""
-    sources: dict[str, np.ndarray] = {}
+    sources: dict[str, list[int]] = {}  # for each row, the row that holds its value
     n_merged = 0
     for first, last in merges:
-        if last.row > first.row > 0 and (name := names.get(first.column)):
+        rows = range(first.row, min(last.row, frame.height))
+        if first.row and rows and (name := names.get(first.column)):
             if name not in sources:
-                sources[name] = np.arange(frame.height)
-            sources[name][first.row - 1 : last.row] = first.row - 1
-            if (n_merged := n_merged + min(last.row, frame.height) - first.row) > frame.height * frame.width:
+                sources[name] = list(range(frame.height))
+            sources[name][rows.start : rows.stop] = [first.row - 1] * len(rows)
+            if (n_merged := n_merged + len(rows)) > frame.height * frame.width:
                 raise damaged("xlsx")  # the ranges overlap
-    return frame.with_columns(frame[name].gather(rows) for name, rows in sources.items())
+    return frame.with_columns(frame[name].gather(own) for name, own in sources.items())
 
 
 def _merged_across(

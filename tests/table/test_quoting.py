@@ -57,7 +57,16 @@ def test_a_pair_of_quotes_far_apart_in_a_large_file(read):
 
 @pytest.mark.parametrize("at", [3, 250])
 @pytest.mark.parametrize(
-    "remark", ["two\nlines", "one, and\ntwo, three", "a, b\nc, d, e\nf, g", 'say "a"\n\nthen', "C:\\temp\\"]
+    "remark",
+    [
+        "two\nlines",
+        "one, and\ntwo, three",
+        "a, b\nc, d, e\nf, g",
+        'say "a"\n\nthen',
+        "C:\\temp\\",
+        "1,a,0\n" * 9,
+        'a,0\n1,"a",0\n1,a',
+    ],
 )
 def test_quoted_cells_stay_whole(cells, remark, at):
     rows = table_with({at: remark})

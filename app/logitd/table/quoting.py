@@ -18,6 +18,7 @@ from logitd.table.sample_column import SampleColumn
 from logitd.table.scan import Findings, Scan, escape_pattern
 
 _ENCLOSED = re.compile(r'\s*".*"\s*')
+_DOUBLED = re.compile(r'""\w|\w""')
 _FEWEST_LINES_OF_TEXT = 4  # that must have a row's width, where no column has numbers or levels to go by
 
 
@@ -46,6 +47,11 @@ class RowShape:
     def are_rows(self, lines: list[str]) -> bool:
         """Whether these lines, which quotes would join, are each a row."""
         lines = [line for line in lines if line.strip()]
+        # A pair of stray quotes starts and ends in a whole row. Quotes that are doubled were escaped on purpose.
+        if any(len(split_line(line, self.delimiter, "none")) != self.width for line in (lines[0], lines[-1])):
+            return False
+        if any(map(_DOUBLED.search, lines)):
+            return False
         has_evidence = any(column.has_values or column.has_levels for column in self._columns)
         fewest = 2 if has_evidence or self.delimiter == "\t" else _FEWEST_LINES_OF_TEXT
         return len(lines) >= fewest and 3 * sum(map(self.is_row, lines)) > 2 * len(lines)

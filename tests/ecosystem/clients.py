@@ -33,6 +33,9 @@ def through_triton(port, model, arrays):
         except InferenceServerException as error:
             refusal = error.message()
         result = client.infer(model, inputs)
+        for algorithm in ("gzip", "deflate"):
+            compressed = client.infer(model, inputs, request_compression_algorithm=algorithm)
+            assert np.array_equal(compressed.as_numpy("predict_proba"), result.as_numpy("predict_proba"))
     assert "binary_data_size" in result.get_output("predict_proba")["parameters"]
     labels = [
         label.decode() if isinstance(label, bytes) else label

@@ -79,6 +79,8 @@ async def _receive_fields(request: Request, form: Form) -> None:
     try:
         body = b"".join([chunk async for chunk in chunks(request, 1, "")])
         pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS)
+    except InvalidInput:  # a ValueError too, but one that names its own cause
+        raise
     except (TooLarge, ValueError):
         raise _no_file() from None
     form.fields.update(pairs)

@@ -10,7 +10,6 @@ from logitd.api.json_body import json_response
 from logitd.api.protocols import v2
 from logitd.api.protocols.openapi import V2_BODY, V2_ERRORS
 from logitd.api.service import service_of
-from logitd.errors import InvalidInput
 from logitd.store.store import Version
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=V2_ERRORS)
@@ -29,11 +28,8 @@ _VERSION: dict[str, Any] = {
 @router.post("/models/{name}/versions/{version}/infer", openapi_extra=V2_BODY | _VERSION)
 async def infer(request: Request, name: Name) -> Response:
     """`predict` and `predict_proba`, for one matrix or one input per column, as JSON or binary tensors."""
-    headers = dict(request.scope["headers"])  # quicker than `request.headers`
-    if headers.get(b"content-encoding", b"identity") != b"identity":
-        raise InvalidInput("compressed_body", "The request has a Content-Encoding. Send it uncompressed.")
-    reference, json_length = _reference(request, name), headers.get(_JSON_LENGTH)
-    return await service_of(request).answer(request, v2.infer, reference, json_length)
+    json_length = dict(request.scope["headers"]).get(_JSON_LENGTH)  # quicker than `request.headers`
+    return await service_of(request).answer(request, v2.infer, _reference(request, name), json_length)
 
 
 @router.get("/models/{name}")

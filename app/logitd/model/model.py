@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.loss import probabilities, row_losses
+from logitd.core.loss import log_probabilities, probabilities
 from logitd.core.metrics import Tally, tally
 from logitd.core.ranking import Rounding
 from logitd.errors import InvalidInput
@@ -120,8 +120,10 @@ class Model:
         members_only: bool = False,
     ) -> Tally:
         scores = self.scores(inputs)
-        shares = self.probabilities(scores)
-        losses = row_losses(scores, y, self.target.one_vs_rest)
+        logs = log_probabilities(scores, self.target.one_vs_rest)
+        # These are the very numbers of `probabilities`, without a second softmax.
+        shares = self.probabilities(scores) if len(scores) == 1 else np.exp(logs)
+        losses = -logs[y, np.arange(len(y))]
         return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings, members_only)
 
     @cached_property

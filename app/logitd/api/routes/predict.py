@@ -73,9 +73,12 @@ def _probabilities(serving: Serving, version: Version, inputs: Inputs, _: float 
 
 def _explanations(serving: Serving, version: Version, inputs: Inputs, threshold: float | None) -> views.View:
     model = version.record.model
-    row_bytes, lists = explanation_bytes(model), defaultdict[str, JsonList](JsonList)
+    row_bytes = explanation_bytes(model)
     serving.admit(model, len(inputs.values), row_bytes)
-    for _, block in in_blocks(inputs, max(_EXPLAINED_BYTES // row_bytes, 1)):
+    if len(inputs.values) <= (block_rows := max(_EXPLAINED_BYTES // row_bytes, 1)):
+        return views.explanations(model, inputs, threshold)
+    lists = defaultdict[str, JsonList](JsonList)
+    for _, block in in_blocks(inputs, block_rows):
         for key, entries in views.explained_rows(model, block, threshold).items():
             lists[key].extend(entries)
     return views.explanation_head(model, threshold) | {key: own.finish() for key, own in lists.items()}

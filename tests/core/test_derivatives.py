@@ -45,7 +45,7 @@ def test_gradient(n_classes, penalty, center):
     np.testing.assert_allclose(objective.evaluate(x)[1], numeric, atol=1e-6)
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_classes", [2, 4, 8])
 def test_hessian_in_all_its_forms(n_classes):
     objective, _, x = make(n_classes)
     numeric = differences(lambda x: objective.evaluate(x)[1], x)

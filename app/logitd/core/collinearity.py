@@ -1,10 +1,12 @@
 """Whether a fit without a penalty is unique, and which terms are to blame if not."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
 from logitd.core.curvature import cholesky_solver
-from logitd.core.design import Design
+from logitd.core.design import ROUNDING, Design
 from logitd.core.failures import Collinearity, NotFinite
 from logitd.core.loss import BinaryLoss
 from logitd.core.objective import Objective
@@ -19,11 +21,25 @@ def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None
     A term repeats another if it equals it or, given an intercept, is one minus it; a constant
     repeats the intercept. Any other dependence needs the user's choice and raises Collinearity.
     """
+    objective = Objective(rows, design, BinaryLoss(), free[None], np.zeros(int(free.sum())))
+    with suppress(Collinearity):
+        if not _repeats(objective):
+            return {}
+    # One far or heavy row makes any terms look alike, so a dependence must also hold with equal rows.
+    return _repeats(objective.with_equal_rows())
+
+
+def _repeats(objective: Objective) -> dict[int, int | None]:
+    design, free = objective.design, objective.free[0]
     terms = np.flatnonzero(free)
-    zeros = np.zeros(len(terms))
-    gram = Objective(rows, design, BinaryLoss(), free[None], zeros).information(zeros)
+    gram = objective.information(np.zeros(len(terms)))
     if not np.isfinite(gram).all():
         raise NotFinite
+    if free[0]:  # a term that leaves its centre only by rounding is a constant
+        rounding = np.zeros(design.n_terms)
+        rounding[design.dense] = ROUNDING * design.center / design.scale
+        varies = gram.diagonal() > rounding[terms] ** 2 * gram[0, 0]
+        gram = gram * varies * varies[:, None]
     norms = np.sqrt(gram.diagonal())
     norms[norms == 0] = 1.0
     gram = gram / norms / norms[:, None]

@@ -15,6 +15,9 @@ from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
 from logitd.core.rows import Block, Rows
 
+ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the values' size is rounding error
+_MISLEADING = 1e4  # how far a scale may be from the spread of a column's typical values
+
 
 class Scaling(NamedTuple):
     center: Floats
@@ -22,6 +25,13 @@ class Scaling(NamedTuple):
 
 
 def moments(rows: Rows) -> Scaling:
+    """The standardisation of each dense term. One that varies only by rounding is scaled by its size
+    instead, which leaves it as constant as it was meant to be."""
+    mean, sd = mean_and_sd(rows)
+    return Scaling(mean, np.where(sd > ROUNDING * np.abs(mean), sd, np.maximum(np.abs(mean), 1.0)))
+
+
+def mean_and_sd(rows: Rows) -> Scaling:
     """Weighted mean and population SD of each dense term; 1 stands in for a constant's SD."""
 
     def summarise(block: Block) -> tuple[list[tuple[float, Floats, Floats]]]:
@@ -46,6 +56,23 @@ def moments(rows: Rows) -> Scaling:
     if not np.isfinite(squares).all():
         raise NotFinite((np.flatnonzero(~np.isfinite(squares)) + 1).tolist())
     return Scaling(mean, np.where(squares > 0, np.sqrt(squares / total), 1.0))
+
+
+def typical(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
+    """`scaling`, but with the median and the median deviation of `sample` in the columns where far values
+    or heavy rows have distorted it. Measured from such a mean, the other rows would lose their digits."""
+    values = np.sort(sample[:: 1 + len(sample) // 32], axis=0)
+    # Most data show at a glance that all is well, which spares a small fit a tenth of its time.
+    middle = (values[-1 - len(values) // 4] - values[len(values) // 4]) / scaling.scale
+    if centred and ((middle > 0.01) & (middle < 100)).all():
+        return scaling
+    median = values[len(values) // 2] * centred
+    deviations = np.sort(np.abs(values - median), axis=0)
+    # Most of a column may be one value, so only the values that differ from the median count.
+    ties = (deviations <= ROUNDING * np.abs(median)).sum(axis=0)
+    spread = deviations[(ties + len(values) - 1) // 2, np.arange(len(median))]
+    distorted = (ties < len(values)) & (np.abs(np.log(spread / scaling.scale)) > np.log(_MISLEADING))
+    return Scaling(np.where(distorted, median, scaling.center), np.where(distorted, spread, scaling.scale))
 
 
 @dataclass(frozen=True)
@@ -140,13 +167,21 @@ class Design:
         """
         grams = np.zeros((len(weights), self.n_terms, self.n_terms))
         columns = self._centred(block, np.float64 if self.spans else dtype)
-        rooted: NDArray[Any] = np.empty_like(columns, dtype)
-        for gram, weight in zip(grams, weights, strict=True):
-            np.multiply(columns, np.sqrt(weight).astype(dtype)[:, None], out=rooted, casting="same_kind")
-            gram[self.dense, self.dense] = rooted.T.dot(rooted)
-            gram[0, 0] = weight.sum()
-            gram[0, self.dense] = gram[self.dense, 0] = weight.astype(columns.dtype).dot(columns)
-            if self.spans:
+        grams[:, 0, 0] = weights.sum(axis=1)
+        narrowed = weights.astype(columns.dtype, copy=False)
+        grams[:, 0, self.dense] = grams[:, self.dense, 0] = narrowed.dot(columns)
+        if len(weights) > self.dense.stop:  # with many classes, a product per term beats one per weight
+            terms = np.ascontiguousarray(columns.T)
+            for term, values in enumerate(terms, 1):
+                later = slice(term, self.dense.stop)
+                grams[:, term, later] = grams[:, later, term] = narrowed.dot((values * terms[term - 1 :]).T)
+        else:
+            rooted: NDArray[Any] = np.empty_like(columns, dtype)
+            for gram, weight in zip(grams, weights, strict=True):
+                np.multiply(columns, np.sqrt(weight).astype(dtype)[:, None], out=rooted, casting="same_kind")
+                gram[self.dense, self.dense] = rooted.T.dot(rooted)
+        if self.spans:
+            for gram, weight in zip(grams, weights, strict=True):
                 self._add_levels(gram, block, columns, weight)
         grams[:, self.dense] *= self._factor[:, None]
         grams[:, :, self.dense] *= self._factor
@@ -190,10 +225,32 @@ class Design:
         levels = sum(matrix[term, other] for term in terms for other in terms)
         return np.asarray(np.vecdot(mixed, columns) + levels)
 
+    def row_lengths(self, block: Block) -> Floats:
+        """Of each row's dense terms, with the intercept's 1."""
+        columns = self._centred(block) * self._factor
+        return np.asarray(np.sqrt(1.0 + np.einsum("ij,ij->i", columns, columns)))
+
     def _centred(self, block: Block, dtype: type = np.float64) -> NDArray[Any]:
         columns: NDArray[Any] = block.dense.astype(dtype)
         columns -= self._offset.astype(dtype)
         return columns
+
+
+class UnitRows(Design):
+    """A design with each row divided by its length, so that no far row outweighs the others.
+    That changes neither which terms are collinear nor whether the classes are separated."""
+
+    def __init__(self, design: Design) -> None:
+        vars(self).update(vars(design))
+
+    def forward(self, block: Block, theta: Floats) -> Floats:
+        return super().forward(block, theta) / self.row_lengths(block)
+
+    def backward(self, block: Block, values: Floats) -> Floats:
+        return super().backward(block, values / self.row_lengths(block))
+
+    def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
+        return super().gram(block, weights / self.row_lengths(block) ** 2, dtype)
 
 
 def _product(values: Floats, dense: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.rows import Rows, class_totals
 from logitd.core.separation import newton_unless_separated
-from logitd.core.starts import sampled_start, shrinking_samples
+from logitd.core.starts import by_growing_weights, sampled_start, shrinking_samples
 from logitd.core.threads import fitting
 
 
@@ -99,12 +99,16 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
 
         objectives = make_objectives(data, method, design, terms)
         # Descent can tell neither how far it is from the optimum nor that there is none. Newton's method can.
-        exact = cache(lambda: fit(data, replace(method, solver="newton", tol=None, max_iter=None)))
-        if method.penalty == "none" and method.solver != "newton":
-            exact()
+        minima: list[float] = []
 
         def minimum(index: int) -> float:
-            return exact().solutions[index].history[-1].loss
+            if not minima:
+                exact = fit(data, replace(method, solver="newton", tol=None, max_iter=None))
+                minima.extend(solution.history[-1].loss for solution in exact.solutions)
+            return minima[index]
+
+        if method.penalty == "none" and method.solver != "newton":
+            minimum(0)
 
         solutions = []
         for index, objective in enumerate(objectives):
@@ -148,6 +152,7 @@ def _solve(
         # A warm start can be far worse than none, as when a column has changed its units.
         if x is not None and objective.evaluate(x)[0] <= objective.evaluate(start.x)[0]:
             start = Start(x)
+        start = start._replace(detour=partial(by_growing_weights, objective, method.C))
         solver = newton_unless_separated if method.penalty == "none" else newton
         return solver(objective, start, tol, max_iter)
     if x is None:

@@ -21,13 +21,14 @@ def _most_entries(n_coefficients: int) -> int:
 class History:
     def __init__(self) -> None:
         self._kept: list[Entry] = []
-        self._stride = 1
+        self._stride, self._most = 1, 0
 
     def record(self, iteration: int, loss: float, x: Floats) -> None:
         # The latest entry always stays, until the next one shows that it was off the stride.
         if self._kept and self._kept[-1].iteration % self._stride:
             self._kept.pop()
-        if len(self._kept) > _most_entries(len(x)):
+        self._most = self._most or _most_entries(len(x))
+        if len(self._kept) > self._most:
             self._kept = self._kept[::2]
             self._stride *= 2
         self._kept.append(Entry(iteration, loss, x))

@@ -16,12 +16,14 @@ from logitd.core.curvature import Curvature, MatrixCurvature, ProductCurvature
 from logitd.core.failures import NotFinite
 from logitd.core.history import History, Solution
 from logitd.core.lasso import lasso_step
+from logitd.core.line_search import LONGEST, NOISE, line_search
 from logitd.core.objective import FirthObjective, Objective
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
-_ROUNDING = 1e-13  # relative noise in the objective
+_USUAL_ITERATIONS = 25  # a fit that needs more is creeping down a tail of the loss, or between its walls
+_FAR = 1e4  # curvature over the objective, which is at most the squared length of the longest row
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
-_NOISE = 1e-20  # a decrement this far below the objective is rounding error
+_NEGLIGIBLE = 1e-20  # a decrement this far below the objective is rounding error
 
 
 class Start(NamedTuple):
@@ -29,6 +31,7 @@ class Start(NamedTuple):
     information: Floats | None = None  # a Hessian of the loss from near x
     first_step: Callable[[Floats, float], Floats] | None = None  # improves on Newton's, given its decrement
     sharers: int = 1  # fits that a new Hessian would serve
+    detour: Callable[[], Floats | None] | None = None  # a slower, surer way to near the optimum
 
 
 def newton(
@@ -52,34 +55,60 @@ def newton(
     history = History()
     history.record(0, value, x)
     stepper = _Stepper(objective, start.information, start.sharers)
-    converged, last_step, close = False, None, 0
+    converged, last_step, idle, has_leapt = False, None, 0, False
     for iteration in range(1, max_iter + 1):
+        if (
+            iteration == _USUAL_ITERATIONS
+            and not idle
+            and start.detour
+            and (point := start.detour()) is not None
+        ):
+            point_value, point_gradient = objective.evaluate(point)
+            if point_value < value:
+                x, value, gradient, last_step = point, point_value, point_gradient, None
+                stepper.make_exact()
         size = abs(value)
         step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
-        close = close + 1 if abs(decrement) <= tol * size else 0
-        converged = abs(decrement) <= _NOISE * size or (
-            close > 0 and (rough or close > _PATIENCE or _has_settled(objective, x, step, last_step, tol))
-        )
-        if converged and decrement <= 1e-5 * size and is_short(step):
+        idle = idle + 1 if abs(decrement) <= max(tol, 100 * NOISE) * size else 0
+        # The curvature of a far row hides what the others would gain, until a long step leaves it behind.
+        may_hide = stepper.sees_far_rows and not rough and idle <= _PATIENCE
+        if may_hide:
+            converged = abs(decrement) <= 1e-16 * size
+        elif abs(decrement) <= _NEGLIGIBLE * size or idle > _PATIENCE:
+            converged = True
+        else:
+            converged = abs(decrement) <= tol * size and (
+                rough or _has_settled(objective, x, step, last_step, tol)
+            )
+        if converged and not stepper.sees_far_rows and decrement <= 1e-5 * size and is_short(step):
             # This close, the quadratic model is as good as a pass.
             x = x + step
             history.record(iteration, value - decrement / 2, x)
             break
+        if converged and may_hide and not has_leapt:
+            # Rounding can end the way down a very far row's tail early. Leaping costs nothing but a pass.
+            has_leapt, point = True, x + LONGEST * step
+            point_value, point_gradient = objective.evaluate(point)
+            if point_value <= value + 1e-9 * size:
+                x, value, gradient, converged = point, point_value, point_gradient, False
+                stepper.make_exact()
+                continue
         if watch and iteration > 6:
             watch(x, step)
         if iteration == 1 and start.first_step:
             step = start.first_step(step, decrement)
-        found = _line_search(objective, x, value, step, decrement)
+        stretch = stepper.sees_far_rows or (iteration > _USUAL_ITERATIONS and not stepper.is_firth)
+        found = line_search(objective, x, value, step, decrement, stretch)
         if found is None:
             if stepper.make_exact():
                 continue
-            converged = abs(decrement) <= 1e3 * _ROUNDING * size
+            converged = abs(decrement) <= 1e4 * NOISE * size
             break
-        length, last_step, x, value, new_gradient = found
-        stepper.moved(last_step, new_gradient - gradient, length)
-        gradient = new_gradient
+        last_step = found.length * step
+        stepper.moved(last_step, found.gradient - gradient, found.length)
+        x, value, gradient = found.x, found.value, found.gradient
         history.record(iteration, value, x)
-        if converged:
+        if converged := converged and not (may_hide and found.length > 1):
             break
     return Solution(x, converged, history.entries, stepper.information)
 
@@ -100,24 +129,6 @@ def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Float
     return max(length, own_length) * min(1.0, shrinkage) <= 0.03 * math.sqrt(tol)
 
 
-def _line_search(
-    objective: Objective, x: Floats, value: float, step: Floats, decrement: float
-) -> tuple[float, Floats, Floats, float, Floats] | None:
-    """Armijo backtracking by parabolas: the share of `step` taken, the move, and x, value and gradient there."""
-    length = 1.0
-    if step.dot(step) > 30**2:  # far out in a tail there is no curvature, and the step is absurdly long
-        length = min(1.0, max(30.0, 2 * float(np.abs(x).max())) / float(np.abs(step).max()))
-    for _ in range(25):
-        move = step if length == 1 else length * step
-        point = x + move
-        trial, gradient = objective.evaluate(point)
-        if trial <= value - 1e-4 * length * abs(decrement) + _ROUNDING * abs(value):
-            return length, move, point, trial, gradient
-        best = length * decrement / (2 * (trial - value + length * decrement))
-        length *= min(0.5, best) if best > 0.1 else 0.1
-    return None
-
-
 class _Stepper:
     """Finds steps, and decides when a new Hessian costs less than more passes with the old one."""
 
@@ -129,10 +140,13 @@ class _Stepper:
             self._curvature = MatrixCurvature(information, objective.l2)
         self._cost = _hessian_cost(objective) / sharers
         self._dtype: type = np.float32
+        self.is_firth = isinstance(objective, FirthObjective)
+        self._is_precise = False
         self._renewals = 0
         self._value = 0.0  # the objective where the Hessian was taken
         self._decrements: list[float] = []  # since then
         self._first_decrement = 0.0
+        self.sees_far_rows = False  # whose curvature changes with the smallest step
 
     def step(self, x: Floats, value: float, gradient: Floats, goal: float) -> tuple[Floats, float]:
         """The step and its decrement, about twice the fall that it promises."""
@@ -147,22 +161,23 @@ class _Stepper:
         if self._curvature is not None:
             step, decrement = self._solve(self._curvature, x, gradient, goal)
         if self._curvature is None or self._is_slow(decrement, goal):
-            self._curvature, self._value = self._renew(x), value
+            self._value = value
+            self._curvature = self._renew(x)
             step, decrement = self._solve(self._curvature, x, gradient, goal)
         self._decrements.append(decrement)
         self._first_decrement = self._first_decrement or decrement
         return step, decrement
 
     def moved(self, move: Floats, gradient_change: Floats, length: float) -> None:
-        if isinstance(self._curvature, MatrixCurvature) and length > 0.2:
+        if isinstance(self._curvature, MatrixCurvature) and 0.2 < length < 5 and not self.sees_far_rows:
             self._curvature.update(move, gradient_change)
         else:
             self._curvature = None
 
     def make_exact(self) -> bool:
         """After a failed step, ask for the best curvature; False if that was already in use."""
-        was_exact = self._dtype is np.float64 and len(self._decrements) == 1
-        self._dtype, self._curvature = np.float64, None
+        was_exact = self._is_precise and len(self._decrements) == 1
+        self._is_precise, self._dtype, self._curvature = True, np.float64, None
         return not was_exact
 
     def _is_slow(self, decrement: float, goal: float) -> bool:
@@ -184,15 +199,27 @@ class _Stepper:
         )
         self._decrements = []
         if len(x) > MOST_FOR_HESSIAN:
-            return ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
+            products = ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
+            self._look_for_far_rows(products.diagonal() - 1.001 * self._objective.l2)
+            return products
         self._renewals += 1
         if self._renewals > 8:  # needing many Hessians suggests that float32 cannot resolve this one
             self._dtype = np.float64
-        self.information = self._objective.information(x, self._dtype)
+        if not self._is_precise:
+            self.information = self._objective.information(x, self._dtype)
+            self._look_for_far_rows(self.information.diagonal())
+        if self._is_precise or self.sees_far_rows:
+            self._is_precise, self._dtype = True, np.float64
+            self.information = self._objective.precise_information(x)
+            self._look_for_far_rows(self.information.diagonal())
+        assert self.information is not None
         curvature = MatrixCurvature(self.information, self._objective.l2)
-        if isinstance(self._objective, FirthObjective) and isinstance(self._curvature, MatrixCurvature):
+        if self.is_firth and isinstance(self._curvature, MatrixCurvature):
             curvature.inherit(self._curvature)  # only BFGS knows the curvature of Firth's penalty
         return curvature
+
+    def _look_for_far_rows(self, diagonal: Floats) -> None:
+        self.sees_far_rows = bool(diagonal.max() > _FAR * abs(self._value))
 
     def _solve(self, curvature: Curvature, x: Floats, gradient: Floats, goal: float) -> tuple[Floats, float]:
         l1 = self._objective.l1

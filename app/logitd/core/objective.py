@@ -6,13 +6,14 @@
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.design import Design
+from logitd.core.design import Design, UnitRows
 from logitd.core.loss import Loss
 from logitd.core.rows import Block, Rows
 
@@ -37,6 +38,15 @@ class Objective:
         theta = np.zeros(self.free.shape)
         theta[self.free] = x
         return theta
+
+    def with_equal_rows(self) -> "Objective":
+        """The same rows, each with one length and one weight: for asking whether an optimum exists."""
+
+        def undo_weights(block: Block) -> Floats:
+            weight = block.weighted(np.ones(len(block.y)))
+            return (weight > 0) / np.maximum(weight, 1e-300)
+
+        return replace(self, rows=self.rows.scaled(undo_weights), design=UnitRows(self.design))
 
     def evaluate(self, x: Floats) -> tuple[float, Floats]:
         """The objective, and the gradient of all but its L1 part."""
@@ -73,6 +83,10 @@ class Objective:
             return self.information(x)
         return hessian if self._all_free else hessian[np.ix_(self.free.ravel(), self.free.ravel())]
 
+    def precise_information(self, x: Floats) -> Floats:
+        """The best matrix for Newton's method to step by, before the L2 penalty is added."""
+        return self.information(x)
+
     def hessian_times(self, x: Floats, vector: Floats) -> Floats:
         design, loss = self.design, self.loss
         both = np.concatenate([self.theta(x), self.theta(vector)])
@@ -99,12 +113,35 @@ class FirthObjective(Objective):
     """Two classes. Subtracts half the log determinant of the information (Firth, Biometrika 1993)."""
 
     def evaluate(self, x: Floats) -> tuple[float, Floats]:
-        design, loss, theta = self.design, self.loss, self.theta(x)
         value, gradient = self.log_loss(x)
         information = self.information(x)
         sign, log_determinant = np.linalg.slogdet(information)
         if sign <= 0 or not np.isfinite(log_determinant):
             return np.inf, gradient
+
+        def pull(block: Block, scores: Floats, leverage: Floats) -> Floats:
+            return self.design.backward(block, leverage * np.tanh(scores / 2) / 2)  # leverage * (p - 1/2)
+
+        return value - 0.5 * log_determinant, gradient + self._sum_by_leverage(x, information, pull)[
+            self.free
+        ]
+
+    def precise_information(self, x: Floats) -> Floats:
+        """The penalty acts as if each row's weight had grown by its leverage, which can double its curvature."""
+        information = self.information(x)
+
+        def gram(block: Block, scores: Floats, leverage: Floats) -> Floats:
+            return self.design.gram(block, leverage * self.loss.own_curvature(scores))
+
+        return (
+            information + self._sum_by_leverage(x, information, gram)[0][np.ix_(self.free[0], self.free[0])]
+        )
+
+    def _sum_by_leverage(
+        self, x: Floats, information: Floats, term: Callable[[Block, Floats, Floats], Floats]
+    ) -> Floats:
+        """Adds up `term(block, scores, leverage)`."""
+        design, loss, theta = self.design, self.loss, self.theta(x)
         inverse = np.zeros((design.n_terms, design.n_terms))
         inverse[np.ix_(self.free[0], self.free[0])] = np.linalg.inv(information)
 
@@ -112,6 +149,6 @@ class FirthObjective(Objective):
             block = design.prepare(block)
             scores = design.forward(block, theta)
             leverage = block.weighted(loss.own_curvature(scores)) * design.quadratic(block, inverse)
-            return (design.backward(block, leverage * np.tanh(scores / 2) / 2),)  # leverage * (p - 1/2)
+            return (term(block, scores, np.maximum(leverage, 0.0)),)
 
-        return value - 0.5 * log_determinant, gradient + self.rows.sum(work, design.min_rows, 1)[0][self.free]
+        return self.rows.sum(work, design.min_rows, 1)[0]

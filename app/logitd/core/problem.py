@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.design import Design, Layout, Scaling, moments
+from logitd.core.design import Design, Layout, Scaling, mean_and_sd, typical
 from logitd.core.loss import BinaryLoss, Loss, MultinomialLoss
 from logitd.core.method import Method
 from logitd.core.objective import FirthObjective, Objective
@@ -25,9 +25,11 @@ class Dataset:
 def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
     """Newton's method gives the same answer in any coordinates, so it always gets well-scaled ones."""
     zeros, scaling = np.zeros(data.layout.n_dense), data.scaling
-    if scaling is None and method.solver == "newton":
+    if method.solver == "newton":
+        few = thinned(sample, 1000 if scaling is None else 32)
         # Rough scales will do, except to judge collinearity and separation by.
-        scaling = moments(thinned(sample, 1000) if method.shrinks else data.rows)
+        scaling = scaling or mean_and_sd(few if method.shrinks else data.rows)
+        scaling = typical(scaling, few.block.dense, method.fit_intercept)
     center, scale = scaling or Scaling(zeros, zeros + 1)
     return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale))
 
@@ -52,8 +54,7 @@ def make_objectives(data: Dataset, method: Method, design: Design, terms: Mask) 
     # The penalty is on standardised coefficients, or else on those in the columns' own units.
     unit: Floats = np.ones(free.shape)
     unit[:, 0] = 0.0
-    if data.scaling is None:
-        unit[:, design.dense] /= design.scale
+    unit[:, design.dense] = (1.0 if data.scaling is None else data.scaling.scale) / design.scale
     unit = unit[free]
     strength = 1 / method.C if method.shrinks else 0.0
     l1 = strength * method.l1_share * unit if method.l1_share else None

@@ -91,9 +91,10 @@ def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:
     return MemoryRows(sample._replace(weight=sample.weighted((counts / np.maximum(drawn, 1))[sample.y])))
 
 
-def thinned(rows: Rows, size: int) -> Rows:
+def thinned(rows: Rows, size: int) -> MemoryRows:
     """Evenly spaced rows, about `size` of them. Quick, and no fair sample."""
-    if (step := rows.n_rows // size) < 2:
+    step = max(1, rows.n_rows // size)
+    if step == 1 and isinstance(rows, MemoryRows) and rows.block.weight is None and not rows.factors:
         return rows
 
     def choose(block: Block) -> Ints:

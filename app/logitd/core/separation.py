@@ -1,10 +1,11 @@
 """Whether a fit without a penalty exists, and which terms are to blame if not."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Mask
 from logitd.core.failures import Separation
 from logitd.core.history import Solution
 from logitd.core.newton import Start, newton
@@ -12,57 +13,99 @@ from logitd.core.objective import Objective
 from logitd.core.rows import Block
 
 _TOL = 1e-10
+_FAR = 30.0  # standard deviations beyond the length of an ordinary row
 _SATURATED = 15.0  # a margin at which a row has almost no curvature left
 
 
 def newton_unless_separated(objective: Objective, start: Start, tol: float, max_iter: int) -> Solution:
     """Newton's method without a penalty. Raises Separation, naming as few terms as it can."""
+    solution, watch = None, partial(_watch, objective)
     try:
-        return _watched_newton(objective, start, tol, max_iter)
+        solution = last = newton(objective, start, tol, max_iter, watch=watch)
+        if not solution.converged or tol > _TOL:  # the user's early stop must not hide a separation
+            last = newton(objective, Start(solution.x), _TOL, 100, watch=watch)
+        if last.converged and not _is_saturated(objective, last.x):
+            return solution
+        if last.converged and not _has_far_rows(objective):
+            _search_flat_directions(objective, last.x)
+            return solution
+        if last.converged and not _flat_part(objective, last.x)[0].size:
+            return solution
     except Separation as found:
-        if min(found.terms, default=0) >= objective.design.dense.stop:
-            raise  # each level that is named may separate on its own
-        # Once the classes are apart every term grows, so find the few that are enough.
-        terms, count = found.terms, 1
-        while count < len(terms):
-            free = objective.free & np.isin(np.arange(objective.design.n_terms), [0, *terms[:count]])
-            zeros = np.zeros(int(free.sum()))
-            try:
-                _watched_newton(replace(objective, free=free, l2=zeros), Start(zeros), _TOL, 100)
-            except Separation as fewer:
-                raise Separation(fewer.terms) from None
-            count += 1 + count // 4
-        raise Separation(terms) from None
+        if not _has_far_rows(objective):
+            raise _with_fewest_terms(objective, found) from None
+
+    # Beside a far row the others' overlap looks like rounding, so equal rows give the verdict.
+    equal = objective.with_equal_rows()
+    try:
+        _look_for_separation(equal, equal.free)
+    except Separation as found:
+        raise _with_fewest_terms(equal, found) from None
+    return solution or newton(objective, start, tol, max_iter)
 
 
-def _watched_newton(objective: Objective, start: Start, tol: float, max_iter: int) -> Solution:
-    def watch(x: Floats, step: Floats) -> None:
-        # Under separation Newton's step tends to the direction that proves it.
-        if np.abs(step).max() > 1e-5:
-            if _margin_range(objective, x)[0] > 0:
-                raise Separation(_leading_terms(objective, x))
-            _refuse_if_separating(objective, step)
+def _with_fewest_terms(objective: Objective, found: Separation) -> Separation:
+    """Once the classes are apart every term grows, so find the few that are enough."""
+    if min(found.terms, default=0) >= objective.design.dense.stop:
+        return found  # each level that is named may separate on its own
+    count = 1
+    while count < len(found.terms):
+        chosen = np.isin(np.arange(objective.design.n_terms), [0, *found.terms[:count]])
+        try:
+            _look_for_separation(objective, objective.free & chosen)
+        except Separation as fewer:
+            return fewer
+        count += 1 + count // 4
+    return found
 
-    solution = newton(objective, start, tol, max_iter, watch=watch)
-    x = solution.x
-    if not solution.converged or tol > _TOL:  # the user's early stop must not hide a separation
-        x = newton(objective, Start(x), _TOL, 100, watch=watch).x
-    # One long step can put separated rows so far out that they no longer pull at all.
-    if _margin_range(objective, x)[1] > _SATURATED:
+
+def _has_far_rows(objective: Objective) -> bool:
+    design = objective.design
+
+    def count(block: Block) -> tuple[float]:
+        return (block.total(1.0 * (design.row_lengths(design.prepare(block)) > farthest)),)
+
+    farthest = _FAR + 3 * design.dense.stop**0.5
+    return objective.rows.sum(count, width=1)[0] > 0
+
+
+def _look_for_separation(objective: Objective, free: Mask) -> None:
+    zeros = np.zeros(int(free.sum()))
+    objective = replace(objective, free=free, l2=zeros)
+    x = newton(objective, Start(zeros), _TOL, 100, watch=partial(_watch, objective)).x
+    if _is_saturated(objective, x):
         _search_flat_directions(objective, x)
-    return solution
+
+
+def _watch(objective: Objective, x: Floats, step: Floats) -> None:
+    """Under separation Newton's step tends to the direction that proves it."""
+    if np.abs(step).max() > 1e-5:
+        if _margin_range(objective, x)[0] > 0:
+            raise Separation(_leading_terms(objective, x))
+        _refuse_if_separating(objective, step)
+
+
+def _is_saturated(objective: Objective, x: Floats) -> bool:
+    """One long step can put separated rows so far out that they no longer pull at all."""
+    return _margin_range(objective, x)[1] > _SATURATED
+
+
+def _flat_part(objective: Objective, x: Floats) -> tuple[Floats, Floats]:
+    """The directions that have lost their curvature on the way to `x`, and the part of `x` along them."""
+    spread, axes = np.linalg.eigh(objective.information(np.zeros_like(x)))
+    root = np.sqrt(np.maximum(spread, 1e-16 * spread.max()))
+    remaining, turned = np.linalg.eigh((axes / root).T @ objective.information(x) @ (axes / root))
+    flat = turned[:, remaining < 1e-6]
+    basis = (axes / root) @ flat
+    return basis, basis @ (flat.T @ (root * (x @ axes)))
 
 
 def _search_flat_directions(objective: Objective, x: Floats) -> None:
-    """A separating direction is among those that have lost their curvature on the way to `x`."""
-    spread, axes = np.linalg.eigh(objective.information(np.zeros_like(x)))
-    root = np.sqrt(np.maximum(spread, 1e-16 * spread.max()))
+    """A separating direction is among the flat ones."""
     for _ in range(5):
-        remaining, turned = np.linalg.eigh((axes / root).T @ objective.information(x) @ (axes / root))
-        if not (flat := turned[:, remaining < 1e-6]).size:
+        basis, x = _flat_part(objective, x)
+        if not basis.size:
             return
-        basis = (axes / root) @ flat
-        x = basis @ (flat.T @ (root * (x @ axes)))
         lowest, highest = _refuse_if_separating(objective, x)
         if lowest > -1e-3 * highest:  # a near miss; from far along it, the flat directions are sharper
             x = x * 1e4 / highest

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from logitd.core.arrays import Floats
 from logitd.core.loss import BinaryLoss
 from logitd.core.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.objective import Objective
-from logitd.core.rows import Rows, class_totals
+from logitd.core.rows import Block, Rows, class_totals
 from logitd.core.sampling import draw_sample
 
 _SHRINK = 10
 _MOST_CELLS = 6_000_000  # a sample is copied, and may have to travel
+_CAP_GROWTH = 10.0
 
 
 def null_start(objective: Objective, class_weights: Floats) -> Start:
@@ -68,3 +70,29 @@ def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: 
         # The ridge stays in the Hessian, where it stands in for rare values that the sample missed.
         start = Start(x, coarse.information(x, np.float32) + np.diag(coarse.l2 - objective.l2))
     return start
+
+
+def by_growing_weights(objective: Objective, C: float) -> Floats | None:
+    """Near the optimum, by way of fits whose weights are capped, each cap above the last.
+
+    A row that far outweighs the others, or the penalty, is a wall, and Newton's method zigzags between
+    walls. Raising them by degrees keeps each fit near the next. None if no row is that heavy.
+    """
+
+    def extremes(block: Block) -> tuple[list[float]]:
+        weight = block.weighted(np.ones(len(block.y)))
+        return ([weight.min(), weight.max()] if len(weight := weight[weight > 0]) else [],)
+
+    def capped(cap: float, block: Block) -> Floats:
+        return cap / np.maximum(block.weighted(np.ones(len(block.y))), cap)
+
+    (ends,) = objective.rows.sum(extremes, width=1)
+    heaviest = max(ends)
+    lightest = max(min(*ends, 1 / C), 1e-16 * heaviest)
+    if heaviest < 1e4 * lightest:
+        return None
+    x = np.zeros(len(objective.l2))
+    for cap in np.geomspace(lightest, heaviest, 2 + int(np.log(heaviest / lightest) / np.log(_CAP_GROWTH))):
+        lighter = replace(objective, rows=objective.rows.scaled(partial(capped, cap)))
+        x = newton(lighter, Start(x), 1e-8, 30, rough=True).x
+    return x

@@ -21,7 +21,7 @@ from logitd.core.objective import FirthObjective, Objective
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
 _USUAL_ITERATIONS = 25  # a fit that needs more is creeping down a tail of the loss, or between its walls
-_FAR = 1e4  # curvature over the objective, which is at most the squared length of the longest row
+_FAR = 1e4  # only a row over 100 SDs out can make the curvature this many times the objective
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
 _NEGLIGIBLE = 1e-20  # a decrement this far below the objective is rounding error
 
@@ -55,18 +55,21 @@ def newton(
     history = History()
     history.record(0, value, x)
     stepper = _Stepper(objective, start.information, start.sharers)
-    converged, last_step, idle, has_leapt = False, None, 0, False
+    last_step: Floats | None = None
+    converged, has_leapt, idle = False, False, 0
+
+    def jump(point: Floats | None, ceiling: float) -> bool:
+        """Go on from `point`, if the objective there is below `ceiling`."""
+        nonlocal x, value, gradient, last_step
+        if point is None or not (there := objective.evaluate(point))[0] < ceiling:
+            return False
+        x, (value, gradient), last_step = point, there, None
+        stepper.make_exact()
+        return True
+
     for iteration in range(1, max_iter + 1):
-        if (
-            iteration == _USUAL_ITERATIONS
-            and not idle
-            and start.detour
-            and (point := start.detour()) is not None
-        ):
-            point_value, point_gradient = objective.evaluate(point)
-            if point_value < value:
-                x, value, gradient, last_step = point, point_value, point_gradient, None
-                stepper.make_exact()
+        if iteration == _USUAL_ITERATIONS and start.detour and not idle:
+            jump(start.detour(), value)
         size = abs(value)
         step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
         idle = idle + 1 if abs(decrement) <= max(tol, 100 * NOISE) * size else 0
@@ -86,12 +89,10 @@ def newton(
             history.record(iteration, value - decrement / 2, x)
             break
         if converged and may_hide and not has_leapt:
-            # Rounding can end the way down a very far row's tail early. Leaping costs nothing but a pass.
-            has_leapt, point = True, x + LONGEST * step
-            point_value, point_gradient = objective.evaluate(point)
-            if point_value <= value + 1e-9 * size:
-                x, value, gradient, converged = point, point_value, point_gradient, False
-                stepper.make_exact()
+            # The other rows' rounding errors can stop the line search before a very far row is left behind.
+            has_leapt = True
+            if jump(x + LONGEST * step, value + 1e-9 * size):
+                converged = False
                 continue
         if watch and iteration > 6:
             watch(x, step)

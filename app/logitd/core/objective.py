@@ -133,9 +133,8 @@ class FirthObjective(Objective):
         def gram(block: Block, scores: Floats, leverage: Floats) -> Floats:
             return self.design.gram(block, leverage * self.loss.own_curvature(scores))
 
-        return (
-            information + self._sum_by_leverage(x, information, gram)[0][np.ix_(self.free[0], self.free[0])]
-        )
+        extra = self._sum_by_leverage(x, information, gram)[0]
+        return np.asarray(information + extra[np.ix_(self.free[0], self.free[0])])
 
     def _sum_by_leverage(
         self, x: Floats, information: Floats, term: Callable[[Block, Floats, Floats], Floats]

@@ -34,7 +34,7 @@ _STANDS_FOR_NUMBER = re.compile(
 
 def count_captions(header: Sequence[str], under: Sequence[Sequence[str]], options: ReadOptions) -> int:
     """How many of the rows `under` the header come before the data. Empty ones among them count."""
-    filled = [(place, row) for place, row in enumerate(under) if "".join(row).strip()]
+    filled = [(place, row) for place, row in enumerate(under) if any(map(str.strip, row))]
     rows, n_captions = [row for _, row in filled], 0
     for index, (place, row) in enumerate(filled[:_MOST_CAPTIONS]):
         is_rule = len(header) > 1 and _RULE.fullmatch(" ".join(row))

@@ -123,7 +123,8 @@ def _first_lines(all_lines: Iterable[str]) -> list[str]:
 
 def _records(lines: list[str], delimiter: str, quoting: str, first_line: int) -> list[Record]:
     records = split_records(lines, delimiter, quoting, first_line, strict=False)
-    return [Record(line, cells, lines[line - first_line]).unwrapped() for line, cells, _ in records]
+    found = [Record(line, cells, lines[line - first_line]) for line, cells, _ in records]
+    return [record.unwrapped() for record in found] if any('="' in line for line in lines) else found
 
 
 def _sample_from(file: Scan, delimiter: str, quoting: str, line: int, n_skipped: int) -> list[Record] | None:

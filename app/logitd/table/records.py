@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
-        return not "".join(self.cells).strip(PADDING)
+        return not any(cell.strip(PADDING) for cell in self.cells)
 
     @property
     def is_comment(self) -> bool:

@@ -137,7 +137,9 @@ def _row_like_lines(
 ) -> NDArray[np.intp]:
     """See `Findings`. The line before a block's first is not at hand, and counts as a match."""
     ends = np.flatnonzero(block == _LINE_END)
-    is_inside = (np.searchsorted(quotes, ends[:-1]) & 1) != is_open
+    n_before = np.searchsorted(quotes, ends)
+    is_inside = (n_before[:-1] & 1) != is_open
+    is_inside &= np.diff(n_before) < 2  # or else it has doubled quotes, or goes on to a quoted cell
     if not is_inside.any():
         return ends[:0]
     counts = np.diff(np.searchsorted(np.flatnonzero(block == ord(delimiter)), ends))

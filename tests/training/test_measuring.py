@@ -7,10 +7,13 @@ import pytest
 from many_classes import table
 from sklearn import metrics as sk
 
+from logitd.core.parts import MemoryParts
+from logitd.core.ranking import Rounding
 from logitd.errors import InvalidInput
 from logitd.limits import Limits
 from logitd.model.features import Inputs
 from logitd.model.fields import ModelFileFields
+from logitd.model.model import in_blocks
 from logitd.scoring.measuring import evaluate_file
 from logitd.training.evaluation import Examples, measure_in_passes
 from logitd.training.fields import TrainFields
@@ -59,6 +62,16 @@ def test_two_passes_match_scikit_learn_with_ties_and_weights(model, digits, weig
             above = scores[rows] > np.array(own["roc"]["thresholds"])[:, None]
             rates = np.average(above, axis=1, weights=weight[rows] if weighted else None)
             assert own["roc"][name] == pytest.approx(rates)
+
+
+def test_two_passes_over_rounded_shards_add_up(model):
+    inputs, y, _ = examples(model, 30_000)
+    shares = model.probabilities(model.scores(inputs))
+    shards = MemoryParts([[Examples(block, y[rows], None)] for rows, block in in_blocks(inputs, 11_000)])
+    shards.values.append([examples(model, 0)._replace(y=y[:0])])  # a shard with no test rows
+    roundings = [Rounding.like(own[:1000], 0.0) for own in shares]
+    figures = measure_in_passes(model, shards.sum, len(y), None, roundings).figures
+    assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares.T, multi_class="ovr"), abs=1e-5)
 
 
 def test_memory_does_not_grow_with_rows_times_classes(model):

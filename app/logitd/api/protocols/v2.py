@@ -61,7 +61,6 @@ class InferenceRequest(BaseModel):
 
 
 _DEFAULTS = Parameters()
-_ALL_OUTPUTS = [RequestedOutput(name="predict"), RequestedOutput(name="predict_proba")]
 
 
 def metadata(version: Version, numbers: list[int]) -> dict[str, Any]:
@@ -100,7 +99,7 @@ async def infer(serving: Serving, body: bytes, reference: str, json_length: byte
     inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
     if inputs.notices:  # only what is ignored can be nested
         require_shallow([tensor.data for tensor in request.inputs], serving.settings.max_json_depth)
-    requested = {own.name: _is_binary(own, parameters) for own in request.outputs or _ALL_OUTPUTS}
+    requested = _requested(request.outputs, parameters.binary_data_output)
     serving.admit(model, len(inputs.values), _row_bytes(model, requested))
     results = _predict(serving, version, inputs, threshold, requested)
 
@@ -127,9 +126,11 @@ async def infer(serving: Serving, body: bytes, reference: str, json_length: byte
     return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
 
 
-def _is_binary(output: RequestedOutput, parameters: Parameters) -> bool:
-    own = output.parameters.binary_data if output.parameters else None
-    return parameters.binary_data_output if own is None else own
+def _requested(outputs: list[RequestedOutput] | None, binary_by_default: bool) -> Requested:
+    if not outputs:
+        return {"predict": binary_by_default, "predict_proba": binary_by_default}
+    choices = {own.name: own.parameters.binary_data if own.parameters else None for own in outputs}
+    return {name: binary_by_default if own is None else own for name, own in choices.items()}
 
 
 def _row_bytes(model: Model, requested: Requested) -> int:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from logitd.errors import InvalidInput
-from logitd.table.dates import parse_date
+from logitd.table.date_column import find_dates
+from logitd.table.dates import date_readings, read_dates
 from logitd.table.kinds import Kind
 
 DAY = (date(2024, 3, 25) - date(1970, 1, 1)).days
@@ -19,6 +20,10 @@ EVENINGS = [
 ]  # fmt: skip
 
 
+def parse_date(text, day_first):
+    return read_dates([text], str, day_first)[0][text]
+
+
 @pytest.mark.parametrize(("text", "days"), [(t, DAY) for t in DAYS] + [(t, DAY + 0.75) for t in EVENINGS])
 def test_common_spellings(column, text, days):
     assert parse_date(text, None) == days
@@ -31,11 +36,12 @@ def test_common_spellings(column, text, days):
     "text", ["2024-02-30", "13/13/2024", "1.2.10", "10-20", "12:30", "May", "room 12", ""]
 )
 def test_not_dates(text):
-    assert parse_date(text, True) is None
+    assert not date_readings(text)
 
 
 def test_an_ambiguous_date_needs_its_order():
-    assert parse_date("01/02/1970", None) is None
+    with pytest.raises(InvalidInput, match="whether the day comes first"):
+        parse_date("01/02/1970", None)
     assert (parse_date("01/02/1970", True), parse_date("01/02/1970", False)) == (31, 1)
     assert parse_date("02/02/1970", None) == 32
 
@@ -52,7 +58,7 @@ def test_timestamps_only(column):
 
 def test_an_order_that_nothing_settles_must_be_given(column):
     table = column(["01/01/1970", "01/02/1970"])
-    assert table.dates("v", day_first=False)[0].tolist() == [0, 1]
+    assert find_dates(table.column("v"), day_first=False)[0].tolist() == [0, 1]
     with pytest.raises(InvalidInput, match="'01/02/1970' in line 3"):
         table.dates("v")
 

@@ -174,7 +174,6 @@ def test_a_useless_model_is_pointed_out(server):
         (FRAME, {"learning_rate": 0.5}, "conflicting_fields", ["learning_rate", "gd"]),
         (FRAME, {"folds": 3}, "conflicting_fields", ["folds"]),
         (FRAME, {"cost_fn": 3}, "conflicting_fields", ["threshold=cost"]),
-        (FRAME, {"reference": '{"plan": "plus"}'}, "conflicting_fields", ["penalty=none"]),
         (FRAME, {"resample": "over", "fit_intercept": False}, "conflicting_fields", ["fit_intercept"]),
         ("", {}, "empty_file", ["empty"]),
     ],

@@ -6,6 +6,7 @@ training mean, which gives the row that term's average effect.
 """
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -15,7 +16,8 @@ from pydantic import Field
 
 from logitd.core.arrays import Floats
 from logitd.core.design import Layout
-from logitd.model.features import CategoricalFeature, Feature, Inputs, NumericFeature, Stored
+from logitd.model.features import CategoricalFeature, Feature, Inputs, NumericFeature, Spelling, Stored
+from logitd.table.notation import Notation
 
 INTERCEPT = "(intercept)"
 
@@ -39,10 +41,17 @@ class Encoding(Stored):
     products: list[tuple[Factor, Factor]] = Field(default_factory=list)
     means: list[float] = Field(default_factory=list)  # of the dense terms, where training knew them
 
-    @property
-    def format(self) -> Literal[1, 2]:
-        """The earliest format of the model file that can hold these features."""
-        return 1
+    def notations(self, spelling: Spelling) -> list[Notation]:
+        """The rules by which each feature's values are read."""
+        notations = []
+        for feature, slot in zip(self.features, self.slots, strict=True):
+            notation = feature.notation or spelling.notation
+            if feature.kind == "numeric" and feature.notation is None:  # release 0.1 did not note flags
+                notation = replace(notation, is_flag=0 < self.means[slot] < 1)
+            elif feature.kind == "numeric" and not notation.unit:
+                notation = replace(notation, percent="fraction" if abs(self.means[slot]) <= 2 else "points")
+            notations.append(notation)
+        return notations
 
     @cached_property
     def names(self) -> list[str]:

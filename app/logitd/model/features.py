@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from logitd.core.arrays import Floats, Ints
 from logitd.errors import Notice, listed, quoted
-from logitd.table.cells import level_key, marked_level_key
+from logitd.table.notation import Notation
 
 LARGEST_NUMBER = 1e100  # products and sums of squares of such numbers still fit a float64
 
@@ -24,18 +24,22 @@ class Spelling(Stored):
     merge_levels: bool = True
     decimal: Literal[".", ","] = "."
     missing: tuple[str, ...] = ()
+    of_target: Notation | None = None  # if it has markers or codes of its own
 
-    def key(self, value: str | float | bool | None) -> str:
-        """The level key of a value as a user writes it."""
-        return marked_level_key(value, self.merge_levels, self.decimal, self.missing)
+    @cached_property
+    def notation(self) -> Notation:
+        """Of a column that has no rules of its own."""
+        return Notation(self.decimal, self.missing, merge_levels=self.merge_levels)
 
-    def index(self, labels: list[str]) -> dict[str, int]:
-        """Positions by level key. Labels spell their numbers with a point."""
-        return {level_key(label, self.merge_levels): position for position, label in enumerate(labels)}
+    @property
+    def label_notation(self) -> Notation:
+        return self.of_target or self.notation
 
     def find(self, labels: list[str], value: str | float | bool) -> int | None:
         """The position of the label that a user means."""
-        return labels.index(value) if value in labels else self.index(labels).get(self.key(value))
+        if value in labels:
+            return labels.index(value)
+        return self.notation.index(labels).get(self.notation.key(value))
 
 
 class NumericFeature(Stored):
@@ -46,6 +50,7 @@ class NumericFeature(Stored):
     knots: list[float] = []  # each neighbouring pair bounds a ramp from 0 to 1
     is_date: bool = False  # counted in days since 1970
     day_first: bool | None = None
+    notation: Notation | None = None  # None in the files of release 0.1
 
 
 class CategoricalFeature(Stored):
@@ -54,6 +59,7 @@ class CategoricalFeature(Stored):
     levels: list[str]
     shares: list[float]  # of the training weight
     spellings: dict[str, list[str]] = {}  # other ways in which training wrote a level
+    notation: Notation | None = None
 
     @cached_property
     def unseen(self) -> int:

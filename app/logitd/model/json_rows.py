@@ -23,8 +23,10 @@ from logitd.model.features import (
     unseen_notice,
 )
 from logitd.model.model import Model
-from logitd.table.cells import is_missing_word, missing_numbers, name_key, parse_number
-from logitd.table.dates import parse_date
+from logitd.table.cells import OTHER_MARK, decimal_marks, is_ambiguous_number, name_key
+from logitd.table.conventions import Conventions
+from logitd.table.dates import date_readings, read_dates
+from logitd.table.units import without_unit
 
 Column = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
 
@@ -37,7 +39,6 @@ class JsonRows:
 
     def __init__(self, model: Model) -> None:
         encoding = self._encoding = model.encoding
-        self._spelling = model.spelling
         self._names = encoding.names
         self._positions = {name_key(name): position for position, name in enumerate(self._names)}
         self._numeric = [i for i, feature in enumerate(encoding.features) if feature.kind == "numeric"]
@@ -45,9 +46,13 @@ class JsonRows:
         self._named_cells, self._number_cells = _picker(self._names), _picker(self._numeric)
         self._level_cells = _picker(self._categorical)
         self._by_label = [{label: code for code, label in enumerate(f.levels)} for f in encoding.categorical]
-        self._by_key = [model.spelling.index(feature.levels) for feature in encoding.categorical]
-        self._markers = missing_numbers(model.spelling.missing, model.spelling.decimal)
-        self._takes_numbers_as_given = not self._markers and not any(f.is_date for f in encoding.numeric)
+        notations = encoding.notations(model.spelling)
+        self._number_notations = [notations[position] for position in self._numeric]
+        self._level_notations = [notations[position] for position in self._categorical]
+        levelled = zip(self._level_notations, encoding.categorical, strict=True)
+        self._by_key = [notation.index(feature.levels) for notation, feature in levelled]
+        self._markers = [own.missing_numbers for own in self._number_notations]
+        self._takes_numbers_as_given = not any(self._markers) and not any(f.is_date for f in encoding.numeric)
 
     def read(self, features: Any) -> Inputs:
         """`features` is one row or a list of rows; a row is an object by name or a list in order."""
@@ -97,32 +102,36 @@ class JsonRows:
             if self._takes_numbers_as_given and values.dtype == np.float64 and _are_plain(values):
                 return Inputs(values, np.empty((0, n_rows), np.intp), notices)
             values = np.empty(values.shape)
-            self._copy_numbers(columns.T, values, self._encoding.numeric)
+            self._copy_numbers(columns.T, values, 0)
         else:
             values = np.empty((n_rows, len(self._numeric)), order="F")
-            for slot, feature in enumerate(self._encoding.numeric):
-                self._copy_column(columns[self._numeric[slot]], values[:, slot : slot + 1], feature)
+            conventions = Conventions()
+            for slot, position in enumerate(self._numeric):
+                self._copy_column(columns[position], values[:, slot : slot + 1], slot, conventions)
         self._note_gaps(values, notices)
         codes = np.empty((len(self._categorical), n_rows), np.intp)
         for slot, position in enumerate(self._categorical):
             codes[slot] = self._codes(slot, _level_cells(columns[position]), notices)
         return Inputs(values, codes, notices)
 
-    def _copy_column(self, cells: Column, out: Floats, feature: NumericFeature) -> None:
+    def _copy_column(self, cells: Column, out: Floats, slot: int, conventions: Conventions) -> None:
         if not isinstance(cells, np.ndarray) and set(map(type, cells)) <= _NUMBER_TYPES:
             with suppress(OverflowError):
                 cells = np.array(cells, np.float64)
         if isinstance(cells, np.ndarray):
-            self._copy_numbers(cells[:, None], out, [feature])
+            self._copy_numbers(cells[:, None], out, slot)
         else:
-            out[:, 0] = [self._number(_nan_as_null(cell), feature, row) for row, cell in enumerate(cells)]
+            out[:, 0] = self._numbers(list(map(_nan_as_null, cells)), slot, conventions)
 
-    def _copy_numbers(self, numbers: NDArray[Any], out: Floats, features: list[NumericFeature]) -> None:
-        """`_number`, for an array of (rows, features)."""
+    def _copy_numbers(self, numbers: NDArray[Any], out: Floats, first_slot: int) -> None:
+        """`_numbers`, for an array of (rows, neighbouring features)."""
+        slots = slice(first_slot, first_slot + out.shape[1])
+        features = self._encoding.numeric[slots]
         with np.errstate(all="ignore"):  # a signalling NaN, or a marker beyond the array's type
             out[:] = numbers
-            for marker in self._markers:  # compared in the array's precision, as the sender rounded it
-                out[(numbers == marker) & np.isfinite(out)] = np.nan
+            for given, own, markers in zip(numbers.T, out.T, self._markers[slots], strict=True):
+                for marker in markers:  # compared in the array's precision, as the sender rounded it
+                    own[(given == marker) & np.isfinite(own)] = np.nan
         refused = np.abs(out) > LARGEST_NUMBER
         if not self._takes_numbers_as_given:
             refused |= ~np.isnan(out) & [feature.is_date for feature in features]
@@ -190,14 +199,15 @@ class JsonRows:
         return [found[position] for position in range(len(found))]
 
     def _values(self, rows: list[Sequence[Any]], notices: list[Notice]) -> Floats:
-        shape, features = (len(rows), len(self._numeric)), self._encoding.numeric
+        shape = len(rows), len(self._numeric)
         cells = list(chain.from_iterable(map(self._number_cells, rows) if self._categorical else rows))
         if self._takes_numbers_as_given:
             with suppress(TypeError, OverflowError):  # anything but numbers takes the slower way
                 if math.hypot(*cells) <= LARGEST_NUMBER:
                     return np.ndarray(shape, np.float64, array("d", cells))
-        numbers = [self._number(cell, features[i % shape[1]], i // shape[1]) for i, cell in enumerate(cells)]
-        values = np.array(numbers, np.float64).reshape(shape)
+        conventions, width = Conventions(), shape[1]
+        columns = [self._numbers(cells[slot::width], slot, conventions) for slot in range(width)]
+        values = np.array(columns, np.float64).reshape(width, len(rows)).T
         self._note_gaps(values, notices)
         return values
 
@@ -208,23 +218,48 @@ class JsonRows:
             if gaps and not feature.has_gaps:
                 notices.append(gap_notice(feature, gaps))
 
-    def _number(self, cell: Any, feature: NumericFeature, row: int) -> float:
-        spelling = self._spelling
-        if cell is None or (isinstance(cell, str) and is_missing_word(cell, spelling.missing)):
-            return math.nan
-        number = None
-        if isinstance(cell, str):
-            if feature.is_date:
-                number = parse_date(cell, feature.day_first)
-            elif (number := parse_number(cell, spelling.decimal, spelling.missing)) != number:
-                return math.nan
-        elif isinstance(cell, int | float):
-            if cell in self._markers:
-                return math.nan
-            number = None if feature.is_date else cell
-        if number is not None and abs(number) <= LARGEST_NUMBER:
-            return number
-        raise _bad_number(row, feature, cell)
+    def _numbers(self, cells: Sequence[Any], slot: int, conventions: Conventions) -> list[float]:
+        feature, markers = self._encoding.numeric[slot], self._markers[slot]
+        texts = self._read_texts(cells, slot, conventions) if str in map(type, cells) else {}
+        numbers = []
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str):
+                number = texts[cell]
+            elif cell is None or (isinstance(cell, int | float) and cell in markers):
+                number = math.nan
+            else:
+                number = (
+                    cell if isinstance(cell, int | float) and cell == cell and not feature.is_date else None
+                )
+            if number is None or abs(number) > LARGEST_NUMBER:
+                advice = self._number_notations[slot].advice(cell) if isinstance(cell, str) else ""
+                raise _bad_number(row, feature, cell, advice)
+            numbers.append(number)
+        return numbers
+
+    def _read_texts(
+        self, cells: Sequence[Any], slot: int, conventions: Conventions
+    ) -> dict[str, float | None]:
+        """Each distinct text's number: NaN for a gap, and None for what the feature cannot hold."""
+        feature, notation = self._encoding.numeric[slot], self._number_notations[slot]
+        texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+
+        def describe(text: str) -> str:
+            row = next(row for row, cell in enumerate(cells) if isinstance(cell, str) and cell == text)
+            return f"Row {row} of features has {quoted(text)} for {quoted(feature.name)}"
+
+        if feature.is_date:
+            gaps = {text: math.nan for text in texts if notation.is_missing(text)}
+            dates = (text for text in texts if text not in gaps and date_readings(text))
+            return texts | gaps | read_dates(dates, describe, feature.day_first, conventions, feature.name)[0]
+        mark = notation.decimal
+        bare = {without_unit(text, notation.unit): text for text in texts if "," in text or "." in text}
+        contrary = next(
+            (text for own, text in bare.items() if OTHER_MARK[mark] in decimal_marks([own])), None
+        )
+        ambiguous = next((text for own, text in bare.items() if is_ambiguous_number(own)), None)
+        conventions.note_numbers(mark, contrary and describe(contrary), ambiguous and describe(ambiguous))
+        return {text: notation.number(text) for text in texts}
 
     def _codes(self, slot: int, cells: Sequence[Any], notices: list[Notice]) -> list[int]:
         by_label = self._by_label[slot]
@@ -243,7 +278,7 @@ class JsonRows:
             raise _bad_value(row, feature.name, cell, "text, a finite number, true or false")
         if (code := self._by_label[slot].get(cell)) is not None:
             return code
-        return self._by_key[slot].get(self._spelling.key(cell), feature.unseen)
+        return self._by_key[slot].get(self._level_notations[slot].key(cell), feature.unseen)
 
 
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
@@ -273,12 +308,12 @@ def _level_cells(column: Column) -> list[Any]:
     return list(np.array(cells, object)[places])
 
 
-def _bad_number(row: int, feature: NumericFeature, cell: Any) -> InvalidInput:
+def _bad_number(row: int, feature: NumericFeature, cell: Any, advice: str = "") -> InvalidInput:
     wanted = "a date such as 2024-01-31" if feature.is_date else f"a finite number within {LARGEST_NUMBER:g}"
-    return _bad_value(row, feature.name, cell, wanted)
+    return _bad_value(row, feature.name, cell, wanted, advice)
 
 
-def _bad_value(row: int, name: str, cell: Any, wanted: str) -> InvalidInput:
+def _bad_value(row: int, name: str, cell: Any, wanted: str, advice: str = "") -> InvalidInput:
     shown = (
         f"a nested {'dict' if isinstance(cell, dict) else 'list'}"
         if isinstance(cell, _NESTED)
@@ -286,5 +321,5 @@ def _bad_value(row: int, name: str, cell: Any, wanted: str) -> InvalidInput:
     )
     return InvalidInput(
         "invalid_value",
-        f"Row {row} of features has {shown} for {quoted(name)}. Send {wanted}, or null if it is missing.",
+        f"Row {row} of features has {shown} for {quoted(name)}. {advice}Send {wanted}, or null if it is missing.",
     )

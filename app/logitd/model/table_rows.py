@@ -3,50 +3,79 @@
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.errors import InvalidInput, Notice, quoted
+from logitd.errors import InvalidInput, Notice
 from logitd.model.encoding import Encoding
 from logitd.model.features import LARGEST_NUMBER, Inputs, Spelling, gap_notice, unseen_notice
-from logitd.table.cells import level_key
-from logitd.table.table import Table
+from logitd.table.cells import OTHER_MARK, name_key
+from logitd.table.column import Column
+from logitd.table.conventions import Conventions
+from logitd.table.date_column import find_dates
+from logitd.table.notation import Notation
+from logitd.table.table import Table, require_own_name
 
 
-def read_numbers(table: Table, name: str) -> Floats:
-    values = table.numbers(name)
+def read_numbers(column: Column) -> Floats:
+    values = column.checked_numbers()
     if max(-np.fmin.reduce(values), np.fmax.reduce(values)) > LARGEST_NUMBER:
-        row = int(np.nanargmax(np.abs(values)))
         raise InvalidInput(
             "number_too_large",
-            f"Column {quoted(name)} has {values[row]:g} in {table.where(row)}; the limit is "
-            f"{LARGEST_NUMBER:g}. Rescale the column, or list the number in missing if it marks a gap.",
+            f"{column.describe(int(np.nanargmax(np.abs(values))))}; the limit is {LARGEST_NUMBER:g}. "
+            "Rescale the column, or list the number in missing if it marks a gap.",
         )
     return values
 
 
-def recode(labels: list[str], known: list[str], spelling: Spelling) -> Ints:
+def recode(labels: list[str], known: list[str], notation: Notation) -> Ints:
     """Each label's index among `known`, or `len(known)` if it is not there."""
-    index = spelling.index(known)
-    return np.array(
-        [index.get(level_key(label, spelling.merge_levels), len(known)) for label in labels], np.int32
-    )
+    index = notation.index(known)
+    return np.array([index.get(notation.label_key(label), len(known)) for label in labels], np.int32)
 
 
-def read_inputs(table: Table, rows: Ints, encoding: Encoding, spelling: Spelling) -> Inputs:
-    notices: list[Notice] = []
+def read_inputs(
+    table: Table, rows: Ints, encoding: Encoding, spelling: Spelling, conventions: Conventions | None = None
+) -> Inputs:
+    """The pieces of one file share their `conventions`."""
+    conventions, notices, numeric_columns = conventions or Conventions(), list[Notice](), list[Column]()
     values = np.empty((len(rows), len(encoding.numeric)), order="F")
-    for column, numeric in zip(values.T, encoding.numeric, strict=True):
-        name = numeric.name
-        numbers = table.dates(name, numeric.day_first)[0] if numeric.is_date else read_numbers(table, name)
-        numbers.take(rows, out=column, mode="clip")
-        if not numeric.has_gaps and (gaps := int(np.isnan(column).sum())):
-            notices.append(gap_notice(numeric, gaps))
-
     codes = np.empty((len(encoding.categorical), len(rows)), np.int32)
-    for own, feature in zip(codes, encoding.categorical, strict=True):
-        levels = table.levels(feature.name)
-        in_file = levels.codes[rows]
-        own[:] = recode(levels.labels, feature.levels, spelling)[in_file]
-        if (unseen := in_file[own == feature.unseen]).size:
-            notices.append(
-                unseen_notice(feature, [levels.labels[code] for code in np.unique(unseen)], len(unseen))
-            )
+    for feature, slot, notation in zip(
+        encoding.features, encoding.slots, encoding.notations(spelling), strict=True
+    ):
+        require_own_name(feature.name, table.repeated_names)
+        if feature.kind == "categorical":
+            levels = table.levels(feature.name, notation)
+            in_file = levels.codes[rows]
+            codes[slot] = recode(levels.labels, feature.levels, notation)[in_file]
+            if (unseen := in_file[codes[slot] == feature.unseen]).size:
+                notices.append(
+                    unseen_notice(feature, [levels.labels[c] for c in np.unique(unseen)], len(unseen))
+                )
+            continue
+        column = table.column(feature.name).read_by(notation)
+        if feature.is_date:
+            numbers = find_dates(column, feature.day_first, conventions)[0]
+        else:
+            numbers = read_numbers(column)
+            numeric_columns.append(column)
+        numbers.take(rows, out=values[:, slot], mode="clip")
+        if not feature.has_gaps and (gaps := int(np.isnan(values[:, slot]).sum())):
+            notices.append(gap_notice(feature, gaps))
+    _check_decimal_marks(table, numeric_columns, conventions)
     return Inputs(values, codes, notices)
+
+
+def _check_decimal_marks(table: Table, columns: list[Column], conventions: Conventions) -> None:
+    """A mark that the user states for the file overrules the model's."""
+    stored = {
+        own: own.given.decimal for own in columns if own.given and own.is_text and not own.options.decimal
+    }
+    for column, mark in stored.items():
+        if (row := column.row_with_mark(OTHER_MARK[mark])) is not None:
+            conventions.note_numbers(mark, contrary=column.describe(row))
+    if len(marks := set(stored.values())) == 1:
+        [mark] = marks
+        if table.marks_proven(but={name_key(column.name) for column in columns}) == {OTHER_MARK[mark]}:
+            conventions.note_numbers(mark, contrary="the file writes other numbers")
+    for column, mark in stored.items():
+        if conventions.is_contradicted(mark) and (row := column.ambiguous_row) is not None:
+            conventions.note_numbers(mark, ambiguous=column.describe(row))

@@ -15,6 +15,7 @@ from typing import IO, Any, TypeAlias
 import orjson
 
 from logitd.errors import InvalidInput, Notice, listed
+from logitd.table.cells import AMBIGUOUS_NUMBER
 
 FilePath: TypeAlias = str | PathLike[str]
 # A path, a pandas or polars frame, a NumPy array, or one or more rows as dicts or lists.
@@ -22,7 +23,8 @@ Rows: TypeAlias = Any
 Label: TypeAlias = str | int | float
 Answer: TypeAlias = dict[str, Any]
 
-_COMMA_IN_NUMBER = re.compile(rb'"[^",]*\d,\d[^",]*"')
+# A number whose value depends on the decimal mark, or one with a comma. For `re` and for polars.
+_NEEDS_A_MARK = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
 
 
 class LogitdWarning(UserWarning):
@@ -79,10 +81,8 @@ def as_file(rows: Rows) -> Iterator[tuple[Path, dict[str, Any]]]:
         yield Path(rows), {}
         return
     with TemporaryDirectory(prefix="logitd-") as folder:
-        path = Path(folder) / "rows.csv"
-        dialect = {"header": _write(rows, path), "delimiter": ","}
-        # The float 1.234 is no thousand, even to a model whose training file had decimal commas.
-        yield path, dialect if _COMMA_IN_NUMBER.search(path.read_bytes()) else dialect | {"decimal": "."}
+        path = Path(folder) / "rows"
+        yield path, (_write_frame if is_frame(rows) else _write_rows)(rows, path)
 
 
 def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
@@ -146,34 +146,46 @@ def _plain(value: Any) -> Any:
 
 
 def _as_text(cells: list[Any]) -> list[str | None]:
-    return cells if _is_text(cells) else [None if cell is None else str(cell) for cell in cells]
+    return cells if _is_text(cells) else [None if cell is None else str(_unambiguous(cell)) for cell in cells]
 
 
-def _write(rows: Rows, path: Path) -> bool:
-    """Whether a header was written."""
-    if is_frame(rows):
-        import polars as pl  # writes many times as fast as pandas
+def _write_frame(frame: Rows, path: Path) -> dict[str, Any]:
+    """Returns the fields that say how to read the file."""
+    import polars as pl  # writes many times as fast as pandas
 
-        if not isinstance(rows, pl.DataFrame):
-            labels = list(map(str, rows.columns))
-            if len(set(labels)) < len(labels):
-                raise InvalidInput(
-                    "duplicate_columns", f"The frame repeats a name: {listed(labels)}. Rename it."
-                )
-            columns = (_as_text(own) if isinstance(own, list) else own for own in as_columns(rows))
-            rows = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
-        rows.write_csv(path, null_value='""' if rows.width == 1 else "")  # a blank last line is no row
-        return True
+    if not isinstance(frame, pl.DataFrame):
+        labels = list(map(str, frame.columns))
+        if len(set(labels)) < len(labels):
+            raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(labels)}. Rename it.")
+        columns = (_as_text(own) if isinstance(own, list) else own for own in as_columns(frame))
+        frame = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
+    frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
+    texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
+    if any(cells.str.contains(_NEEDS_A_MARK).any() for cells in texts):
+        # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
+        frame.write_parquet(path)
+        return {}
+    frame.write_csv(path, null_value='""' if frame.width == 1 else "")  # a blank last line is no row
+    return {"header": True, "delimiter": ",", "decimal": "."}
+
+
+def _write_rows(rows: Rows, path: Path) -> dict[str, Any]:
+    """As `_write_frame`, for dicts, lists and arrays."""
     table = as_json_rows(rows)
     names = list(table[0]) if table and isinstance(table[0], dict) else None
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        if names is None:
-            writer.writerows(table)
-            return False
-        writer.writerow(names)
+    if names is not None:
         for index, row in enumerate(table):
             if not isinstance(row, dict) or row.keys() != table[0].keys():
                 raise InvalidInput("ragged_row", f"Row {index} must have the keys of row 0: {listed(names)}.")
-            writer.writerow(row[name] for name in names)
-    return True
+        table = [[row[name] for name in names] for row in table]
+    needs_mark = any(re.match(_NEEDS_A_MARK, cell) for row in table for cell in row if isinstance(cell, str))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerows([names] if names is not None else [])
+        writer.writerows((map(_unambiguous, row) for row in table) if needs_mark else table)
+    return {"header": names is not None, "delimiter": ","} | ({} if needs_mark else {"decimal": "."})
+
+
+def _unambiguous(cell: Any) -> Any:
+    """With a last zero, the float 1.234 is no thousand under either decimal mark."""
+    return f"{cell}0" if isinstance(cell, float) and re.match(AMBIGUOUS_NUMBER, str(cell)) else cell

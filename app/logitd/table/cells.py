@@ -5,8 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from string import ascii_lowercase
 
-MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "."})
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
+    | {"<na>", "nat", "-nan", "missing"}  # R, pandas and Julia
+    | {".", "._", *(f".{letter}" for letter in ascii_lowercase)}  # Stata and SAS
+    | {"#null!", "sysmis", "$sysmis", "*", "•"}  # SPSS, Minitab and JMP
+)
 
 # Spaces of every width, and the invisible characters that exports and web pages leave.
 PADDING = " \t\n\r\v\f\0\x1a\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
@@ -36,9 +42,11 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
 _DIGIT = re.compile(r"\d")
 _WORD = re.compile(r"(?!kr)[A-Za-z][a-z0-9_]")  # no currency starts so; a quick way past the patterns
-_OTHER_MARK = {".": ",", ",": "."}
+_CHOICES = re.compile(r"[1-9][0-9]?(?:,[1-9][0-9]?)*")
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def name_key(name: str) -> str:
@@ -61,15 +69,6 @@ def level_key(value: str | int | float | bool | None, merge: bool = True, decima
         return number
     key = name_key(value)
     return key if merge or key in ("", "true", "false") else value
-
-
-def marked_level_key(
-    value: str | float | bool | None, merge: bool, decimal: str, missing: tuple[str, ...]
-) -> str:
-    """`level_key`, where the user's markers of missing values are the empty level."""
-    if missing and level_key(value, True, decimal) in missing_keys(missing, decimal):
-        return ""
-    return level_key(value, merge, decimal)
 
 
 def parse_number(text: str, decimal: str = ".", missing: Sequence[str] = ()) -> float | None:
@@ -121,6 +120,11 @@ def spell_number(text: str, decimal: str = ".") -> str | None:
     return _spell_float(number)
 
 
+def is_ambiguous_number(text: str) -> bool:
+    """Whether the decimal mark decides its value, as for 1,234."""
+    return bool(_AMBIGUOUS.match(text) and _plain(text, ".") and not decimal_marks([text]))
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves, by being a number under that mark alone."""
     marks = set()
@@ -134,6 +138,17 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return marks
 
 
+def look_like_lists(texts: Iterable[str]) -> bool:
+    """Whether the cells with a comma could all be ticked boxes, as 1,2 and 2,5 can and 2,1 and 3,25 cannot."""
+    cells = {text.strip(PADDING) for text in texts}
+    lists = [cell for cell in cells if "," in cell]
+    singles = [int(cell) for cell in cells if _CHOICES.fullmatch(cell) and "," not in cell]
+    if not lists or not singles or not all(map(_CHOICES.fullmatch, lists)):
+        return False
+    ticked = [list(map(int, cell.split(","))) for cell in lists]
+    return all(own == sorted(set(own)) and own[-1] <= 2 * max(singles) + 2 for own in ticked)
+
+
 def _spell_float(number: float) -> str:
     if math.isnan(number):
         return ""
@@ -143,7 +158,7 @@ def _spell_float(number: float) -> str:
 def _plain(text: str, decimal: str) -> str | None:
     if _WORD.match(text) or not _DIGIT.search(text):
         return None
-    return _plain_under(text, decimal) or _plain_under(text, _OTHER_MARK[decimal])
+    return _plain_under(text, decimal) or _plain_under(text, OTHER_MARK[decimal])
 
 
 def _plain_under(text: str, mark: str) -> str | None:

@@ -1,9 +1,12 @@
 """Dates and times in their common spellings. Standard library only."""
 
 import re
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
+from logitd.errors import InvalidInput
 from logitd.table.cells import name_key
+from logitd.table.conventions import Conventions
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",
@@ -56,16 +59,51 @@ _DATES = [
 SECONDS_A_DAY = 86_400
 
 
-def parse_date(text: str, day_first: bool | None) -> float | None:
-    """Days since 1970-01-01 UTC; None for no date, or for 01/02/2024 with no order given.
+def read_dates(
+    texts: Iterable[str],
+    describe: Callable[[str], str],
+    day_first: bool | None = None,
+    conventions: Conventions | None = None,
+    name: str = "",
+) -> tuple[dict[str, float], bool | None]:
+    """Days since 1970-01-01 UTC for each of a column's texts, and whether the day comes first.
 
-    `day_first` settles only the dates that could be read either way. No time zone means UTC.
+    `day_first` is the order that a model learned for its feature `name`. Without it, the dates must show
+    one. No time zone means UTC. `describe` says where a text stands, for messages.
     """
-    readings = date_readings(text)
-    if day_first in readings:
-        return readings[day_first]
-    days = set(readings.values())
-    return days.pop() if len(days) == 1 else None
+    readings = {text: date_readings(text) for text in texts}
+    proofs: dict[bool, str] = {}
+    ambiguous = None
+    for text, by_order in readings.items():
+        if not by_order:
+            raise _fault("not_a_date", describe(text), "which is not a date")
+        if len(set(by_order.values())) > 1:
+            ambiguous = ambiguous or text
+        elif len(by_order) == 1 and (order := next(iter(by_order))) is not None:
+            proofs.setdefault(order, text)
+
+    conventions = conventions or Conventions()
+    if day_first is not None:
+        contrary = proofs.get(not day_first)
+        conventions.note_dates(
+            name, day_first, contrary and describe(contrary), ambiguous and describe(ambiguous)
+        )
+    else:
+        for order, text in proofs.items():
+            if conventions.date_orders.setdefault(name, order) != order:
+                raise _fault(
+                    "ambiguous_date", describe(text), "with day and month in another order than before"
+                )
+        day_first = conventions.date_orders.get(name)
+        if day_first is None and ambiguous:
+            raise _fault(
+                "ambiguous_date", describe(ambiguous), "and no date shows whether the day comes first"
+            )
+    return {text: own.get(day_first, next(iter(own.values()))) for text, own in readings.items()}, day_first
+
+
+def _fault(code: str, cell: str, problem: str) -> InvalidInput:
+    return InvalidInput(code, f"{cell}, {problem}. Write dates as 2024-01-31.")
 
 
 def date_readings(text: str) -> dict[bool | None, float]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from logitd.table.cells import decimal_marks
+from logitd.table.cells import decimal_marks, look_like_lists, name_key
 from logitd.table.decimal_mark import DecimalMark
+from logitd.table.identifier_names import says_code
 from logitd.table.layout import Layout
 from logitd.table.options import ReadOptions
 
@@ -31,13 +32,17 @@ def guess_types(layout: Layout, delimiter: str, options: ReadOptions) -> Guess:
         if _INTEGERS.fullmatch(text):
             types[position] = pl.String if text.isspace() else pl.Int64
         elif _FLOATS.fullmatch(text):
-            types[position] = pl.Float64
+            name = layout.names[position] if layout.names else f"x{position + 1}"
+            may_be_codes = name_key(name) in options.level_columns or says_code(name)
+            types[position] = pl.String if may_be_codes else pl.Float64
             if "." not in marks:
                 marks |= decimal_marks(cells)
-        elif "," in text:
+        elif "," in text and (delimiter == ";" or not look_like_lists(cells)):
             marks |= decimal_marks(cells[:20])
     mark = DecimalMark(options, delimiter, lambda: marks)
-    point_is_decimal = "," not in marks and mark.of_file == "."
+    point_is_decimal = "," not in marks and mark.of_file == "." == (
+        options.decimal or options.known_decimal or "."
+    )
     if not point_is_decimal:
         types = [pl.String if dtype is pl.Float64 else dtype for dtype in types]
     return Guess({str(position): dtype for position, dtype in enumerate(types)}, marks, point_is_decimal)

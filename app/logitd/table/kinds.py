@@ -1,19 +1,23 @@
 """What a column is: a quantity, a set of levels, or something that a model has no use for."""
 
+import math
 import re
 import statistics
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import StrEnum, auto
-from itertools import islice
-from typing import cast
+from itertools import islice, pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from logitd.table.cells import name_key
 from logitd.table.column import Column
 from logitd.table.dates import date_readings
 from logitd.table.grid import is_blank
+from logitd.table.identifier_names import says_code, says_identifier, says_quantity, suggests_identifier
+from logitd.table.learning import notation_of_levels
 
 
 class Kind(StrEnum):
@@ -31,15 +35,8 @@ _MOSTLY = 0.6
 _SHORT, _NEARLY_ALL = 100, 0.9  # in so few cells, even levels are mostly distinct
 _COUNTED_EXACTLY = 5_000  # rows; an estimate is within a few percent and many times as fast
 _WORDS_IN_FREE_TEXT = 5
-_FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|null!|##+)|[-+]?(?:inf|infinity|∞)")
+_FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|##+)|[-+]?(?:inf|infinity|∞)")
 _PLACEHOLDER = re.compile(r"\\n|[$€£¥]? *[-–—−]+ *[$€£¥]?")  # a database's null, or an accountant's zero
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_ID_NAME = re.compile(
-    r"\b(?:id|uuid|guid|identifier)\b|\b(?:no|nr|number|key)$|(?:编号|序号|番号|番號)$"
-    r"|^(?:|index|idx|row|row ?(?:names?|num|index)|unnamed [01]|index level \d)$"
-    r"|^(?:user|customer|cust|client|patient|order|row|record|member|account|employee|subject|case|loan|"
-    r"passenger|product|item|session|transaction|student|person|sample)id$"
-)
 
 
 def find_kind(column: Column) -> Kind:
@@ -52,7 +49,7 @@ def find_kind(column: Column) -> Kind:
     is_only_words = len(column.probed_texts) == len(column.probed_words) > 1
     if not is_only_words and _has_strays(column):
         return Kind.NUMERIC
-    if lesser := _constant_or_empty(column):
+    if (lesser := _constant_or_empty(column)) and not notation_of_levels(column).keeps:
         return lesser
     if not _is_mostly_distinct(column):
         return Kind.CATEGORICAL
@@ -63,7 +60,50 @@ def find_kind(column: Column) -> Kind:
 def _numeric_kind(column: Column) -> Kind:
     if lesser := _constant_or_empty(column):
         return lesser
-    return Kind.IDENTIFIER if counts_rows(column) or _is_numeric_id(column) else Kind.NUMERIC
+    if _is_rounding_noise(column):
+        return Kind.CONSTANT
+    return Kind.IDENTIFIER if counts_rows(column) else _kind_by_name(column)
+
+
+def _kind_by_name(column: Column) -> Kind:
+    """Numbers under a name such as store_id name things: rows if most are distinct, and otherwise levels."""
+    name = column.name
+    if not suggests_identifier(name) or column.number_notation.unit:
+        return Kind.NUMERIC
+    numbers = column.numbers()
+    is_filled = np.isfinite(numbers)
+    if not says_code(name) and (numbers[is_filled] % 1).any():
+        return Kind.NUMERIC
+    n_cells, n_distinct = int(is_filled.sum()), column.cells.filter(is_filled).n_unique()
+    names_things = says_code(name) or says_identifier(name)
+    if n_distinct == n_cells or n_distinct > _most_levels(n_cells, _MOSTLY if names_things else _NEARLY_ALL):
+        return Kind.IDENTIFIER
+    is_flag = bool(np.isin(numbers[is_filled], (0, 1)).all())
+    return Kind.CATEGORICAL if names_things and not is_flag else Kind.NUMERIC
+
+
+def _most_levels(n_cells: int, share: float = _MOSTLY) -> float:
+    return max(_FEW, (share if n_cells >= _SHORT else _NEARLY_ALL) * n_cells)
+
+
+def _is_rounding_noise(column: Column) -> bool:
+    """With gaps it stays a feature, since being missing may matter."""
+    probed = [cell for cell in column.probe if isinstance(cell, int | float)]
+    if probed and not differ_by_rounding(min(probed), max(probed)):
+        return False
+    numbers = column.numbers()
+    return differ_by_rounding(float(numbers.min()), float(numbers.max()))
+
+
+def differ_by_rounding(low: float, high: float) -> bool:
+    """Whether the ends of a column are one number but for floating-point error, as 0.3 and 0.1 + 0.2 are."""
+    if low == high or not math.isfinite(high - low) or high - low >= 1:
+        return low == high
+    size = max(abs(low), abs(high))
+    # What a subtraction leaves of zero has few bits, unlike a measurement that is this small.
+    is_zero = size < 1e-12 and all((end * 2.0**64).is_integer() for end in (low, high))
+    was_float32 = low == float(np.float32(high)) or high == float(np.float32(low))
+    return high - low <= 1e-13 * size or is_zero or (was_float32 and 1e-30 < size < 1e5)
 
 
 def _first_texts(column: Column) -> set[str]:
@@ -81,9 +121,9 @@ def _is_mostly_distinct(column: Column) -> bool:
         return cast(int, texts.approx_n_unique()) > _MOSTLY * len(texts)
     texts = texts.filter(~is_blank(texts))
     n_distinct = texts.n_unique()
-    if n_distinct == len(column.cells) and _says_id(column.name):
+    if n_distinct == len(column.cells) and suggests_identifier(column.name):
         return True
-    return n_distinct > max(_FEW, (_MOSTLY if len(texts) >= _SHORT else _NEARLY_ALL) * len(texts))
+    return n_distinct > _most_levels(len(texts))
 
 
 def _constant_or_empty(column: Column) -> Kind | None:
@@ -96,7 +136,7 @@ def _constant_or_empty(column: Column) -> Kind | None:
 
 def _has_strays(column: Column) -> bool:
     """Whether this is a column of numbers that some words spoil."""
-    if column.has_codes:
+    if column.has_codes or says_code(column.name):
         return False
     words = column.cells.gather(column.word_rows).unique()
     numbers = column.numbers()
@@ -120,24 +160,47 @@ def _are_dates(texts: Collection[str]) -> bool:
     return bool(texts) and next(islice(others, len(texts) // 5, None), None) is None
 
 
+class Run(NamedTuple):
+    """Whole numbers that only rise or only fall."""
+
+    first: float
+    last: float
+    n_rows: int
+    n_unit_steps: int  # of exactly one
+
+    @classmethod
+    def of(cls, column: Column) -> "Run | None":
+        probed = (
+            column.probe
+            if not column.is_text
+            else list(map(column.number_notation.number, map(str, column.probe)))
+        )
+        if None in probed or not _is_monotone(np.array(probed, np.float64)):
+            return None
+        numbers = column.numbers()
+        if not _is_monotone(numbers) or (numbers % 1).any() or column.number_notation.unit:
+            return None
+        return cls(numbers[0], numbers[-1], len(numbers), int((np.abs(np.diff(numbers)) == 1).sum()))
+
+
+def _is_monotone(numbers: NDArray[np.float64]) -> bool:
+    if not np.isfinite(numbers).all():
+        return False
+    return bool((numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all())
+
+
 def counts_rows(column: Column) -> bool:
-    if not column.is_text and column.cells[0] not in (0, 1):
+    return runs_count_rows(column.name, [Run.of(column)])
+
+
+def runs_count_rows(name: str, shards: Sequence[Run | None]) -> bool:
+    """Whether the numbers go up or down by one from row to row, but for rows that were removed or repeated."""
+    runs = [run for run in shards if run]
+    if len(runs) < len(shards) or not _is_monotone(np.array([run[:2] for run in runs]).ravel()):
         return False
-    if len(column.cells) < 3 or len(set(column.probe)) < len(column.probe):
-        return False
-    numbers = column.numbers()
-    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-
-
-def _is_numeric_id(column: Column) -> bool:
-    if not _says_id(column.name):
-        return False
-    numbers = column.numbers()
-    is_filled = ~np.isnan(numbers)
-    is_whole = bool((numbers[is_filled] == np.floor(numbers[is_filled])).all())
-    return is_whole and column.cells.filter(is_filled).n_unique() == is_filled.sum()
-
-
-def _says_id(name: str) -> bool:
-    words = re.sub(r"[\W_]+", " ", name_key(_CAMEL_HUMP.sub(" ", name))).strip()
-    return _ID_NAME.search(words) is not None
+    n_steps = sum(run.n_rows for run in runs) - 1
+    n_unit_steps = sum(run.n_unit_steps for run in runs)
+    n_unit_steps += sum(abs(later.first - run.last) == 1 for run, later in pairwise(runs))
+    if runs[0].first in (0, 1) and n_unit_steps == n_steps >= 2:
+        return True
+    return n_steps >= _FEW and n_unit_steps >= 0.75 * n_steps and not says_quantity(name)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from logitd.errors import Notice, listed, quoted
-from logitd.table.cells import PADDING, level_key, parse_number, spell_number
+from logitd.table.cells import PADDING, parse_number, spell_number
 from logitd.table.column import Cell, Column
 
 _MERGES_SHOWN = 5
@@ -64,9 +64,11 @@ def _label(column: Column, key: str, commonest: Cell) -> str:
     if not key or not isinstance(commonest, str):
         return key
     if spell_number(commonest):
+        if column.level_notation.keeps == "digits":
+            return key
         # Under a decimal comma, the label 1.234 would be read back as a thousand.
-        return key if "." not in key or level_key(key, decimal=column.decimal.used) == key else key + "0"
-    return commonest.strip(PADDING) if column.options.merge_levels else commonest
+        return key if "." not in key or column.key(key) == key else key + "0"
+    return commonest.strip(PADDING) if column.level_notation.merge_levels else commonest
 
 
 def sorted_keys(labels: dict[str, str]) -> list[str]:
@@ -83,7 +85,7 @@ def sorted_keys(labels: dict[str, str]) -> list[str]:
 def _notices(column: Column, spellings: dict[str, list[str]]) -> list[Notice]:
     """Of words only: 3 and 3.0 are one number whatever the settings."""
     merged = [label for label in spellings if not spell_number(label)]
-    if not merged or not column.options.merge_levels:
+    if not merged or not column.level_notation.merge_levels:
         return []
     shown = "; ".join(f"{listed(spellings[label])} as {quoted(label)}" for label in merged[:_MERGES_SHOWN])
     rest = f", and so on for {len(merged):,} levels" if len(merged) > _MERGES_SHOWN else ""

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -12,20 +12,24 @@ import polars as pl
 from logitd.errors import InvalidInput, Notice, listed
 from logitd.table.cells import level_key, name_key
 from logitd.table.grid import Grid
-from logitd.table.kinds import Kind
+from logitd.table.identifier_names import suggests_identifier
+from logitd.table.kinds import Kind, Run, differ_by_rounding, runs_count_rows
+from logitd.table.learning import count_sentinels, joined, notation_of_numbers, sentinels
+from logitd.table.notation import Notation
 from logitd.table.options import ReadOptions
 from logitd.table.table import Table
 
 _SKETCHED_CELLS = 1000
-_STAND_IN_ROWS = 100_000
+_STAND_IN_ROWS = 20_000
 
 
 class _Numbers(NamedTuple):
     low: float
     high: float
     has_gaps: bool
-    run: tuple[float, float] | None  # first and last, if each is one more than the one before
-    identities: list[int] | None  # the values' lowest hashes, unless they cannot be identifiers
+    run: Run | None
+    notation: Notation
+    sentinels: Counter[str] | None
 
 
 class _Texts(NamedTuple):
@@ -38,6 +42,14 @@ class _Texts(NamedTuple):
     def joined(self, other: "_Texts") -> "_Texts":
         kept = sorted((Counter(self.kept) + Counter(other.kept)).items())[:_SKETCHED_CELLS]
         return _Texts(dict(kept), max(self.commonest, other.commonest), self.n_rows + other.n_rows)
+
+    def stand_in(self) -> list[str]:
+        counts = Counter({cell: rows for (_, cell), rows in self.kept.items()})
+        if len(counts) == _SKETCHED_CELLS:
+            share = max(self.kept)[0] / 2**64
+            counts[self.commonest[1]] += max(0, round(share * self.n_rows) - counts.total())
+        shrink = min(1.0, _STAND_IN_ROWS / counts.total())
+        return [cell for cell, rows in counts.items() for _ in range(max(1, round(rows * shrink)))]
 
 
 class _Column(NamedTuple):
@@ -80,34 +92,25 @@ class Sketch:
     def of(cls, origin: str, table: Table, most_labels: int, hints: Hints) -> "Sketch":
         columns = {name_key(name): _sketch(table, name, most_labels, hints) for name in table.names}
         head = _table_of({name: [""] for name in table.names}, ReadOptions(), bool(table.dialect["header"]))
+        head.index_names, head.repeated_names = table.index_names, table.repeated_names
         return cls(origin, head, table.n_rows, table.dialect, table.settled_decimal, table.notices, columns)
 
 
 def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _Column:
-    labels = table.few_labels(name, most_labels)
-    cells = table.cells(name)
-    if not table.is_numeric(name):
-        return _Column(None, _texts(cells), labels)
-    try:
-        values = table.numbers(name)
-    except InvalidInput:  # raised again if the column is used
-        values = np.array([0.0, 2.0])
-    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-    is_run = values[-1] - values[0] == len(values) - 1 and (np.diff(values) == 1).all()
-    run = (float(values[0]), float(values[-1])) if is_run else None
-    n_gaps, identities = int(np.isnan(values).sum()), None
-    if len(values) - n_gaps <= 1 or table.kind(name) is Kind.IDENTIFIER:
-        identities = pl.Series(values).drop_nans().hash().bottom_k(_SKETCHED_CELLS).to_list()
-    numbers = _Numbers(low, high, n_gaps > 0, run, identities)
-    return _Column(numbers, _texts(cells) if labels or name_key(name) in hints.worded else None, labels)
-
-
-def _are_identifiers(shards: Sequence[_Numbers]) -> bool:
-    """Each shard keeps the same values, so those that repeat across shards show."""
-    if any(own.identities is None for own in shards):
-        return False
-    samples = [own.identities or [] for own in shards]
-    return max(map(len, samples)) > 1 and len(set().union(*samples)) == sum(map(len, samples))
+    labels, column = table.few_labels(name, most_labels), table.column(name)
+    if not column.is_numeric:
+        return _Column(None, _texts(column.cells), labels)
+    values = column.numbers()
+    numbers = _Numbers(
+        float(np.fmin.reduce(values)),
+        float(np.fmax.reduce(values)),
+        bool(np.isnan(values).any()),
+        Run.of(column),
+        notation_of_numbers(column),
+        count_sentinels(column),
+    )
+    may_be_levels = name_key(name) in hints.worded | column.options.level_columns or suggests_identifier(name)
+    return _Column(numbers, _texts(column.cells) if labels or may_be_levels else None, labels)
 
 
 def _texts(cells: pl.Series) -> _Texts:
@@ -131,8 +134,11 @@ class Survey:
             _require_same_columns(first, sketch)
         self._sketches, self._options = sketches, options
         self.names, self.find = first.head.names, first.head.find
+        self.index_names, self.repeated_names = first.head.index_names, first.head.repeated_names
         self.n_rows = sum(sketch.n_rows for sketch in sketches)
         comma = any(sketch.dialect["decimal"] == "," for sketch in sketches)
+        self._decimal: Literal[".", ","] = "," if comma else "."
+        self._stand_ins: dict[str, Table] = {}
         self.dialect = first.dialect | ({"decimal": ","} if comma else {})
         self.notices = _brief([(sketch.origin, notice) for sketch in sketches for notice in sketch.notices])
 
@@ -140,11 +146,7 @@ class Survey:
         return all(column.numbers for column in self._columns(name))
 
     def counts_rows(self, name: str) -> bool:
-        runs = [column.numbers and column.numbers.run for column in self._columns(name)]
-        if not all(runs) or self.n_rows < 3:
-            return False
-        firsts, lasts = np.array(runs).T
-        return firsts[0] in (0, 1) and bool((firsts[1:] == lasts[:-1] + 1).all())
+        return runs_count_rows(name, [own.numbers and own.numbers.run for own in self._columns(name)])
 
     def few_labels(self, name: str, most: int) -> list[str] | None:
         found = [column.labels for column in self._columns(name)]
@@ -152,29 +154,44 @@ class Survey:
         return None if None in found or len(labels) > most + 1 else list(labels.values())
 
     def kind(self, name: str) -> Kind:
-        columns = self._columns(name)
-        numbers = [column.numbers for column in columns if column.numbers]
-        if len(numbers) < len(columns):
-            return self._text_kind(name, reduce(_Texts.joined, filter(None, (own.texts for own in columns))))
+        if not (numbers := self._numbers(name)):
+            try:
+                return self._stand_in(name).kind(name)
+            except InvalidInput:  # a stray word: the shard that has it will name its line
+                return Kind.NUMERIC
         filled = [own for own in numbers if not np.isnan(own.low)]
         if not filled:
             return Kind.EMPTY
-        if min(own.low for own in filled) == max(own.high for own in filled):
+        if differ_by_rounding(min(own.low for own in filled), max(own.high for own in filled)):
             return Kind.NUMERIC if any(own.has_gaps for own in numbers) else Kind.CONSTANT
-        return Kind.IDENTIFIER if self.counts_rows(name) or _are_identifiers(numbers) else Kind.NUMERIC
+        if self.counts_rows(name):
+            return Kind.IDENTIFIER
+        return self._stand_in(name).kind(name) if self._has_texts(name) else Kind.NUMERIC
 
-    def _text_kind(self, name: str, texts: _Texts) -> Kind:
-        """By the usual rules, on a stand-in with the column's own ratio of distinct cells to rows."""
-        counts = Counter({cell: rows for (_, cell), rows in texts.kept.items()})
-        if len(counts) == _SKETCHED_CELLS:
-            share = max(texts.kept)[0] / 2**64
-            counts[texts.commonest[1]] += max(0, round(share * texts.n_rows) - counts.total())
-        shrink = min(1.0, _STAND_IN_ROWS / counts.total())
-        cells = [cell for cell, rows in counts.items() for _ in range(max(1, round(rows * shrink)))]
-        try:
-            return _table_of({name: cells}, self._options).kind(name)
-        except InvalidInput:  # a stray word: the shard that has it will name its line
-            return Kind.NUMERIC
+    def notation(self, name: str, kind: Kind) -> Notation:
+        if kind is Kind.NUMERIC and (numbers := self._numbers(name)):
+            return joined(name, [own.notation for own in numbers])
+        return replace(self._stand_in(name).notation(name, kind), decimal=self._decimal)
+
+    def sentinels(self, name: str) -> tuple[str, ...]:
+        return sentinels(own.sentinels for own in self._numbers(name))
+
+    def _numbers(self, name: str) -> list[_Numbers]:
+        """Of each shard, or none if any shard has text."""
+        numbers = [column.numbers for column in self._columns(name) if column.numbers]
+        return numbers if len(numbers) == len(self._sketches) else []
+
+    def _has_texts(self, name: str) -> bool:
+        return all(column.texts for column in self._columns(name))
+
+    def _stand_in(self, name: str) -> Table:
+        """A small table with the column's own ratio of distinct cells to rows, for the usual rules to judge."""
+        if name not in self._stand_ins:
+            texts = [column.texts for column in self._columns(name) if column.texts]
+            cells = reduce(_Texts.joined, texts).stand_in() if texts else [""]
+            options = replace(self._options, known_decimal="," if self._decimal == "," else None)
+            self._stand_ins[name] = _table_of({name: cells}, options)
+        return self._stand_ins[name]
 
     def _columns(self, name: str) -> list[_Column]:
         key = name_key(self.find(name))

@@ -4,6 +4,7 @@ import difflib
 import math
 import threading
 import weakref
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -18,7 +19,9 @@ from logitd.table.date_column import find_dates
 from logitd.table.decimal_mark import DecimalMark
 from logitd.table.grid import Grid
 from logitd.table.kinds import Kind, counts_rows, find_kind
+from logitd.table.learning import count_sentinels, notation_of_levels, notation_of_numbers, sentinels
 from logitd.table.levels import Levels, find_levels
+from logitd.table.notation import Notation
 from logitd.table.options import ReadOptions
 
 _RELEASING = threading.Lock()
@@ -32,14 +35,19 @@ class Table:
         self.names = grid.column_names()
         self.n_rows = grid.frame.height
         self.notices = grid.notices
+        self.repeated_names = grid.repeated_names()
+        stored = zip(self.names, grid.frame.columns, strict=True)
+        self.index_names = [name for name, own in stored if own in grid.index_columns]
         self._grid, self._options = grid, options
         # A weak reference, or a cycle would keep the cells in memory until the collector next runs.
-        self._decimal = DecimalMark(options, grid.delimiter, partial(Table._find_marks, weakref.proxy(self)))
-        self._levels: dict[Column, Levels] = {}
+        self._decimal = DecimalMark(options, grid.delimiter, partial(Table.marks_proven, weakref.proxy(self)))
+        self._levels: dict[str, dict[Notation, Levels]] = {}
         frame = grid.unwrapped_frame()
         probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns = {
-            name_key(name): Column(name, cells, probed, options, self._decimal)
+            name_key(name): Column(
+                name, cells, probed, options, self._decimal, grid.where, cells.name in grid.percent_columns
+            )
             for name, cells, probed in zip(self.names, frame, probe, strict=True)
         }
 
@@ -71,7 +79,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The table's own spelling of a name."""
-        return self._column(name).name
+        return self.column(name).name
 
     def where(self, row: int) -> str:
         """A row's place in the file, such as "line 17". For messages: it may be slow."""
@@ -79,96 +87,102 @@ class Table:
 
     def kind(self, name: str) -> Kind:
         """Raises for many numbers with a stray word or two."""
-        column = self._column(name)
+        column = self.column(name)
         kind = find_kind(column)
         if kind is Kind.NUMERIC and column.is_text:
-            self._check_words(column)
+            column.require_no_words()
+            if column.may_be_lists and self.settled_decimal != ",":
+                raise InvalidInput(
+                    "ambiguous_number",
+                    f"{column.describe(column.row_with_mark(',') or 0)}, which could be a number with a "
+                    "decimal comma or a list of choices. Set decimal to ',', or name the column in categorical.",
+                )
         return kind
+
+    def notation(self, name: str, kind: Kind) -> Notation:
+        """How the column writes values of this kind."""
+        column = self.column(name)
+        if kind is Kind.CATEGORICAL:
+            return notation_of_levels(column)
+        return notation_of_numbers(column) if kind is Kind.NUMERIC else column.level_notation
+
+    def sentinels(self, name: str) -> tuple[str, ...]:
+        """Numbers such as -999 in a column that is otherwise never negative."""
+        return sentinels([count_sentinels(self.column(name))])
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing, and the numbers are not codes."""
-        return self._column(name).is_numeric
+        return self.column(name).is_numeric
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
+    def numbers(self, name: str, notation: Notation | None = None) -> NDArray[np.float64]:
         """NaN where missing."""
-        column = self._column(name)
-        self._check_words(column)
-        if (row := column.unsettled_row) is not None:
-            raise InvalidInput(
-                "ambiguous_number",
-                f"{self._cell(column, row)}, which is ambiguous: a thousands separator or a decimal mark? "
-                "Set decimal to '.' or ',', whichever marks the decimals.",
-            )
-        return column.numbers()
+        column = self.column(name)
+        return (column.as_numbers(notation) if notation else column).checked_numbers()
 
-    def levels(self, name: str) -> Levels:
+    def levels(self, name: str, notation: Notation | None = None) -> Levels:
         """Kept, since a target's are asked for again and again. The codes must not be written to."""
-        if (column := self._column(name)) not in self._levels:
-            self._levels[column] = find_levels(column)
-        return self._levels[column]
+        column = self.column(name).read_by(notation)
+        kept = self._levels.setdefault(column.name, {})
+        if column.level_notation not in kept:
+            kept[column.level_notation] = find_levels(column)
+        return kept[column.level_notation]
+
+    def dates(self, name: str, notation: Notation | None = None) -> tuple[NDArray[np.float64], bool | None]:
+        """Days since 1970, NaN where missing, and whether the day comes first, if the dates show that."""
+        return find_dates(self.column(name).read_by(notation))
 
     def distinct(self, name: str, most: int) -> int:
         """Distinct values that are not missing, after merging, or any number above `most`."""
-        return self._column(name).distinct(most)
+        return self.column(name).distinct(most)
 
     def few_labels(self, name: str, most: int) -> list[str] | None:
         """The labels of `levels`, unless there are over `most` distinct values."""
         return self.levels(name).labels if self.distinct(name, most) <= most else None
 
     def counts_rows(self, name: str) -> bool:
-        """Whether the column is 0, 1, 2... or 1, 2, 3..."""
-        return self.is_numeric(name) and counts_rows(self._column(name))
+        """Whether the column goes 1, 2, 3, from any start."""
+        return self.is_numeric(name) and counts_rows(self.column(name))
 
     def cells(self, name: str) -> pl.Series:
-        return self._column(name).cells
+        return self.column(name).cells
 
-    def dates(self, name: str, day_first: bool | None = None) -> tuple[NDArray[np.float64], bool | None]:
-        """Days since 1970, NaN where missing, and the order of day and month if it has one.
-
-        An order that the column proves wins over `day_first`.
-        """
-        column = self._column(name)
-        return find_dates(column, day_first, partial(self._cell, column))
+    def marks_proven(self, but: Collection[str] = ()) -> set[str]:
+        """The decimal marks that the file's numbers prove. Columns whose name keys are in `but` are passed over."""
+        columns = (column for key, column in self._columns.items() if key not in but)
+        # Only beside semicolons is 1,2 likelier a number than a list of choices.
+        telling = (
+            own for own in columns if own.marks and (self._grid.delimiter == ";" or not own.may_be_lists)
+        )
+        return self._grid.decimal_marks.union(*(column.marks for column in telling))
 
     def release(self, name: str) -> None:
         """Free a column that has been copied. It cannot be asked for again, nor the table pickled."""
         with _RELEASING:
             _ = self.settled_decimal  # which needs every column
             column = self._columns.pop(name_key(name))
-            self._levels.pop(column, None)
+            self._levels.pop(column.name, None)
             self._grid.frame.drop_in_place(column.cells.name)
 
-    def _column(self, name: str) -> Column:
+    def column(self, name: str) -> Column:
         key = name_key(name)
         if key in self._columns:
             return self._columns[key]
         nearest = difflib.get_close_matches(key[:200], self._columns, n=1, cutoff=0.5)
         hint = f" Did you mean {quoted(self._columns[nearest[0]].name)}?" if nearest else ""
-        headerless = " It was read as having no header; if it has one, set header=true." * (
-            not self._grid.names
+        headerless = (
+            "" if self._grid.names else " It was read as having no header; if it has one, set header=true."
         )
         raise InvalidInput(
             "unknown_column",
             f"The file has no column {quoted(name)}.{hint} Its columns are {listed(self.names)}.{headerless}",
         )
 
-    def _find_marks(self) -> set[str]:
-        return self._grid.decimal_marks.union(*(column.marks for column in self._columns.values()))
 
-    def _check_words(self, column: Column) -> None:
-        rows = column.word_rows
-        if rows.is_empty():
-            return
-        others = f" (the first of {len(rows):,} such cells)" if len(rows) > 1 else ""
-        is_infinite = name_key(str(column.cells[rows[0]])).lstrip("+-") in ("inf", "infinity", "∞")
-        remedy = "list it in missing if it means no value, or name the column in categorical or exclude"
-        if self._options.known_names:  # for an existing model, those fields do not apply
-            remedy = "or leave the cell empty if it has no value"
+def require_own_name(name: str, repeated_names: Collection[str]) -> None:
+    """For a column that is to be used. Those that are not may share a name."""
+    if name_key(name) in repeated_names:
         raise InvalidInput(
-            "infinite_value" if is_infinite else "not_a_number",
-            f"{self._cell(column, rows[0])}, which is not a {'finite ' * is_infinite}number{others}. "
-            f"Correct it, {remedy}.",
+            "duplicate_columns",
+            f"The header repeats the name of the column {quoted(name)}. Give each its own, leave them out with "
+            "exclude or features, or set header=false if the first row is data.",
         )
-
-    def _cell(self, column: Column, row: int) -> str:
-        return f"Column {quoted(column.name)} has {quoted(column.cells[row])} in {self.where(row)}"

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     model_validator,
@@ -14,6 +15,7 @@ from pydantic_core import from_json
 from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
 from logitd.model.fields import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
+from logitd.table.cells import name_key
 from logitd.table.options import ReadOptions
 
 
@@ -45,6 +47,22 @@ Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
 
 
+class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    kind: Literal["numeric", "categorical", "date"] | None = None
+    missing: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, given: Any) -> Any:
+        """A kind may stand for the whole object, and one marker for a list. Markers may be numbers."""
+        if isinstance(given, str):
+            return {"kind": given}
+        if isinstance(given, dict) and (markers := given.get("missing")) is not None:
+            listed = markers if isinstance(markers, list | tuple) else [markers]
+            return given | {"missing": [str(own) if isinstance(own, int | float) else own for own in listed]}
+        return given
+
+
 class _ColumnFields(Fields):
     source: str | None = field(None, "Instead of `file`: a path or glob of shards under `LOGITD_DATA_ROOT`.")
     name: str = field(
@@ -53,15 +71,25 @@ class _ColumnFields(Fields):
         pattern=f"^{NAME}$",
     )
     target: str | None = field(
-        None, "The column to predict; the last by default. `x1`, `x2`... with no header."
+        None,
+        "The column to predict: by default the one called `target`, or else the last. `x1`, `x2`... with no header.",
     )
     positive: str | None = field(
-        None, "The event, of two classes. By default the larger number, yes or true, or else the rarer label."
+        None,
+        "The event, of two classes. By default the larger number, the label that affirms, or else the rarer one.",
     )
     features: Names = field((), "Comma list of the only columns to use, even if they look like identifiers.")
     exclude: Names = field((), "Comma list of columns to leave out.")
     categorical: Names = field((), "Comma list of columns whose values are levels, even if they are numbers.")
     missing: Names = field((), "Comma list of more words or numbers that mean missing, such as `-999`.")
+    columns: Annotated[dict[str, ColumnSettings], BeforeValidator(_parse_object)] | None = field(
+        None,
+        "JSON object of column to its kind (`numeric`, `categorical` or `date`), or to its `kind` and its own "
+        '`missing` markers: `{"months": "numeric", "debt": {"missing": [-1]}}`.',
+    )
+    incomplete: Literal["fill", "drop"] = field(
+        "fill", "Rows with a gap in a feature: `fill` the gap, or `drop` the row."
+    )
     merge_levels: bool = field(
         True, "Treat spellings that differ in case, padding or Unicode form as one level."
     )
@@ -134,7 +162,13 @@ class TrainFields(FileFields, _ColumnFields):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}))
+        columns = {name_key(name): own for name, own in (self.columns or {}).items()}
+        levelled = [key for key, own in columns.items() if own.kind == "categorical"]
+        return ReadOptions(
+            **self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}),
+            own_missing={key: own.missing for key, own in columns.items() if own.missing is not None},
+            level_columns=frozenset([*levelled, *map(name_key, self.categorical)]),
+        )
 
     @property
     def tunes_C(self) -> bool:

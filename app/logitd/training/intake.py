@@ -1,6 +1,6 @@
 """The first step of a training: read the shards, and settle the target and the features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from logitd.cluster.loaders import Loader, Shard
@@ -12,11 +12,18 @@ from logitd.model.fields import FileFields
 from logitd.model.model import Target
 from logitd.table.kinds import Kind
 from logitd.table.table import Table
-from logitd.training.columns import choose_columns
+from logitd.training.columns import FeatureColumn, choose_columns, refuse_markers_for_one_column
 from logitd.training.evaluation import read_for_model
 from logitd.training.fields import TrainFields
-from logitd.training.labels import Classes, choose_target, learn_classes, most_labels
-from logitd.training.shards import read_shards
+from logitd.training.labels import (
+    Classes,
+    Selection,
+    choose_target,
+    learn_classes,
+    most_labels,
+    require_few_classes,
+)
+from logitd.training.shards import Catalog, read_shards
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,8 @@ class Intake:
     spelling: Spelling
     target: Target
     classes: Classes
-    kinds: dict[str, Kind]  # of the features
+    columns: dict[str, FeatureColumn]  # of the features
+    selection: Selection
     n_read: int
     notices: list[Notice]
 
@@ -43,12 +51,27 @@ class Intake:
 def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progress: Progress) -> Intake:
     shards, catalog = read_shards(loaders, fields.read_options, most_labels(limits), progress)
     notices, dialect = list(catalog.notices), catalog.dialect
-    spelling = Spelling.model_validate(
-        {"merge_levels": fields.merge_levels, "missing": fields.missing, "decimal": dialect["decimal"] or "."}
-    )
-    name = choose_target(catalog, fields)
-    classes = learn_classes(shards, catalog, name, fields, spelling, limits, notices)
+    refuse_markers_for_one_column(catalog, fields)
+    name = choose_target(catalog, fields, notices)
+    require_few_classes(catalog, name, limits)
+    spelling = _spelling(catalog, name, fields)
+    columns = choose_columns(catalog, name, fields, notices)
+    complete = columns if fields.incomplete == "drop" else {}
+    selection = Selection(name, spelling.label_notation, fields.weight_column, complete)
+    classes = learn_classes(shards, catalog, selection, fields, spelling, notices)
     one_vs_rest = len(classes.labels) > 2 and fields.multi_class == "ovr"
     target = Target(name=name, classes=classes.labels, one_vs_rest=one_vs_rest)
-    kinds = choose_columns(catalog, name, fields, notices)
-    return Intake(shards, catalog.names, dialect, spelling, target, classes, kinds, catalog.n_rows, notices)
+    return Intake(
+        shards, catalog.names, dialect, spelling, target, classes, columns, selection, catalog.n_rows, notices
+    )
+
+
+def _spelling(catalog: Catalog, target: str, fields: TrainFields) -> Spelling:
+    decimal = catalog.dialect["decimal"] or "."
+    spelling = Spelling.model_validate(
+        {"merge_levels": fields.merge_levels, "missing": fields.missing, "decimal": decimal}
+    )
+    own = catalog.notation(target, Kind.CATEGORICAL)
+    # A target of nothing but Yes and yes has one class, not two.
+    own = replace(own, decimal=spelling.decimal, keeps=None if own.keeps == "case" else own.keeps)
+    return spelling if own == spelling.notation else spelling.model_copy(update={"of_target": own})

@@ -13,12 +13,14 @@ from logitd.model.features import Spelling
 from logitd.model.model import Label, Target
 from logitd.model.table_rows import read_numbers, recode
 from logitd.table.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
-from logitd.table.levels import Levels
-from logitd.table.table import Table
+from logitd.table.notation import Notation
+from logitd.table.table import Table, require_own_name
+from logitd.table.truth import affirming_label
+from logitd.training.columns import FeatureColumn, incomplete_rows
 from logitd.training.fields import TrainFields
 from logitd.training.shards import Catalog, Vocabulary, join
 
-_OPPOSITES = {"yes": "no", "y": "n", "true": "false"}
+_TARGET_NAMES = ("target", "label", "outcome", "class", "response", "y")
 
 
 class Labelled(NamedTuple):
@@ -45,12 +47,35 @@ def most_labels(limits: Limits) -> int:
     return limits.classes + len(MISSING_WORDS)
 
 
-def choose_target(catalog: Catalog, fields: TrainFields) -> str:
+def choose_target(catalog: Catalog, fields: TrainFields, notices: list[Notice] | None = None) -> str:
     if fields.target:
         return catalog.find(fields.target)
     named = (fields.weight_column, fields.group_column, fields.time_column, *fields.exclude)
-    taken = {catalog.find(name) for name in named if name}
+    taken = {*(catalog.find(name) for name in named if name), *catalog.index_names}
     *others, last = [name for name in catalog.names if name not in taken] or catalog.names
+    features = set(map(name_key, fields.features))
+    by_key = {name_key(name): name for name in others if name_key(name) not in features}
+    rival = next((by_key[key] for key in _TARGET_NAMES if key in by_key), None)
+    if rival is None or name_key(last) == "target":
+        return _unless_ambiguous(catalog, last, others)
+    n_classes, message = _count_classes(catalog, rival, 20), None
+    if name_key(rival) == "target" and 2 <= n_classes <= 20 and name_key(last) not in _TARGET_NAMES:
+        chosen, message = (
+            rival,
+            f"{quoted(rival)} was taken as the target for its name, though {quoted(last)} is last.",
+        )
+    else:
+        chosen = _unless_ambiguous(catalog, last, others)
+        if name_key(rival) == "target" or (n_classes == 2 and name_key(last) not in _TARGET_NAMES):
+            message = (
+                f"The last column, {quoted(last)}, was taken as the target, and {quoted(rival)} was not."
+            )
+    if message and notices is not None:
+        notices.append({"code": "target_assumed", "message": f"{message} Set target to choose."})
+    return chosen
+
+
+def _unless_ambiguous(catalog: Catalog, last: str, others: list[str]) -> str:
     if catalog.dialect["header"] and (n_classes := _count_classes(catalog, last, 2)) != 2:
         candidates = [name for name in others if _count_classes(catalog, name, 2) == 2]
         found, remedy = "only one class", "add rows of another class"
@@ -65,41 +90,54 @@ def choose_target(catalog: Catalog, fields: TrainFields) -> str:
     return last
 
 
-def learn_classes(
-    shards: Parts[Shard],
-    catalog: Catalog,
-    name: str,
-    fields: TrainFields,
-    spelling: Spelling,
-    limits: Limits,
-    notices: list[Notice],
-) -> Classes:
+class Selection(NamedTuple):
+    """Which of a table's rows are used: those with a label, a weight above 0, and no gap in `complete`."""
+
+    target: str
+    notation: Notation
+    weight_column: str | None
+    complete: dict[str, FeatureColumn]
+
+
+def require_few_classes(catalog: Catalog, name: str, limits: Limits) -> None:
     if _count_classes(catalog, name, limits.classes) > limits.classes:
         found = f"over {limits.classes} distinct values"
         raise _not_classes(catalog, name, found, "or raise LOGITD_MAX_CLASSES if they really are classes")
 
+
+def learn_classes(
+    shards: Parts[Shard],
+    catalog: Catalog,
+    selection: Selection,
+    fields: TrainFields,
+    spelling: Spelling,
+    notices: list[Notice],
+) -> Classes:
+    name = selection.target
+
     def count(shard: Shard) -> tuple[list[Vocabulary], list[LeftOut]]:
         with blaming(shard.origin):
-            levels = shard.table.levels(name)
-            used, left_out = labelled(shard, name, levels, fields.weight_column)
+            levels = shard.table.levels(name, selection.notation)
+            used, left_out = labelled(shard, selection)
         return [Vocabulary.of(levels, used.y, used.y, used.weight)], [left_out]
 
     own, left_out = shards.sum(count)
-    whole, ways = join(own, spelling.merge_levels)
+    whole, ways = join(own, selection.notation)
     notices += whole.notices + _left_out_notices(left_out)
     order = np.flatnonzero(whole.counts)
     texts = [whole.labels[code] for code in order]
     if len(texts) < 2:
         found = f"only one class, {quoted(texts[0])}" if texts else "no labels"
+        found += " among the complete rows" if selection.complete else ""
         raise InvalidInput(
             "one_class",
             f"The target {quoted(name)} has {found}; a model needs at least two. "
             "Add rows of another class, or name another column in target.",
         )
-    labels = _typed(texts)
+    labels = list[Label](texts) if selection.notation.keeps else _typed(texts)
     if len(labels) > 2:
         _refuse_two_class_fields(fields, name, texts)
-        if name_key(name) not in map(name_key, fields.categorical):
+        if name_key(name) not in fields.read_options.level_columns:
             _refuse_measurements(catalog, name, labels, whole.counts[order])
     elif _positive(name, labels, whole.weights[order], fields, spelling, notices) == 0:
         order, labels = order[::-1], labels[::-1]
@@ -113,10 +151,12 @@ def match_labels(
     table: Table, target: Target, spelling: Spelling, weight_column: str | None, notices: list[Notice]
 ) -> Labelled:
     """The labelled rows of a file that is read for an existing model."""
-    levels = table.levels(target.name)
-    used, left_out = labelled(Shard("", table), target.name, levels, weight_column)
+    notation = spelling.label_notation
+    require_own_name(target.name, table.repeated_names)
+    levels = table.levels(target.name, notation)
+    used, left_out = labelled(Shard("", table), Selection(target.name, notation, weight_column, {}))
     notices += _left_out_notices([left_out])
-    y = recode(levels.labels, target.labels, spelling)[used.y]
+    y = recode(levels.labels, target.labels, notation)[used.y]
     if (strangers := np.flatnonzero(y == len(target.classes))).size:
         labels = [levels.labels[code] for code in np.unique(used.y[strangers])]
         raise InvalidInput(
@@ -139,7 +179,7 @@ def find_class(label: str, classes: list[Label], spelling: Spelling, field: str)
 
 
 def _is_label(text: str) -> bool:
-    return name_key(text) == "none" or not is_missing_word(text)
+    return name_key(text) in ("none", "missing", "*") or not is_missing_word(text)
 
 
 def _count_classes(catalog: Catalog, name: str, most: int) -> int:
@@ -148,15 +188,19 @@ def _count_classes(catalog: Catalog, name: str, most: int) -> int:
     return most + 1 if labels is None else sum(map(_is_label, labels))
 
 
-def labelled(shard: Shard, name: str, levels: Levels, weight_column: str | None) -> tuple[Labelled, LeftOut]:
-    """The rows that have a label and a weight, with the shard's own codes for classes."""
-    table = shard.table
+def labelled(shard: Shard, selection: Selection) -> tuple[Labelled, LeftOut]:
+    """The selected rows, with the shard's own codes for classes."""
+    table, name, weight_column = shard.table, selection.target, selection.weight_column
+    levels = table.levels(name, selection.notation)
     weight = _read_weights(table, weight_column) if weight_column else None
     keep = np.array([_is_label(label) for label in levels.labels]).take(levels.codes)
     dropped = {f"no label in {quoted(name)}": ~keep}
     if weight is not None:
         dropped[f"a weight of 0 in {quoted(weight_column)}"] = keep & (weight == 0)
         keep = keep & (weight > 0)
+    if selection.complete:
+        gaps = incomplete_rows(table, selection.complete)
+        dropped["a gap in a feature"], keep = keep & gaps, keep & ~gaps
     left_out = {
         reason: (int(rows.sum()), " of ".join(filter(None, [table.where(int(rows.argmax())), shard.origin])))
         for reason, rows in dropped.items()
@@ -176,7 +220,7 @@ def _left_out_notices(shards: list[LeftOut]) -> list[Notice]:
 
 
 def _read_weights(table: Table, name: str) -> Floats:
-    weight = read_numbers(table, name)
+    weight = read_numbers(table.column(name))
     if not (valid := weight >= 0).all():
         row = int(valid.argmin())
         found = "no weight" if np.isnan(weight[row]) else f"the negative weight {weight[row]:g}"
@@ -206,10 +250,8 @@ def _positive(
         return find_class(fields.positive, classes, spelling, "positive")
     if not isinstance(classes[0], str):
         return 1
-    keys = [name_key(str(label)) for label in classes]
-    for index, key in enumerate(keys):
-        if _OPPOSITES.get(key) == keys[1 - index]:
-            return index
+    if (affirming := affirming_label(classes[0], str(classes[1]))) is not None:
+        return affirming
     rarer = min((1, 0) if str(classes[1]) > classes[0] else (0, 1), key=lambda index: float(totals[index]))
     message = (
         f"{quoted(classes[rarer])} was taken as the positive class of {quoted(name)}, since it is not the "

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress, count
+from itertools import compress, count, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -22,17 +22,18 @@ from logitd.model.features import (
     Feature,
     Inputs,
     NumericFeature,
-    Spelling,
     gap_notice,
     unseen_notice,
 )
 from logitd.model.table_rows import read_numbers
 from logitd.table.kinds import Kind
 from logitd.table.levels import Levels
+from logitd.table.notation import Notation
 from logitd.table.table import Table
+from logitd.training.columns import FeatureColumn
 from logitd.training.fields import TrainFields
 from logitd.training.intake import Intake
-from logitd.training.labels import Classes, Labelled, labelled
+from logitd.training.labels import Classes, Labelled, Selection, labelled
 from logitd.training.quantiles import quantiles
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
 from logitd.training.shards import Vocabulary, join
@@ -104,6 +105,7 @@ class _Numeric(NamedTuple):
     train_gaps: int
     test_gaps: int
     day_first: bool | None
+    is_flag: bool
 
 
 class _Found(NamedTuple):
@@ -116,26 +118,28 @@ class _Found(NamedTuple):
 
 
 def prepare(intake: Intake, fields: TrainFields) -> Prepared:
-    shards, classes, kinds, spelling = intake.shards, intake.classes, intake.kinds, intake.spelling
-    target = intake.target.name
+    shards, classes, spelling = intake.shards, intake.classes, intake.spelling
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
     is_last_use = isinstance(shards, MemoryParts) and not fields.refit
-    extract = partial(_extract, target, kinds, fields, is_last_use)
+    extract = partial(_extract, intake.selection, intake.columns, fields, is_last_use)
     parts, found = shards.step(extract, classes.ways, Standing.of_each(classes.counts))
     counts, real = np.array([own.counts for own in found]), np.sum([own.weights for own in found], axis=0)
-    _require_enough(counts.sum(axis=0), classes, target, fields)
+    _require_enough(counts.sum(axis=0), classes, intake.target.name, fields)
 
     notices, test_notices = [notice for own in found for notice in own.notices], list[Notice]()
     features: list[Feature] = []
     ways: list[list[Ints]] = []  # per categorical feature and shard
-    for index, (name, kind) in enumerate(kinds.items()):
-        columns = [own.columns[index] for own in found]
-        if kind is Kind.CATEGORICAL:
-            feature, way = _categorical(name, columns, spelling, notices, test_notices)  # type: ignore[arg-type]
+    gaps: dict[str, int] = {}
+    for index, (name, column) in enumerate(intake.columns.items()):
+        per_shard: list[Any] = [own.columns[index] for own in found]
+        if column.kind is Kind.CATEGORICAL:
+            feature, way = _categorical(name, column.notation, per_shard, notices, test_notices)
             features.append(feature)
             ways.append(way)
         else:
-            features.append(_numeric(name, kind, columns, test_notices))  # type: ignore[arg-type]
+            features.append(_numeric(name, column, per_shard, test_notices))
+            gaps[name] = sum(own.train_gaps + own.test_gaps for own in per_shard)
+    notices += _filled_gaps_notice({name: count for name, count in gaps.items() if count})
 
     align = partial(_align, real, class_factors(real, classes.labels, fields, spelling), fields)
     shard_ways = [[way[shard] for way in ways] for shard in range(len(found))]
@@ -146,8 +150,8 @@ def prepare(intake: Intake, fields: TrainFields) -> Prepared:
 
 
 def _extract(
-    target: str,
-    kinds: dict[str, Kind],
+    selection: Selection,
+    features: dict[str, FeatureColumn],
     fields: TrainFields,
     is_last_use: bool,
     shard: Shard,
@@ -156,15 +160,15 @@ def _extract(
 ) -> tuple[Part, _Found]:
     table, notices = shard.table, list[Notice]()
     with blaming(shard.origin):
-        used = labelled(shard, target, table.levels(target), fields.weight_column)[0]
+        used = labelled(shard, selection)[0]
         used = used._replace(y=way.take(used.y))
         splitter = Splitter.of(table, used, fields, notices)
         is_test = splitter.test_mask(used, standing, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
         del used, is_test  # memory is at its peak next
         if is_last_use:
-            table.release(target)
-        (train, test), columns = _read_columns(table, kinds, sides, is_last_use)
+            table.release(selection.target)
+        (train, test), columns = _read_columns(table, features, sides, is_last_use)
     groups = None if splitter.groups is None else splitter.groups[sides[0].rows]
     part = Part(train._replace(fold=splitter.folds(sides[0])), test, groups=groups)
     counts, weights = (np.bincount(train.y, w, len(standing.totals)) for w in (None, train.weight))
@@ -172,9 +176,10 @@ def _extract(
 
 
 def _read_columns(
-    table: Table, kinds: dict[str, Kind], sides: Sequence[Labelled], is_last_use: bool
+    table: Table, features: dict[str, FeatureColumn], sides: Sequence[Labelled], is_last_use: bool
 ) -> tuple[list[Block], list[_Numeric | Vocabulary]]:
     """The one copy of the data that training makes: straight from the table into both sides' blocks."""
+    kinds = {name: column.kind for name, column in features.items()}
     n_levelled = sum(kind is Kind.CATEGORICAL for kind in kinds.values())
     blocks = [
         Block(
@@ -192,10 +197,13 @@ def _read_columns(
 
     def read(name: str) -> _Numeric | Vocabulary:
         column: Levels | tuple[Floats, bool | None]
-        if kinds[name] is Kind.CATEGORICAL:
-            column = table.levels(name)
+        kind, notation = features[name]
+        if kind is Kind.CATEGORICAL:
+            column = table.levels(name, notation)
+        elif kind is Kind.DATE:
+            column = table.dates(name, notation)
         else:
-            column = table.dates(name) if kinds[name] is Kind.DATE else (read_numbers(table, name), None)
+            column = read_numbers(table.column(name).as_numbers(notation)), None
         if is_last_use and is_large:  # the table shrinks as the blocks fill
             table.release(name)
         if isinstance(column, Levels):
@@ -203,7 +211,7 @@ def _read_columns(
             return Vocabulary.of(column, np.concatenate(codes), codes[0], sides[0].weight)
         values = split(column[0], [block.dense[:, slots[name]] for block in blocks])
         train_gaps, test_gaps = (int(np.count_nonzero(np.isnan(own))) for own in values)
-        return _Numeric(train_gaps, test_gaps, column[1])
+        return _Numeric(train_gaps, test_gaps, column[1], _is_flag(column[0]))
 
     def split(cells: NDArray[Any], targets: list[NDArray[Any]]) -> list[NDArray[Any]]:
         return [cells.take(side.rows, out=out, mode="clip") for side, out in zip(sides, targets, strict=True)]
@@ -212,7 +220,26 @@ def _read_columns(
     return blocks, list(in_parallel(read, list(kinds)) if is_large else map(read, kinds))
 
 
-def _numeric(name: str, kind: Kind, shards: list[_Numeric], test_notices: list[Notice]) -> NumericFeature:
+def _is_flag(values: Floats) -> bool:
+    """Whether all that are known are 0 or 1. The first few settle it for nearly all other columns."""
+    return not any(((own != 0) & (own != 1) & ~np.isnan(own)).any() for own in (values[:64], values))
+
+
+def _filled_gaps_notice(gaps: dict[str, int], most: int = 30) -> list[Notice]:
+    if not gaps:
+        return []
+    counts = ", ".join(f"{count:,} in {quoted(name)}" for name, count in islice(gaps.items(), most))
+    rest = f", and more in {len(gaps) - most:,} other columns" if len(gaps) > most else ""
+    message = (
+        f"Gaps were filled with the column's mean, and marked by a term of their own: {counts}{rest}. "
+        "Set incomplete=drop to leave those rows out."
+    )
+    return [{"code": "gaps_filled", "message": message}]
+
+
+def _numeric(
+    name: str, column: FeatureColumn, shards: list[_Numeric], test_notices: list[Notice]
+) -> NumericFeature:
     orders = {own.day_first for own in shards} - {None}
     if len(orders) > 1:
         raise InvalidInput(
@@ -220,17 +247,21 @@ def _numeric(name: str, kind: Kind, shards: list[_Numeric], test_notices: list[N
             f"Column {quoted(name)} has the day first in some rows and the month in others. Write dates as 2024-01-31.",
         )
     has_gaps, day_first = any(own.train_gaps for own in shards), next(iter(orders), None)
-    feature = NumericFeature(name=name, has_gaps=has_gaps, is_date=kind is Kind.DATE, day_first=day_first)
+    is_date = column.kind is Kind.DATE
+    notation = replace(column.notation, is_flag=not is_date and all(own.is_flag for own in shards))
+    feature = NumericFeature(
+        name=name, has_gaps=has_gaps, is_date=is_date, day_first=day_first, notation=notation
+    )
     if not has_gaps and (test_gaps := sum(own.test_gaps for own in shards)):
         test_notices.append(gap_notice(feature, test_gaps))
     return feature
 
 
 def _categorical(
-    name: str, shards: list[Vocabulary], spelling: Spelling, notices: list[Notice], test_notices: list[Notice]
+    name: str, notation: Notation, shards: list[Vocabulary], notices: list[Notice], test_notices: list[Notice]
 ) -> tuple[CategoricalFeature, list[Ints]]:
     """The feature, with the levels of the training rows, and each shard's way from its codes to those."""
-    whole, ways = join(shards, spelling.merge_levels)
+    whole, ways = join(shards, notation)
     seen = whole.weights > 0
     levels = list(compress(whole.labels, seen.tolist()))
     feature = CategoricalFeature(
@@ -238,6 +269,7 @@ def _categorical(
         levels=levels,
         shares=(whole.weights[seen] / whole.weights.sum()).tolist(),
         spellings={label: whole.spellings[label] for label in levels if label in whole.spellings},
+        notation=notation,
     )
     notices += whole.notices
     if (unseen := ~seen & (whole.counts > 0)).any():

@@ -9,8 +9,8 @@ from logitd.cluster.loaders import Loader, Shard
 from logitd.core.arrays import Floats, Ints
 from logitd.core.parts import MemoryParts, Parts, Progress
 from logitd.errors import Notice, blaming, listed
-from logitd.table.cells import level_key
 from logitd.table.levels import Levels, sorted_keys
+from logitd.table.notation import Notation
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows
 from logitd.table.survey import Hints, Sketch, Survey
@@ -64,7 +64,7 @@ class Vocabulary(NamedTuple):
         )
 
 
-def join(vocabularies: Sequence[Vocabulary], merge: bool) -> tuple[Vocabulary, list[Ints]]:
+def join(vocabularies: Sequence[Vocabulary], notation: Notation) -> tuple[Vocabulary, list[Ints]]:
     """The levels of all shards, each named by its commonest spelling, and each shard's way into them."""
     if len(vocabularies) == 1:
         return vocabularies[0], [np.arange(len(vocabularies[0].labels))]
@@ -72,7 +72,7 @@ def join(vocabularies: Sequence[Vocabulary], merge: bool) -> tuple[Vocabulary, l
     for own in vocabularies:
         for label, count in zip(own.labels, own.counts.tolist(), strict=True):
             rows[label] = rows.get(label, 0) + count
-    keys = {label: level_key(label, merge) for label in rows}
+    keys = {label: notation.label_key(label) for label in rows}
     # Of the spellings of a key the last wins: the commonest, and on a tie the first in text order.
     names = {keys[label]: label for label in sorted(sorted(rows, reverse=True), key=rows.__getitem__)}
     code_of = {key: code for code, key in enumerate(sorted_keys(names))}

@@ -11,7 +11,7 @@ from logitd.api.schemas import Reference
 from logitd.api.service import service_of
 from logitd.errors import Unavailable
 from logitd.model.exports.sql import Output, to_sql
-from logitd.model.exports.sql_scores import Dialect
+from logitd.model.exports.sql_columns import Dialect
 from logitd.model.fields import Fields, field
 from logitd.store.store import Store, Version
 
@@ -28,7 +28,9 @@ class ExportFields(Fields):
         None,
         "For SQL: whose probability. By default the positive class's, or with more than two, each one's.",
     )
-    dialect: Dialect = field("postgresql", "For SQL. Only the SQL for date features differs.")
+    dialect: Dialect = field(
+        "postgresql", "For SQL. Dialects differ only in dates, and in how names are quoted."
+    )
 
     @model_validator(mode="after")
     def _require_all_to_apply(self) -> Self:

@@ -1,6 +1,7 @@
 """A model as an ONNX graph. It computes in float64, as float32 rounds a Unix time to two minutes."""
 
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from logitd.model.exports.labels import class_array
 from logitd.model.exports.spellings import level_codes
 from logitd.model.features import CategoricalFeature, Feature
 from logitd.model.model import Model, Target
-from logitd.table.cells import missing_numbers
+from logitd.table.notation import Notation
+from logitd.table.units import CLOCKS
 
 _OUTPUTS = ("label", "probabilities")
 _ML = "ai.onnx.ml"
@@ -93,18 +95,23 @@ def _input(name: str, feature: Feature) -> ValueInfoProto:
     if isinstance(feature, CategoricalFeature):
         return helper.make_tensor_value_info(name, TensorProto.STRING, ["rows", 1], "Text, empty if missing.")
     what = "Days since 1970-01-01 UTC" if feature.is_date else "A number"
+    if feature.notation and feature.notation.unit in CLOCKS:
+        what = "Seconds"
     return helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", 1], f"{what}, NaN if missing.")
 
 
 def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     """(rows, outputs)"""
     encoding, parts = model.encoding, []
-    numeric, codes = [], []
-    for name, feature in zip(names, encoding.features, strict=True):
+    numeric: dict[str, Sequence[float]] = {}
+    codes = []
+    for name, feature, notation in zip(
+        names, encoding.features, encoding.notations(model.spelling), strict=True
+    ):
         if isinstance(feature, CategoricalFeature):
-            codes.append(_codes(graph, name, feature, model))
+            codes.append(_codes(graph, name, feature, notation))
         else:
-            numeric.append(name)
+            numeric[name] = () if feature.is_date else sorted(notation.missing_numbers)
     if encoding.layout.n_dense:
         dense = _dense(graph, encoding, _values(graph, model, numeric) if numeric else "", codes)
         parts.append(graph("MatMul", dense, model.theta[:, 1 : 1 + encoding.layout.n_dense].T))
@@ -113,19 +120,20 @@ def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     return graph("Sum", *parts, model.theta[:, 0])
 
 
-def _codes(graph: _Graph, text: str, feature: CategoricalFeature, model: Model) -> str:
+def _codes(graph: _Graph, text: str, feature: CategoricalFeature, notation: Notation) -> str:
     """(rows, 1)"""
-    codes = level_codes(feature, model.spelling)
+    codes = level_codes(feature, notation)
+    if notation.merge_levels:  # ONNX cannot trim
+        codes = {f.format(text): code for text, code in codes.items() for f in (" {}", "{} ", " {} ")} | codes
     table: dict[str, Any] = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
     return graph("LabelEncoder", text, domain=_ML, default_int64=feature.unseen, **table)
 
 
-def _values(graph: _Graph, model: Model, names: list[str]) -> str:
-    """(rows, numeric features), clipped, and NaN where missing."""
-    values, features = graph("Concat", *names, axis=1), model.encoding.numeric
-    for marker in sorted(missing_numbers(model.spelling.missing, model.spelling.decimal)):
-        markers = [np.nan if feature.is_date else marker for feature in features]
-        values = graph("Where", graph("Equal", values, markers), np.nan, values)
+def _values(graph: _Graph, model: Model, markers: dict[str, Sequence[float]]) -> str:
+    """(rows, numeric features), clipped, and NaN where missing. `markers` are those of gaps, by input."""
+    values, features = graph("Concat", *markers, axis=1), model.encoding.numeric
+    for one_of_each in zip_longest(*markers.values(), fillvalue=np.nan):
+        values = graph("Where", graph("Equal", values, one_of_each), np.nan, values)
     if any(feature.clip for feature in features):
         values = graph.clip(values, *np.array([f.clip or (-np.inf, np.inf) for f in features]).T)
     return values

@@ -1,35 +1,37 @@
-"""The texts that an export takes for each level. Its runtime compares text exactly."""
+"""The texts that an export takes for each level. Its runtime cannot read them as the service does."""
 
+import unicodedata
 from collections.abc import Iterator
 
-from logitd.model.features import CategoricalFeature, Spelling
-from logitd.table.cells import level_key, spell_number
+from logitd.model.features import CategoricalFeature
+from logitd.table.cells import spell_number
+from logitd.table.notation import Notation
 
 _MOST_DECIMALS = 4  # a DECIMAL column writes 3 as 3.00
+BOOLEANS = {"true": 1, "false": 0, "t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "1": 1, "0": 0}
 
 
-def level_codes(feature: CategoricalFeature, spelling: Spelling) -> dict[str, int]:
-    """Codes by text: the labels, training's other spellings, and how programs write numbers and booleans."""
+def level_codes(feature: CategoricalFeature, notation: Notation) -> dict[str, int]:
+    """Codes by text: training's own spellings, and the other usual ones that the service takes for a level."""
     codes = {level: code for code, level in enumerate(feature.levels)}
     for level, others in feature.spellings.items():
         codes |= dict.fromkeys(others, codes[level])
-    if "" in codes:
-        codes |= dict.fromkeys(spelling.missing, codes[""])
-    keys = [level_key(level, spelling.merge_levels) for level in feature.levels]
-    for code, key in enumerate(keys):
-        for text in _written_by_programs(key):
-            codes.setdefault(text, code)
-    if set(keys) <= {"", "false", "true"}:  # SQLite has no other booleans than these
-        codes |= {str(int(key == "true")): code for code, key in enumerate(keys) if key}
+    by_key = notation.index(feature.levels)
+    for text in [*codes, *notation.missing, *BOOLEANS]:
+        for variant in _variants(text):
+            if variant not in codes and (code := by_key.get(notation.key(variant))) is not None:
+                codes[variant] = code
     return codes
 
 
-def _written_by_programs(key: str) -> Iterator[str]:
-    if key in ("true", "false"):
-        yield from (key, key.title(), key.upper())
-    elif spell_number(key):
-        yield key
-        if "e" not in key:
-            whole, _, fraction = key.partition(".")
+def _variants(text: str) -> Iterator[str]:
+    if number := spell_number(text):
+        yield number
+        if "e" not in number:
+            whole, _, fraction = number.partition(".")
             for decimals in range(len(fraction) + 1, _MOST_DECIMALS + 1):
                 yield f"{whole}.{fraction.ljust(decimals, '0')}"
+        return
+    for form in ("NFC", "NFD"):
+        normal = unicodedata.normalize(form, text)
+        yield from (normal, normal.lower(), normal.upper(), normal.title(), normal.capitalize())

@@ -12,7 +12,8 @@ import numpy as np
 from logitd.errors import InvalidInput, listed, quoted
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.labels import class_array
-from logitd.model.exports.sql_scores import Dialect, Scores
+from logitd.model.exports.sql_columns import Dialect
+from logitd.model.exports.sql_scores import Scores
 from logitd.model.model import Model
 
 Output = Literal["probability", "label"]

@@ -1,64 +1,15 @@
 """A linear score in SQL, laid out like a scorecard: one CASE per feature, then the products."""
 
 from collections import defaultdict
-from typing import Literal
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.exports import sql_text as sql
-from logitd.model.exports.spellings import level_codes
-from logitd.model.features import CategoricalFeature, Inputs, NumericFeature
+from logitd.model.exports.sql_columns import Dialect, LevelColumn, NumericColumn
+from logitd.model.features import CategoricalFeature, Inputs
 from logitd.model.model import Model
-from logitd.table.cells import MISSING_WORDS, missing_numbers
-
-Dialect = Literal["postgresql", "duckdb", "sqlite"]
-
-
-def _is_no_number(text: str) -> str:
-    """SQLite casts whatever number a text starts with: 10-20 to 10, and - to 0. It has no regular expressions."""
-    digits = "'0123456789'"
-    unsigned = f"SUBSTR(REPLACE(REPLACE('|' || {text}, '|+', '|-'), '|-', '|'), 2)"
-    after_whole = f"LTRIM({unsigned}, {digits})"
-    exponent = f"LTRIM(SUBSTR(REPLACE('|' || {after_whole}, '|.', '|'), 2), {digits})"
-    return (
-        f"(RTRIM({exponent}, {digits}) NOT IN ('', 'e', 'e-', 'e+') OR RTRIM({text}, 'e+-') <> {text}"
-        f" OR LTRIM({text}, '+-.') = LTRIM({text}, '+-.0123456789'))"
-    )
-
-
-class _NumericColumn:
-    def __init__(self, feature: NumericFeature, model: Model, dialect: Dialect) -> None:
-        column, spelling = sql.name(feature.name), model.spelling
-        # Read as text first: that finds NaN, and the blanks that SQLite would cast to zero.
-        written = f"LOWER(TRIM(COALESCE(CAST({column} AS TEXT), '')))"
-        words = sorted(MISSING_WORDS | {marker.lower() for marker in spelling.missing})
-        self.is_missing = sql.is_among(written, words)
-        if feature.is_date:
-            self.value = (
-                f"(JULIANDAY({column}) - 2440587.5)"
-                if dialect == "sqlite"
-                else f"(CAST(EXTRACT(EPOCH FROM {column}) AS DOUBLE PRECISION) / 86400)"
-            )
-            self.is_unreadable = f"{self.value} IS NULL"
-        else:
-            self.value = f"CAST({column} AS DOUBLE PRECISION)"
-            self.is_unreadable = _is_no_number(written)
-        self._markers = () if feature.is_date else sorted(missing_numbers(spelling.missing, spelling.decimal))
-
-    def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str) -> str:
-        """`pieces` are rising bounds, each with the result below it. What is no number gives NULL."""
-        branches = [(self.is_missing, if_missing), (self.is_unreadable, "NULL")]
-        branches += [(f"{self.value} = {sql.number(marker)}", if_missing) for marker in self._markers]
-        branches += [(f"{self.value} < {sql.number(bound)}", result) for bound, result in pieces]
-        return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in branches)} ELSE {beyond} END"
-
-    def line(self, start: float, height: float, slope: float) -> str:
-        """Measured from `start`, which keeps the digits of a column like a Unix time."""
-        if not slope:
-            return sql.number(height)
-        return f"{sql.number(height)} + {sql.number(slope)} * ({self.value} - {sql.number(start)})"
 
 
 class Scores:
@@ -67,8 +18,13 @@ class Scores:
     def __init__(self, model: Model, dialect: Dialect) -> None:
         encoding = self._encoding = model.encoding
         self._model = model
-        self._numeric = [_NumericColumn(feature, model, dialect) for feature in encoding.numeric]
-        self._codes = [level_codes(feature, model.spelling) for feature in encoding.categorical]
+        columns = list(zip(encoding.features, encoding.notations(model.spelling), strict=True))
+        self._numeric = [
+            NumericColumn(f, notation, dialect) for f, notation in columns if f.kind == "numeric"
+        ]
+        self._levelled = [
+            LevelColumn(f, notation, dialect) for f, notation in columns if f.kind == "categorical"
+        ]
         self._corners, self._dense_at_corners = _corners(encoding)
         self._own_terms: dict[int, list[int]] = defaultdict(list)  # by feature, among the dense terms
         for position, term in enumerate(encoding.terms[1:]):
@@ -83,7 +39,7 @@ class Scores:
         for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
             if isinstance(feature, CategoricalFeature):
                 *effects, average = map(sql.number, weights @ self._model.level_effects[slot])
-                terms.append(self._by_level(slot, effects, average))
+                terms.append(self._levelled[slot].case(effects, average))
             else:
                 terms.append(self._curve(slot, self._own_terms[index], slopes))
         first = encoding.layout.n_dense - len(encoding.products)
@@ -105,20 +61,12 @@ class Scores:
         pieces = list(zip(corners, [below, *lines[:-1]], strict=True)) if len(corners) > 1 else []
         return column.case(sql.number(if_missing), pieces, lines[-1])
 
-    def _by_level(self, slot: int, results: list[str], if_unseen: str) -> str:
-        written = f"COALESCE(CAST({sql.name(self._encoding.categorical[slot].name)} AS TEXT), '')"
-        codes = self._codes[slot]
-        if self._model.spelling.merge_levels:
-            written, codes = f"TRIM({written})", {text.strip(" "): code for text, code in codes.items()}
-        branches = " ".join(f"WHEN {sql.text(text)} THEN {results[code]}" for text, code in codes.items())
-        return f"CASE {written} {branches} ELSE {if_unseen} END"
-
     def _factor(self, factor: Factor) -> str:
         """NULL where it is unknown."""
         feature, slot = self._encoding.features[factor.feature], self._encoding.slots[factor.feature]
         if isinstance(feature, CategoricalFeature):
             sides = [sql.number((code == factor.level) - factor.center) for code in range(feature.unseen)]
-            return self._by_level(slot, sides, "NULL")
+            return self._levelled[slot].case(sides, "NULL")
         column = self._numeric[slot]
         centred = f"{column.value} - {sql.number(factor.center)}"
         if feature.clip is None:

@@ -20,8 +20,8 @@ def text(value: str) -> str:
     return rf"REPLACE({doubled}, '\\', SUBSTR('\\', 1, 1))"
 
 
-def name(value: str) -> str:
-    return _enclosed(value, '"')
+def name(value: str, quote: str = '"') -> str:
+    return _enclosed(value, quote)
 
 
 def is_among(expression: str, words: list[str]) -> str:

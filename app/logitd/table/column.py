@@ -85,7 +85,8 @@ class Column:
         if self.options.known_names:
             return self.read_by(notation)
         own = self.number_notation
-        return self if replace(notation, decimal=own.decimal) == own else self.read_by(notation)
+        is_same = notation == own or replace(notation, decimal=own.decimal) == own
+        return self if is_same else self.read_by(notation)
 
     def describe(self, row: int) -> str:
         return f"Column {quoted(self.name)} has {quoted(self.cells[row])} in {self._where(int(row))}"
@@ -218,7 +219,9 @@ class Column:
 
     def checked_numbers(self) -> NDArray[np.float64]:
         """NaN where missing. Refuses any cell that is no number, or could be two."""
-        self.require_no_words()
+        numbers = self.numbers()
+        if np.isinf(numbers).any():
+            self.require_no_words()
         if not self._mark and self.ambiguous_row is not None:
             raise InvalidInput(
                 "ambiguous_number",
@@ -231,7 +234,7 @@ class Column:
                 f"Column {quoted(self.name)} shows percentages, but its training values had no percent sign, "
                 "so 20% could be 20 or 0.2. Format the cells as plain numbers, on the scale of training.",
             )
-        return self.numbers()
+        return numbers
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where missing, and infinite in `word_rows`."""

@@ -36,6 +36,7 @@ def _words(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name_key(_CAMEL_HUMP.sub(" ", name))).strip()
 
 
+@lru_cache(maxsize=2**15)
 def says_code(name: str) -> bool:
     """Such as zip_code and icd9, whose numbers may have fractions and are still no quantities."""
     return _CODE.search(_words(name)) is not None
@@ -49,6 +50,7 @@ def says_identifier(name: str) -> bool:
     return _IDENTIFIER.search(words) is not None
 
 
+@lru_cache(maxsize=2**15)
 def suggests_identifier(name: str) -> bool:
     """Also such as visit_number and index, which identify rows only if their values are distinct."""
     return says_code(name) or says_identifier(name) or _PERHAPS_IDENTIFIER.search(_words(name)) is not None

@@ -88,8 +88,10 @@ def _most_levels(n_cells: int, share: float = _MOSTLY) -> float:
 
 def _is_rounding_noise(column: Column) -> bool:
     """With gaps it stays a feature, since being missing may matter."""
-    probed = [cell for cell in column.probe if isinstance(cell, int | float)]
-    if probed and not differ_by_rounding(min(probed), max(probed)):
+    first = column.probe[0]
+    other = next((cell for cell in column.probe if cell != first), first)
+    ends = sorted(cell for cell in (first, other) if isinstance(cell, int | float))
+    if len(ends) == 2 and not differ_by_rounding(*ends):
         return False
     numbers = column.numbers()
     return differ_by_rounding(float(numbers.min()), float(numbers.max()))
@@ -170,12 +172,10 @@ class Run(NamedTuple):
 
     @classmethod
     def of(cls, column: Column) -> "Run | None":
-        probed = (
-            column.probe
-            if not column.is_text
-            else list(map(column.number_notation.number, map(str, column.probe)))
-        )
-        if None in probed or not _is_monotone(np.array(probed, np.float64)):
+        probed = column.probe[::16]  # which rules out nearly all other columns
+        if column.is_text:
+            probed = [column.number_notation.number(str(cell)) for cell in probed]
+        if None in probed or probed not in (rising := sorted(cast(list[float], probed)), rising[::-1]):
             return None
         numbers = column.numbers()
         if not _is_monotone(numbers) or (numbers % 1).any() or column.number_notation.unit:

@@ -45,7 +45,7 @@ def notation_of_numbers(column: Column) -> Notation:
     """Without its sentinels, which take all shards to tell."""
     own = column.number_notation
     mark = column.decimal.of_column(column.marks) or column.decimal.used
-    return replace(own, decimal="," if mark == "," else ".")
+    return own if own.decimal == mark else replace(own, decimal="," if mark == "," else ".")
 
 
 def joined(name: str, notations: Sequence[Notation]) -> Notation:
@@ -64,7 +64,7 @@ def joined(name: str, notations: Sequence[Notation]) -> Notation:
 def count_sentinels(column: Column) -> Counter[str] | None:
     """The rows that hold -999, -99 and their like, by number. None if other numbers are negative too."""
     if not column.is_text:
-        if any(_is_ordinary_negative(cell) for cell in column.probe):
+        if _is_ordinary_negative(min(filter(None, cast(list[float], column.probe)), default=0)):
             return None
         if (cast(float | None, column.cells.min()) or 0) >= 0:
             return Counter()
@@ -75,8 +75,8 @@ def count_sentinels(column: Column) -> Counter[str] | None:
     return Counter({level_key(number): count for number, count in counts.rows()})
 
 
-def _is_ordinary_negative(cell: object) -> bool:
-    return isinstance(cell, int | float) and cell < 0 and not _SENTINEL.fullmatch(level_key(cell))
+def _is_ordinary_negative(number: float) -> bool:
+    return number < 0 and not _SENTINEL.fullmatch(level_key(number))
 
 
 def sentinels(shards: Iterable[Counter[str] | None]) -> tuple[str, ...]:

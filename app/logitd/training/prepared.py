@@ -222,7 +222,9 @@ def _read_columns(
 
 def _is_flag(values: Floats) -> bool:
     """Whether all that are known are 0 or 1. The first few settle it for nearly all other columns."""
-    return not any(((own != 0) & (own != 1) & ~np.isnan(own)).any() for own in (values[:64], values))
+    if any(0 != value != 1 and value == value for value in values[:16].tolist()):
+        return False
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
 
 
 def _filled_gaps_notice(gaps: dict[str, int], most: int = 30) -> list[Notice]:
@@ -248,7 +250,8 @@ def _numeric(
         )
     has_gaps, day_first = any(own.train_gaps for own in shards), next(iter(orders), None)
     is_date = column.kind is Kind.DATE
-    notation = replace(column.notation, is_flag=not is_date and all(own.is_flag for own in shards))
+    is_flag = not is_date and all(own.is_flag for own in shards)
+    notation = replace(column.notation, is_flag=True) if is_flag else column.notation
     feature = NumericFeature(
         name=name, has_gaps=has_gaps, is_date=is_date, day_first=day_first, notation=notation
     )

@@ -54,7 +54,7 @@ def test_kinds_that_a_shard_would_get_wrong(server, in_memory, root):
     )
     ours = from_source(in_memory, sharded(root / "partial-views", rows))
     kinds = {feature["name"]: feature["kind"] for feature in ours["features"]}
-    assert kinds == {"zip": "categorical", "store_id": "numeric", "day": "numeric"}
+    assert kinds == {"zip": "categorical", "store_id": "categorical", "day": "numeric"}
     assert_same(ours, server.train(rows))
 
 

@@ -6,6 +6,7 @@ training mean, which gives the row that term's average effect.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -80,12 +81,20 @@ class Encoding(Stored):
         return Layout(own + len(self.products), tuple(len(feature.levels) for feature in self.categorical))
 
     @cached_property
+    def term_names(self) -> list[str]:
+        """All distinct. With many levels they take far less memory than `terms`."""
+        return _distinct([term.name for term in self._plain_terms()])
+
+    @cached_property
     def terms(self) -> list[Term]:
-        terms = [Term(INTERCEPT, "intercept", ()), *self.dense_terms]
+        pairs = zip(self.term_names, self._plain_terms(), strict=True)
+        return [Term(name, term.kind, term.features) for name, term in pairs]
+
+    def _plain_terms(self) -> Iterator[Term]:
+        yield from (Term(INTERCEPT, "intercept", ()), *self.dense_terms)
         for i, feature in enumerate(self.features):
             if isinstance(feature, CategoricalFeature):
-                terms += [Term(f"{feature.name}={level}", "level", (i,)) for level in feature.levels]
-        return _with_distinct_names(terms)
+                yield from (Term(f"{feature.name}={level}", "level", (i,)) for level in feature.levels)
 
     @cached_property
     def dense_terms(self) -> list[Term]:
@@ -183,16 +192,14 @@ class Encoding(Stored):
         return factors, firsts, seconds
 
 
-def _with_distinct_names(terms: list[Term]) -> list[Term]:
+def _distinct(names: list[str]) -> list[str]:
     """A column called `a=b` must not hide level b of column a."""
-    if len({term.name for term in terms}) == len(terms):
-        return terms
+    if len(set(names)) == len(names):
+        return names
     seen: Counter[str] = Counter()
-    for index, term in enumerate(terms):
-        name = term.name
-        while seen[name]:
-            seen[term.name] += 1
-            name = f"{term.name}#{seen[term.name]}"
-            terms[index] = term._replace(name=name)
-        seen[name] += 1
-    return terms
+    for index, name in enumerate(names):
+        while seen[names[index]]:
+            seen[name] += 1
+            names[index] = f"{name}#{seen[name]}"
+        seen[names[index]] += 1
+    return names

@@ -48,7 +48,7 @@ class Meta(Stored):
 def to_bytes(record: Record) -> bytes:
     model, evaluation, fitted = record.model, record.evaluation, record.fitted
     meta = Meta(
-        format=model.encoding.format,
+        format=formats.format_of(model),
         encoding=model.encoding,
         spelling=model.spelling,
         target=model.target,

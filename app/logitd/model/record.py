@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
 from logitd.core.arrays import Floats, Mask
@@ -76,4 +77,4 @@ class Record:
     @cached_property
     def term_names(self) -> list[str]:
         """Of the reported terms, the intercept first."""
-        return [term.name for term, kept in zip(self.model.encoding.terms, self.fitted, strict=True) if kept]
+        return list(compress(self.model.encoding.term_names, self.fitted.tolist()))

@@ -7,7 +7,7 @@ import orjson
 
 from logitd.errors import InvalidInput
 from logitd.model import views
-from logitd.model.coefficients import coefficients
+from logitd.model.coefficients import CoefficientTable
 from logitd.model.drift import MOST_EDGES, Profile
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import CategoricalFeature, Inputs
@@ -107,7 +107,10 @@ def rehearse(record: Record) -> None:
     model, encoding = record.model, record.model.encoding
     unknown = record.json_rows.read([None] * len(encoding.features))
     ones = Inputs(np.ones_like(unknown.values), np.zeros_like(unknown.codes), [])
-    shown = [view(record) for view in (views.summary, coefficients, views.history)]
+    table = CoefficientTable(record)
+    for lines in table.slices():
+        orjson.dumps(lines)
+    shown = [views.summary(record), table.head(), views.history(record)]
     shown.append(views.stored_metrics(record, None))
     for inputs in (unknown, ones):
         require(np.isfinite(model.scores(inputs)).all(), "its scores overflow")

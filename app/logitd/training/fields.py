@@ -93,7 +93,9 @@ class _ColumnFields(Fields):
     merge_levels: bool = field(
         True, "Treat spellings that differ in case, padding or Unicode form as one level."
     )
-    weight_column: str | None = field(None, "A weight of 3 equals the row written three times.")
+    weight_column: str | None = field(
+        None, "A weight of 3 equals the row written three times. Fractions make standard errors robust."
+    )
 
 
 class TrainFields(FileFields, _ColumnFields):
@@ -111,8 +113,8 @@ class TrainFields(FileFields, _ColumnFields):
     )
     errors: Literal["auto", "model", "robust"] = field(
         "auto",
-        "Standard errors under `penalty=none`: `model` or `robust`. `auto`: clustered by `group_column`, "
-        "robust if a weight has a fraction, or else `model`.",
+        "Standard errors: `model` or `robust`. `auto`: clustered by `group_column`, robust if a weight has a "
+        "fraction, or else `model`.",
     )
     fit_intercept: bool = field(True, "Without an intercept, columns are scaled but not centred.")
     standardize: bool = field(True, "Whether the penalty and the learning rate see standardised columns.")
@@ -149,7 +151,10 @@ class TrainFields(FileFields, _ColumnFields):
     )
     shuffle: bool = field(True, "`false` tests on the last rows.")
     seed: int = field(0, "The same file, fields and seed give the same model.", ge=0, lt=2**63)
-    group_column: str | None = field(None, "Rows of a group stay on one side of the split and of each fold.")
+    group_column: str | None = field(
+        None,
+        "Rows of a group stay on one side of the split and of each fold. Standard errors are clustered by it.",
+    )
     time_column: str | None = field(None, "Dates or numbers. The latest rows are the test.")
     refit: bool | Literal["auto"] = field(
         "auto",
@@ -205,7 +210,11 @@ class TrainFields(FileFields, _ColumnFields):
         shrinks, costs = self.method.shrinks, self.threshold == "cost"
         for name, applies, remedy in (
             ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
-            ("errors", self.penalty == "none" or self.errors == "model", "penalty=none"),
+            (
+                "errors",
+                not self.method.l1_share and not self.rebalances,
+                "a fit with intervals: penalty=l2, none or firth, with no class_weight or resample",
+            ),
             ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
             ("init", self.warm_start is None, "no warm_start"),
             ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),

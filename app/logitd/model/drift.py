@@ -28,8 +28,6 @@ from logitd.model.bins import (
 from logitd.model.features import CategoricalFeature, Stored
 from logitd.model.model import Model
 
-__all__ = ["MOST_EDGES", "Baseline", "Drift", "Histogram", "Profile", "Status", "notices_about", "psi"]
-
 Status = Literal["no_data", "stable", "moderate", "major"]  # from the best to the worst
 _rank = get_args(Status).index
 _MODERATE, _MAJOR = 0.1, 0.25  # the customary limits of PSI

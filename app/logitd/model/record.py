@@ -68,7 +68,11 @@ class Record:
 
     @cached_property
     def drift(self) -> Drift | None:
-        return Drift(self.model, self.report.profile) if self.report.profile else None
+        report = self.report
+        test_rows = report.evaluated_rows if report.evaluated_on == "test" else 0
+        return (
+            Drift(self.model, report.profile, self.evaluation.counts, test_rows) if report.profile else None
+        )
 
     def reporting(self, **changes: Any) -> "Record":
         """A copy with these changes to its report."""

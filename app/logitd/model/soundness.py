@@ -7,8 +7,9 @@ import orjson
 
 from logitd.errors import InvalidInput
 from logitd.model import views
+from logitd.model.bins import MOST_EDGES
 from logitd.model.coefficients import CoefficientTable
-from logitd.model.drift import MOST_EDGES, Profile
+from logitd.model.drift import Profile
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import CategoricalFeature, Inputs
 from logitd.model.model import Target

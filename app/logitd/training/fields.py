@@ -162,7 +162,9 @@ class TrainFields(FileFields, _ColumnFields):
         "`test_size`, `test_file` or `shuffle` is given.",
     )
     activate: bool | Literal["auto"] = field(
-        "auto", "Whether the version goes live. `auto`: yes, unless that would break a named model's clients."
+        "auto",
+        "Whether the version goes live. `auto`: yes, unless it would break a named model's clients, or is "
+        "no better than chance where the live one is.",
     )
 
     @property

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from logitd.core.arrays import Ints
-from logitd.core.metrics import Evaluation
 from logitd.errors import Notice, listed
 from logitd.model.model import Target
 
 _FEW = 10
 
 
-def about_quality(target: Target, evaluation: Evaluation, counts: Ints, on_test: bool) -> Iterator[Notice]:
+def about_quality(target: Target, counts: Ints, on_test: bool) -> Iterator[Notice]:
     """`counts` are the measured rows per class."""
     if scarce := [label for label, count in zip(target.classes, counts, strict=True) if count < _FEW]:
         message = (

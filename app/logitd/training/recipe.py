@@ -223,7 +223,7 @@ class _Training:
                 ),
                 *advice.about_fit(learned, data.sample, measured.evaluation),
                 *about_errors(found, self._fields),
-                *about_quality(model.target, measured.evaluation, measured.counts, measured.on_test),
+                *about_quality(model.target, measured.counts, measured.on_test),
             ],
             **facts,
         )

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from logitd.python.rows import LogitdWarning
     from logitd.python.saved import SavedModel, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Client",
     "LogisticRegression",

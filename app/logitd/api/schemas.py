@@ -45,7 +45,7 @@ class Warned(Answer):
 
 class FeatureView(Open):
     name: str = Field(examples=["plan"])
-    kind: Literal["categorical", "numeric"]
+    kind: Literal["categorical", "numeric", "date"]
     levels: list[str] | None = Field(None, examples=[["annual", "monthly"]])
     n_levels: int | None = Field(None, description="How many there are, if `levels` lists only the first.")
 

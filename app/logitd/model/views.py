@@ -56,6 +56,8 @@ def _feature(feature: Feature, n_levels: int | None) -> View:
         levels = feature.levels[:n_levels]
         count = {"n_levels": len(feature.levels)} if len(levels) < len(feature.levels) else {}
         return view | {"levels": levels} | count
+    view |= {"kind": "date"} if feature.is_date else {}
+    view |= {"unit": feature.notation.unit} if feature.notation and feature.notation.unit else {}
     return view | feature.model_dump(include={"clip", "knots", "is_date"}, exclude_defaults=True)
 
 

@@ -160,14 +160,18 @@ class Client(Predictor):
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
         """In batches, all answered by the version that answers the first."""
         size = max(_CELLS_A_REQUEST // max(len(rows[0]), 1), 1) if rows else 1
-        fields, whole = self._with_model(fields), Answer()
-        for start in range(0, max(len(rows), 1), size):
+        fields, whole, start = self._with_model(fields), Answer(), 0
+        while start < max(len(rows), 1):
             body = json.dumps(fields | {"features": rows[start : start + size]}, default=float)
             try:
                 part = self._json(
                     "POST", f"/{route}", content=body, headers={"Content-Type": "application/json"}
                 )
             except ServiceError as error:
+                # Only the service knows the model's classes and its own limit. It refuses before any work.
+                if error.code == "answer_too_large" and (n_sent := min(size, len(rows) - start)) > 1:
+                    size = max(n_sent // 4, 1)
+                    continue
                 if not start:
                     raise
                 raise ServiceError(
@@ -176,7 +180,7 @@ class Client(Predictor):
             fields["model"] = part["model"]
             for key in whole.keys() & _BY_ROW:
                 whole[key] += part[key]
-            whole = whole or part
+            whole, start = whole or part, start + size
         return whole
 
     def _feature_names(self, fields: dict[str, Any]) -> list[str]:

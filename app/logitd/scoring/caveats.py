@@ -3,9 +3,10 @@
 import numpy as np
 
 from logitd.core.arrays import Ints
-from logitd.errors import InvalidInput, Notice, quoted
+from logitd.errors import Notice
 from logitd.model.features import Inputs, gap_notice, unseen_notice
 from logitd.model.model import Model
+from logitd.table.conventions import Conventions
 from logitd.table.table import Table
 
 _EXAMPLES = 8
@@ -19,14 +20,13 @@ class Caveats:
         self._gaps = np.zeros(len(model.encoding.numeric), np.int64)
         self._unseen = [0] * len(model.encoding.categorical)
         self._examples: list[list[object]] = [[] for _ in model.encoding.categorical]
-        self._day_first: dict[str, bool] = {}
+        self.conventions = Conventions()
 
     def add(self, table: Table, rows: Ints, inputs: Inputs) -> None:
         """`inputs` were read from these `rows` of the table."""
         self.n_rows += len(rows)
         for notice in table.notices:
             self._of_reader.setdefault(notice["code"], []).append(notice)
-        self._require_one_date_order(table)
         if not inputs.notices:
             return
         self._gaps += np.isnan(inputs.values).sum(axis=0)
@@ -34,7 +34,7 @@ class Caveats:
             is_unseen, examples = codes == feature.unseen, self._examples[slot]
             self._unseen[slot] += int(is_unseen.sum())
             if is_unseen.any() and len(examples) < _EXAMPLES:
-                levels = table.levels(feature.name)
+                levels = table.levels(feature.name, feature.notation)
                 found = [levels.labels[code] for code in np.unique(levels.codes[rows[is_unseen]])[:_EXAMPLES]]
                 self._examples[slot] = list(dict.fromkeys([*examples, *found]))[:_EXAMPLES]
 
@@ -46,17 +46,6 @@ class Caveats:
             *(gap_notice(feature, count) for feature, count in gaps if count and not feature.has_gaps),
             *(unseen_notice(feature, examples, count) for feature, examples, count in unseen if count),
         ]
-
-    def _require_one_date_order(self, table: Table) -> None:
-        """A late 13/01/2024 must not change what 02/01/2024 means from one piece to the next."""
-        for feature in self._encoding.numeric:
-            order = table.dates(feature.name, feature.day_first)[1] if feature.is_date else None
-            if order is not None and self._day_first.setdefault(feature.name, order) != order:
-                raise InvalidInput(
-                    "ambiguous_date",
-                    f"From {table.where(0)} on, column {quoted(feature.name)} reads with day and month in "
-                    "another order than before. Write dates as 2024-01-31.",
-                )
 
 
 def _first_of(notices: list[Notice]) -> Notice:

@@ -13,11 +13,11 @@ from logitd.model import views
 from logitd.model.fields import ModelFileFields
 from logitd.model.record import Record
 from logitd.scoring.caveats import Caveats
-from logitd.scoring.reading import PIECE_BYTES, inputs_of_piece, pieces_for_model
+from logitd.scoring.reading import PIECE_BYTES, checking_back, inputs_of_piece, pieces_for_model
 from logitd.table.pieces import Piece, read_piece
 from logitd.table.refusals import no_rows
 from logitd.training.evaluation import Examples, measure_in_passes, weights_in
-from logitd.training.labels import LeftOut, _left_out_notices, labelled, match_labels
+from logitd.training.labels import LeftOut, Selection, labelled, left_out_notices, match_labels
 
 _HELD_BYTES = 2**24  # more encoded rows than this wait on disk
 
@@ -46,9 +46,10 @@ def _read(record: Record, pieces: list[Piece], caveats: Caveats, notices: list[N
     """The labelled rows of each piece. Only the file as a whole must have some."""
     model, target, weight_column = record.model, record.model.target, record.report.params["weight_column"]
     left_out, if_none = list[LeftOut](), no_rows()
-    for table in filter(None, map(read_piece, pieces)):
+    for table in filter(None, map(read_piece, checking_back(pieces, model, caveats.conventions))):
         weight_column = weights_in(table, weight_column, notices)
-        left_out.append(labelled(Shard("", table), target.name, table.levels(target.name), weight_column)[1])
+        selection = Selection(target.name, model.spelling.label_notation, weight_column, {})
+        left_out.append(labelled(Shard("", table), selection)[1])
         try:
             rows = match_labels(table, target, model.spelling, weight_column, [])
         except InvalidInput as error:
@@ -59,7 +60,7 @@ def _read(record: Record, pieces: list[Piece], caveats: Caveats, notices: list[N
             yield Examples(inputs_of_piece(model, table, rows.rows, caveats), rows.y, rows.weight)
     if not caveats.n_rows:
         raise if_none
-    notices += _left_out_notices(left_out)
+    notices += left_out_notices(left_out)
 
 
 def _reread(kept: IO[bytes]) -> Iterator[Examples]:

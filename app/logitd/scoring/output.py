@@ -29,7 +29,10 @@ class CsvOutput:
         self.n_escaped = 0
         self._target, self._labels = target, model.target.labels
         # These were read as numbers, so they hold no formula, unless a marker of missing values is one.
-        numbers = [] if model.spelling.missing else [f for f in model.encoding.numeric if not f.is_date]
+        numbers = [
+            f for f in model.encoding.numeric if not f.is_date and not (f.notation or model.spelling).missing
+        ]
+        numbers = [f for f in numbers if not (f.notation and f.notation.unit)]
         self._numeric = {name_key(feature.name) for feature in numbers}
         with source.open("rb") as file:
             self._had_bom = file.read(3) == codecs.BOM_UTF8

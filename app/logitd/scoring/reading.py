@@ -13,6 +13,7 @@ from logitd.model.model import Model
 from logitd.model.table_rows import read_inputs
 from logitd.progress import Progress, no_progress
 from logitd.scoring.caveats import Caveats
+from logitd.table.conventions import Conventions
 from logitd.table.grid import Grid
 from logitd.table.pieces import Piece, plan_pieces, read_as_written
 from logitd.table.refusals import no_rows
@@ -25,15 +26,28 @@ PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
 def pieces_for_model(
     model: Model, source: Path, scratch: Path, fields: FileFields, limits: Limits, piece_bytes: int
 ) -> list[Piece]:
-    options = options_for_model(model.column_names, model.spelling, fields)
+    notations = dict(zip(model.encoding.names, model.encoding.notations(model.spelling), strict=True))
+    notations[model.target.name] = model.spelling.label_notation
+    options = options_for_model(model.column_names, model.spelling, notations, fields)
     return plan_pieces(source, scratch, options, limits, piece_bytes)
 
 
 def inputs_of_piece(model: Model, table: Table, rows: Ints, caveats: Caveats) -> Inputs:
     """These rows of a piece, which are also added to `caveats`."""
-    inputs = read_inputs(table, rows, model.encoding, model.spelling)
+    inputs = read_inputs(table, rows, model.encoding, model.spelling, caveats.conventions)
     caveats.add(table, rows, inputs)
     return inputs
+
+
+def checking_back(pieces: list[Piece], model: Model, conventions: Conventions) -> Iterator[Piece]:
+    """The pieces. If one contradicts the model's decimal mark, those before it are then searched for 1,234."""
+    n_unsuspected = 0
+    for piece in pieces:
+        yield piece
+        n_unsuspected += not conventions.is_contradicted()
+    for piece in pieces[:n_unsuspected] if conventions.is_contradicted() else ():
+        if (grid := read_as_written(piece)).frame.height:
+            read_inputs(Table(grid, piece.options), np.arange(0), model.encoding, model.spelling, conventions)
 
 
 def read_pieces(
@@ -49,7 +63,7 @@ def read_pieces(
     """Every row, in order. Each piece is added to `caveats` before it is given out."""
     numeric = [feature.name for feature in model.encoding.numeric]
     pieces = pieces_for_model(model, source, scratch, fields, limits, piece_bytes)
-    for index, piece in enumerate(pieces):
+    for index, piece in enumerate(checking_back(pieces, model, caveats.conventions)):
         progress("scoring", index / len(pieces))
         grid = read_as_written(piece)
         if grid.frame.is_empty():

@@ -17,12 +17,12 @@ _FEW = 10
 
 
 def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterator[Notice]:
-    terms, result = learned.model.encoding.terms, learned.fit
+    names, result = learned.model.encoding.term_names, learned.fit
     for term, earlier in result.repeats.items():
-        why = f"repeats {quoted(terms[earlier].name)}" if earlier else "is constant in the training rows"
+        why = f"repeats {quoted(names[earlier])}" if earlier else "is constant in the training rows"
         yield {
             "code": "term_dropped",
-            "message": f"The term {quoted(terms[term].name)} {why}, so it was dropped.",
+            "message": f"The term {quoted(names[term])} {why}, so it was dropped.",
         }
     if not result.converged:
         message = (

@@ -1,21 +1,19 @@
 """Measuring an existing model on labelled rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.metrics import Evaluation, Tally, add_tallies, count_negatives, evaluate
 from logitd.core.ranking import Rounding
 from logitd.errors import Notice, quoted
-from logitd.limits import Limits
 from logitd.model.features import Inputs, Spelling
 from logitd.model.fields import FileFields
 from logitd.model.model import Model, Target, in_blocks
 from logitd.model.table_rows import read_inputs
 from logitd.table.cells import name_key
+from logitd.table.notation import Notation
 from logitd.table.options import ReadOptions
-from logitd.table.reader import read_table
 from logitd.table.table import Table
 from logitd.training.labels import Labelled, match_labels
 
@@ -34,21 +32,18 @@ class Examples(NamedTuple):
 Pass = Callable[[Callable[[Iterable[Examples]], tuple[Any, ...]]], tuple[Any, ...]]
 
 
-def options_for_model(names: list[str], spelling: Spelling, fields: FileFields) -> ReadOptions:
+def options_for_model(
+    names: list[str], spelling: Spelling, notations: Mapping[str, Notation], fields: FileFields
+) -> ReadOptions:
     """`names` are the columns that the model knows, which tell a header from a row."""
     return ReadOptions(
         **fields.model_dump(include=set(FileFields.model_fields)),
         missing=spelling.missing,
         merge_levels=spelling.merge_levels,
+        level_columns=frozenset(name_key(name) for name, own in notations.items() if own.keeps),
         known_names=tuple(names),
-        known_decimal=spelling.decimal,
+        known_decimal="," if any(own.decimal == "," for own in notations.values()) else spelling.decimal,
     )
-
-
-def read_for_model(
-    path: Path, names: list[str], spelling: Spelling, fields: FileFields, limits: Limits
-) -> Table:
-    return read_table(path, options_for_model(names, spelling, fields), limits)
 
 
 def measure(

@@ -11,9 +11,10 @@ from logitd.model.features import Spelling
 from logitd.model.fields import FileFields
 from logitd.model.model import Target
 from logitd.table.kinds import Kind
+from logitd.table.reader import read_table
 from logitd.table.table import Table
 from logitd.training.columns import FeatureColumn, choose_columns, refuse_markers_for_one_column
-from logitd.training.evaluation import read_for_model
+from logitd.training.evaluation import options_for_model
 from logitd.training.fields import TrainFields
 from logitd.training.labels import (
     Classes,
@@ -45,7 +46,9 @@ class Intake:
 
     def read_alike(self, path: Path, fields: FileFields, limits: Limits) -> Table:
         """Another file with these columns, such as the test file."""
-        return read_for_model(path, self.names, self.spelling, fields, limits)
+        notations = {name: column.notation for name, column in self.columns.items()}
+        notations[self.target.name] = self.selection.notation
+        return read_table(path, options_for_model(self.names, self.spelling, notations, fields), limits)
 
 
 def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progress: Progress) -> Intake:

@@ -123,7 +123,7 @@ def learn_classes(
 
     own, left_out = shards.sum(count)
     whole, ways = join(own, selection.notation)
-    notices += whole.notices + _left_out_notices(left_out)
+    notices += whole.notices + left_out_notices(left_out)
     order = np.flatnonzero(whole.counts)
     texts = [whole.labels[code] for code in order]
     if len(texts) < 2:
@@ -155,7 +155,7 @@ def match_labels(
     require_own_name(target.name, table.repeated_names)
     levels = table.levels(target.name, notation)
     used, left_out = labelled(Shard("", table), Selection(target.name, notation, weight_column, {}))
-    notices += _left_out_notices([left_out])
+    notices += left_out_notices([left_out])
     y = recode(levels.labels, target.labels, notation)[used.y]
     if (strangers := np.flatnonzero(y == len(target.classes))).size:
         labels = [levels.labels[code] for code in np.unique(used.y[strangers])]
@@ -210,7 +210,7 @@ def labelled(shard: Shard, selection: Selection) -> tuple[Labelled, LeftOut]:
     return Labelled(rows, levels.codes[rows], None if weight is None else weight[rows]), left_out
 
 
-def _left_out_notices(shards: list[LeftOut]) -> list[Notice]:
+def left_out_notices(shards: list[LeftOut]) -> list[Notice]:
     notices: list[Notice] = []
     for reason in dict.fromkeys(reason for shard in shards for reason in shard):
         counts, places = zip(*(shard[reason] for shard in shards if reason in shard), strict=True)

@@ -43,9 +43,9 @@ export async function predictTab(summary) {
   ];
 }
 
-function input({ kind, levels, is_date }, typical) {
-  if (kind === "numeric") return h("input", { type: is_date ? "date" : "text", value: is_date ? day(typical) : typical });
-  return levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((own) => [own, level(own)]), typical);
+function input({ levels, n_levels, is_date }, typical) {
+  if (!levels) return h("input", { type: is_date ? "date" : "text", value: is_date ? day(typical) : typical });
+  return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((own) => [own, level(own)]), typical);
 }
 
 /** Any other spelling of a number is left for the service to read, or to refuse. */

@@ -171,8 +171,16 @@ def test_the_size_of_the_pieces_changes_nothing(server, churn, tmp_path):
 def test_day_and_month_cannot_swap_between_pieces(server, tmp_path):
     training = "when,y\n" + "".join(f"01/{day}/2024,{day % 2}\n" for day in range(10, 30))
     summary = server.train(training, name="dated", features="when", test_size=0)
-    with pytest.raises(InvalidInput, match="another order"):
+    with pytest.raises(InvalidInput, match=r"line 2, .* month first.* line 22"):
         in_pieces(server, summary, tmp_path, "when\n" + "02/03/2024\n" * 20 + "25/03/2024\n", 50)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_decimal_mark_cannot_change_between_pieces(server, tmp_path, step):
+    summary = server.train("x,y\n" + "".join(f"{n}.5,{n % 2}\n" for n in range(20)), name="marked")
+    rows = ["1.234;a\n", *["7;a\n"] * 200, "0,5;a\n"][::step]
+    with pytest.raises(InvalidInput, match=r"'1.234' .* decimal point"):
+        in_pieces(server, summary, tmp_path, "x;other\n" + "".join(rows), 50)
 
 
 def test_many_warnings_still_fit_a_header(server):

@@ -11,7 +11,7 @@ from logitd.cli.backend import connect
 from logitd.cli.options import Json, Models, Url, fields_of
 from logitd.cli.terminal import input_file, print_json, print_warnings, progress_bar, reporting_errors
 
-_FORMATS = "CSV, also gzipped, Parquet or xlsx; - for standard input."
+_FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
 
 
 def train(

@@ -5,6 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.design import ROUNDING
 from logitd.core.rows import Block
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import Feature, NumericFeature
@@ -15,6 +16,11 @@ from logitd.training.quantiles import quantiles
 _MOST_RAMPS = 900  # in all, so that wide files get fewer per feature
 _MOST_FACTORS = 20  # the strongest are multiplied, which gives at most 210 products
 _FEWEST_ROWS = 20  # in a level that takes part in products
+
+
+def _varies(low: float, high: float) -> bool:
+    """By more than rounding."""
+    return bool(high - low > ROUNDING * abs(high))
 
 
 def with_ramps(encoding: Encoding, sample: Block) -> list[Feature]:
@@ -28,7 +34,7 @@ def with_ramps(encoding: Encoding, sample: Block) -> list[Feature]:
         if isinstance(feature, NumericFeature):
             values = np.clip(sample.dense[:, slot], *(feature.clip or (-np.inf, np.inf)))
             distinct = np.unique(values[~np.isnan(values)])
-            if len(distinct) > 2:
+            if len(distinct) > 2 and _varies(distinct[0], distinct[-1]):
                 # Knots are values that occur, so that no ramp is empty.
                 wanted = np.append(quantiles(values, sample.weight, shares), np.quantile(distinct, shares))
                 ranks = np.unique(np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1))
@@ -47,7 +53,7 @@ def products(
     for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
         if isinstance(feature, NumericFeature):
             values = dense[:, slot]
-            if (low := np.fmin.reduce(values)) < (high := np.fmax.reduce(values)):
+            if _varies(low := np.fmin.reduce(values), high := np.fmax.reduce(values)):
                 factor = Factor(feature=index, center=encoding.means[slot])
                 strengths[factor] = float(np.abs(theta[:, 1 + slot]).max() * plain.scaling.scale[slot])
                 if ((values > low) & (values < high)).any():

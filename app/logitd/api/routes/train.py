@@ -20,7 +20,7 @@ router = APIRouter(tags=["train"])
 
 JobId = Annotated[str, Path(alias="id", description="From `POST /train` with `wait=false`.")]
 _FILES = {
-    "file": "The table: CSV, also gzipped, Parquet or xlsx. This is all that is needed.",
+    "file": "The table: CSV, Parquet, xlsx or JSON lines, also gzipped or zipped. This is all that is needed.",
     "test_file": "Labelled rows to measure on, instead of `test_size`.",
 }
 

@@ -24,7 +24,7 @@ from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])
 
-_FILES = {"file": "Rows with the model's features: CSV, also gzipped, Parquet or xlsx."}
+_FILES = {"file": "Rows with the model's features: CSV, Parquet, xlsx or JSON lines, also gzipped or zipped."}
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _WARNING_BYTES = 3000  # nginx refuses over 4 kB of headers by default
 _HEADERS = {

@@ -1,7 +1,9 @@
 """Far values, heavy tails, huge weights and columns that are constant but for rounding."""
 
+import pickle
 from dataclasses import replace
 
+import cloudpickle
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from logitd import LogisticRegression
 from logitd.core.failures import Separation
 from logitd.core.fit import fit
+from logitd.core.parts import MemoryParts, PartRows
 from logitd.errors import InvalidInput
 
 # The later seeds have Firth fits with rows of high leverage, and weights that make walls of a few rows.
@@ -29,6 +32,24 @@ def test_awkward_problems_are_solved_or_truly_separated(seed):
     result = fit(problem.data, method)
     assert result.converged, problem.about
     assert imbalance(problem, result.theta) < 1e-4, problem.about
+
+
+class RemoteParts(MemoryParts):
+    """As on a cluster: work is pickled on its way to the parts, which cannot be."""
+
+    def sum(self, work):
+        return super().sum(pickle.loads(cloudpickle.dumps(work)))
+
+    def __reduce__(self):
+        raise TypeError("The parts stay where they are.")
+
+
+@pytest.mark.parametrize("seed", [49, 88, 193, 458])
+def test_the_work_on_far_and_heavy_rows_can_travel(seed):
+    problem = make_problem(seed)
+    rows = PartRows(RemoteParts([problem.data.rows.block]), lambda block: block, len(problem.y))
+    remote = fit(replace(problem.data, rows=rows), problem.method)
+    np.testing.assert_array_equal(remote.theta, fit(problem.data, problem.method).theta)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 4])

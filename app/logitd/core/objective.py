@@ -113,6 +113,7 @@ class FirthObjective(Objective):
     """Two classes. Subtracts half the log determinant of the information (Firth, Biometrika 1993)."""
 
     def evaluate(self, x: Floats) -> tuple[float, Floats]:
+        design = self.design  # the work may travel to other machines, and `self` must not
         value, gradient = self.log_loss(x)
         information = self.information(x)
         sign, log_determinant = np.linalg.slogdet(information)
@@ -120,18 +121,17 @@ class FirthObjective(Objective):
             return np.inf, gradient
 
         def pull(block: Block, scores: Floats, leverage: Floats) -> Floats:
-            return self.design.backward(block, leverage * np.tanh(scores / 2) / 2)  # leverage * (p - 1/2)
+            return design.backward(block, leverage * np.tanh(scores / 2) / 2)  # leverage * (p - 1/2)
 
-        return value - 0.5 * log_determinant, gradient + self._sum_by_leverage(x, information, pull)[
-            self.free
-        ]
+        penalty_gradient = self._sum_by_leverage(x, information, pull)[self.free]
+        return value - 0.5 * log_determinant, gradient + penalty_gradient
 
     def precise_information(self, x: Floats) -> Floats:
         """The penalty acts as if each row's weight had grown by its leverage, which can double its curvature."""
-        information = self.information(x)
+        design, loss, information = self.design, self.loss, self.information(x)
 
         def gram(block: Block, scores: Floats, leverage: Floats) -> Floats:
-            return self.design.gram(block, leverage * self.loss.own_curvature(scores))
+            return design.gram(block, leverage * loss.own_curvature(scores))
 
         extra = self._sum_by_leverage(x, information, gram)[0]
         return np.asarray(information + extra[np.ix_(self.free[0], self.free[0])])

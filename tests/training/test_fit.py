@@ -271,3 +271,10 @@ def test_what_the_fit_cannot_do_is_a_refusal_however_it_is_asked(server):
     assert server.refusal(FRAME.assign(age=X.age * 1e80), expand="interactions")["code"] == "not_finite"
     first_level = FRAME.assign(region=X.region.mask(Y & (X.index < 30), "aaa"))
     assert "'region=aaa'" in server.refusal(first_level, penalty="none")["detail"]
+
+
+@pytest.mark.parametrize("expand", ["splines", "interactions"])
+def test_a_column_that_varies_by_rounding_is_not_expanded(server, expand):
+    frame = FRAME.assign(k=np.resize([0.3, 0.1 + 0.2, 0.29999999999999993], len(FRAME)))
+    summary = server.train(frame, features="age,k", expand=expand)
+    assert [term for term in summary["coefficients"] if "k" in term] == ["k"]

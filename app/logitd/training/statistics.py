@@ -40,7 +40,7 @@ def statistics(
         return (block.total(row_losses(score(block), block.y, one_vs_rest)),)
 
     with fitting():
-        deviance = 2 * learned.encoded.rows.sum(loss)[0]
+        deviance = 2 * learned.encoded.rows.sum(loss, width=len(model.theta))[0]
     null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
 
     errors = _choose_errors(learned.encoded, fields)

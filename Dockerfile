@@ -20,6 +20,6 @@ WORKDIR /home/logitd
 VOLUME /models
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=10s \
-    CMD ["python", "-c", "import http.client as h; from logitd.settings import Settings; c = h.HTTPConnection('127.0.0.1', Settings().listening_port); c.request('GET', '/health'); assert c.getresponse().status == 200"]
+    CMD ["python", "-c", "import http.client as h; from logitd.common.settings import Settings; c = h.HTTPConnection('127.0.0.1', Settings().listening_port); c.request('GET', '/health'); assert c.getresponse().status == 200"]
 ENTRYPOINT ["logitd"]
 CMD ["serve"]

@@ -16,12 +16,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from logitd.limits import Limits
-from logitd.model import views
-from logitd.table.kinds import Kind
+from logitd.common.limits import Limits
+from logitd.forms.training import TrainFields
+from logitd.model.reports import views
+from logitd.table.columns.kinds import Kind
 from logitd.table.reader import read_table
 from logitd.training.columns import choose_columns
-from logitd.training.fields import TrainFields
 from logitd.training.recipe import train
 
 TARGETS = {

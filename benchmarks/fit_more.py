@@ -21,11 +21,11 @@ from sklearn.linear_model import LogisticRegression as Sklearn
 from sklearn.linear_model import LogisticRegressionCV
 
 from logitd import LogisticRegression
-from logitd.core.design import Layout
+from logitd.core.data.design import Layout
+from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
-from logitd.core.rows import Block, MemoryRows
 
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 

@@ -26,10 +26,10 @@ from fit import make_data
 from servers import serving, table_head, table_row, watching_peak
 from sklearn.linear_model import LogisticRegression
 
-from logitd.cluster.dask import DaskParts
-from logitd.cluster.placement import Resources
-from logitd.limits import Limits
-from logitd.training.fields import TrainFields
+from logitd.common.limits import Limits
+from logitd.datasets.dask import DaskParts
+from logitd.datasets.placement import Resources
+from logitd.forms.training import TrainFields
 from logitd.training.recipe import train
 
 ROWS, COLUMNS, SHARDS = 2_000_000, 50, 16

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.special import log_softmax
 
-from logitd.core.design import Layout, moments
+from logitd.core.data.design import Layout, moments
+from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
-from logitd.core.rows import Block, MemoryRows
 
 PENALTIES = ["l2", "l1", "elasticnet", "none", "firth"]
 

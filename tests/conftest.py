@@ -4,13 +4,16 @@ import shutil
 import socket
 import subprocess
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import numpy as np
+import pandas as pd
 import pytest
-from harness import example, free_port, serving
+from harness import CHURN, CUSTOMER, example, free_port, serving
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
@@ -171,3 +174,105 @@ def s3(program, tmp_path_factory, until):
     finally:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def served():
+    """The version that answers for a reference, or else the status."""
+
+    def ask(server, reference):
+        reply = server.post("/predict", json={"model": reference, "features": CUSTOMER})
+        return reply.json()["model"] if reply.is_success else reply.status_code
+
+    return ask
+
+
+@pytest.fixture
+def name():
+    """A model name that no other test uses."""
+    return f"m{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def endless():
+    """Fields that make a training go on until it is stopped."""
+    return {"solver": "gd", "learning_rate": 1e-7, "tol": 0, "max_iter": 10_000_000}
+
+
+@pytest.fixture(scope="session")
+def workers(tmp_path_factory):
+    """A service with two workers. Every request is a new connection, so both get their share."""
+    with serving(tmp_path_factory.mktemp("workers"), "--workers", "2") as server:
+        server.headers["Connection"] = "close"
+        yield server
+
+
+@pytest.fixture(scope="session")
+def both(until):
+    """One kept connection to each of a service's two workers, which their request ids tell apart."""
+    opened = []
+
+    def connect(server):
+        found = {}
+
+        def try_another():
+            client = type(server)(base_url=server.url, timeout=120, trust_env=False)
+            opened.append(client)
+            if (
+                found.setdefault(client.get("/health").headers["x-request-id"].split("-")[0], client)
+                is not client
+            ):
+                client.close()
+            return len(found) == 2
+
+        until(try_another)
+        return list(found.values())
+
+    yield connect
+    for client in opened:
+        client.close()
+
+
+@pytest.fixture(scope="session")
+def setting():
+    """Reads an environment variable that a test needs. Without it the test is skipped, except in CI."""
+
+    def read(name):
+        if name not in os.environ and not os.environ.get("CI"):
+            pytest.skip(f"{name} is not set")
+        return os.environ[name]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def native(server):
+    """The labels and probabilities that the service's own routes give for a frame."""
+
+    def ask(summary, frame):
+        cells = frame.astype(object).where(frame.notna(), None)
+        rows = json.loads(json.dumps(cells.to_dict("records"), default=str))
+        labels = server.ask("/predict", summary, rows)["predictions"]
+        return labels, np.array(server.ask("/predict_proba", summary, rows)["probabilities"])
+
+    return ask
+
+
+@pytest.fixture(scope="session")
+def churn(server):
+    """A model with a text column, and rows for it with gaps and an unseen level."""
+    frame = pd.read_csv(CHURN).drop(columns=["customer_id", "churned"]).head(40)
+    frame.loc[1, "plan"], frame.loc[2, "plan"] = "für immer", None
+    return server.train(CHURN, name="ecosystem-churn"), frame
+
+
+@pytest.fixture(scope="session")
+def flowers(server):
+    """A model of three numeric features and three numbered classes, and rows for it with a gap."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", "b", "c"])
+    summary = server.train(
+        frame.assign(y=(frame + rng.gumbel(size=(200, 3))).to_numpy().argmax(1)), name="flowers"
+    )
+    frame.loc[3, "b"] = np.nan
+    return summary, frame.head(30)

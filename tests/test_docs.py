@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, serving
 
-from logitd.training.fields import TrainFields
+from logitd.forms.training import TrainFields
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from logitd.limits import Limits
-from logitd.model import npz
-from logitd.model.drift import Profile
+from logitd.common.limits import Limits
+from logitd.forms.training import TrainFields
+from logitd.model.file import npz
+from logitd.model.reports.drift import Profile
 from logitd.training import recipe
-from logitd.training.fields import TrainFields
 
 
 def trained(frame, **fields):

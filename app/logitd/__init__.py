@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from logitd.errors import LogitdError
+    from logitd.common.errors import LogitdError
     from logitd.estimator import LogisticRegression
     from logitd.python.client import Client, ServiceError
     from logitd.python.rows import LogitdWarning
@@ -25,7 +25,7 @@ __all__ = [
 _HOMES = {
     "Client": "python.client",
     "LogisticRegression": "estimator",
-    "LogitdError": "errors",
+    "LogitdError": "common.errors",
     "LogitdWarning": "python.rows",
     "SavedModel": "python.saved",
     "ServiceError": "python.client",

@@ -11,8 +11,8 @@ import pytest
 from fastapi import Request
 from harness import CHURN, CUSTOMER
 
-from logitd.api.body import chunks
-from logitd.errors import InvalidInput, TooLarge
+from logitd.api.http.body import chunks
+from logitd.common.errors import InvalidInput, TooLarge
 
 MB = 2**20
 ENCODERS = {"gzip": gzip.compress, "deflate": zlib.compress}

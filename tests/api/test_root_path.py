@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from pydantic import ValidationError
 
 from logitd import Client
-from logitd.api.root_path import RootPath
-from logitd.settings import Settings
+from logitd.api.http.root_path import RootPath
+from logitd.common.settings import Settings
 
 KEY, PREDICT_KEY = "the-admin-key", "the-predict-key"
 KEYS = {"LOGITD_API_KEY": KEY, "LOGITD_PREDICT_KEY": PREDICT_KEY}

@@ -12,10 +12,10 @@ from made_data import correlated, sklearn_optimum
 from sklearn.preprocessing import StandardScaler
 
 from logitd import LogisticRegression
+from logitd.common.errors import InvalidInput
+from logitd.core.data.parts import MemoryParts, PartRows
 from logitd.core.failures import Separation
 from logitd.core.fit import fit
-from logitd.core.parts import MemoryParts, PartRows
-from logitd.errors import InvalidInput
 
 # The later seeds have Firth fits with rows of high leverage, and weights that make walls of a few rows.
 SEEDS = [*range(50), 79, 101, 118, 149, 259, 288, 359, 410, 458, 572]

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from logitd.core.design import Layout
-from logitd.core.loss import probabilities, sigmoid
+from logitd.core.data.design import Layout
+from logitd.core.data.rows import Block, MemoryRows
+from logitd.core.families.family import family_for
+from logitd.core.families.losses import sigmoid
 from logitd.core.method import Method
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
-from logitd.core.rows import Block, MemoryRows
 
 
 def make(n_classes, center=3.0, **method):
@@ -59,7 +60,10 @@ def test_hessian_in_all_its_forms(n_classes):
 
 def test_extreme_scores_neither_overflow_nor_lose_the_tail():
     np.testing.assert_allclose(sigmoid(np.array([-1e4, -50, 0, 1e4])), [0, np.exp(-50), 0.5, 1], rtol=1e-12)
-    np.testing.assert_allclose(probabilities(np.array([[1e4], [-1e4], [1e4]]))[:, 0], [0.5, 0, 0.5])
+    np.testing.assert_allclose(
+        family_for(max(len(scores), 2), "multinomial").probabilities(np.array([[1e4], [-1e4], [1e4]]))[:, 0],
+        [0.5, 0, 0.5],
+    )
     objective, block, _ = make(2)
     value, _ = objective.loss.value_and_slope(np.full((1, 300), 1e4), block)
     assert value == pytest.approx(1e4 * block.weight[block.y == 0].sum())

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from logitd import LogisticRegression
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 X, y = correlated(200, 3)
 

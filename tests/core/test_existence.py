@@ -8,7 +8,7 @@ from made_data import correlated
 from scipy.optimize import linprog
 
 from logitd import LogisticRegression
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 
 def is_separable(X, y):

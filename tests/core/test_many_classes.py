@@ -5,13 +5,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from logitd.core import threads
-from logitd.core.design import Layout
+from logitd.core.cross_validation import cross_validate
+from logitd.core.data import threads
+from logitd.core.data.design import Layout
+from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
-from logitd.core.rows import Block, MemoryRows
-from logitd.core.validation import cross_validate
 
 
 def dataset(n_rows, n_classes, levels=()):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from logitd.core.metrics import evaluate, tally
-from logitd.core.ranking import Rounding, ScoreCounts
-from logitd.core.rows import add_sums
+from logitd.core.data.rows import add_sums
+from logitd.core.metrics.evaluation import evaluate, tally
+from logitd.core.metrics.ranking import Rounding, ScoreCounts
 
 
 def evaluate_binary(scores, losses, y, weight, threshold):

@@ -9,12 +9,12 @@ from scipy.special import expit, softmax
 from sklearn.multiclass import OneVsRestClassifier
 
 from logitd import LogisticRegression
-from logitd.core import threads
-from logitd.core.design import Layout
+from logitd.core.data import threads
+from logitd.core.data.design import Layout
+from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
-from logitd.core.rows import Block, MemoryRows
 
 
 def awkward(kind, n_rows):

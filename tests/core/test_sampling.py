@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from logitd.core.sampling import permute, stratified_folds
+from logitd.core.data.sampling import permute, stratified_folds
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 17, 64, 65, 1000, 100_003])

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from logitd.limits import Limits
+from logitd.common.limits import Limits
 from logitd.table.options import ReadOptions
 from logitd.table.pieces import plan_pieces, read_as_written
 from logitd.table.reader import read_table

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from logitd.errors import InvalidInput, TooLarge
-from logitd.limits import Limits
-from logitd.table.isolation import read_isolated
-from logitd.table.kinds import Kind
+from logitd.common.errors import InvalidInput, TooLarge
+from logitd.common.limits import Limits
+from logitd.table.columns.kinds import Kind
+from logitd.table.formats.isolation import read_isolated
 
 
 def parquet(frame):

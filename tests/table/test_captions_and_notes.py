@@ -5,7 +5,7 @@ import io
 import pytest
 import xlsxwriter
 
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 HEADER = "score,age,city,y\n"
 ROWS = [

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from logitd.table.cells import is_missing_word, level_key, name_key, parse_number
+from logitd.table.values.cells import is_missing_word, level_key, name_key, parse_number
 
 NUMBERS = {
     " 12 ": 12, "-1.5e3": -1500, ".5": 0.5, "5.": 5, "+7": 7, "007": 7, "45%": 45, "45,5 %": 45.5,
@@ -68,5 +68,7 @@ def test_case_padding_and_normal_form():
 
 
 def test_serving_needs_no_polars():
-    code = "import sys, logitd.table.cells, logitd.table.dates; sys.exit('polars' in sys.modules)"
+    code = (
+        "import sys, logitd.table.values.cells, logitd.table.values.dates; sys.exit('polars' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

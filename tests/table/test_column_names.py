@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from logitd.table.grid import Grid
+from logitd.table.formats.grid import Grid
 
 
 @pytest.mark.parametrize(

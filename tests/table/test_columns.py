@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from logitd.errors import InvalidInput
-from logitd.table.cells import level_key
-from logitd.table.kinds import Kind
+from logitd.common.errors import InvalidInput
+from logitd.table.columns.kinds import Kind
+from logitd.table.values.cells import level_key
 
 MANY = [i * 37 % 101 for i in range(300)]  # longer than the sample that types are guessed from
 DISTINCT = [1000 + 7 * i for i in range(30)]

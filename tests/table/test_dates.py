@@ -3,10 +3,10 @@ from datetime import date
 import numpy as np
 import pytest
 
-from logitd.errors import InvalidInput
-from logitd.table.date_column import find_dates
-from logitd.table.dates import date_readings, read_dates
-from logitd.table.kinds import Kind
+from logitd.common.errors import InvalidInput
+from logitd.table.columns.date_column import find_dates
+from logitd.table.columns.kinds import Kind
+from logitd.table.values.dates import date_readings, read_dates
 
 DAY = (date(2024, 3, 25) - date(1970, 1, 1)).days
 DAYS = [

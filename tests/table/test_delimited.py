@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 CLEAN = "size,city,y\n1.5,Paris,1\n20,New York,0\n3,Paris,1\n"
 VALUES = {"size": [1.5, 20, 3], "city": ["Paris", "New York", "Paris"], "y": [1, 0, 1]}

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from logitd.errors import InvalidInput
-from logitd.table.kinds import Kind
-from logitd.table.truth import affirming_label, boolean_levels
+from logitd.common.errors import InvalidInput
+from logitd.table.columns.kinds import Kind
+from logitd.table.values.truth import affirming_label, boolean_levels
 
 MANY = [i * 37 % 101 for i in range(300)]
 

@@ -8,10 +8,10 @@ import zipfile
 import pandas as pd
 import pytest
 
-from logitd.cluster.footprint import footprint
-from logitd.cluster.sources import LocalFile
-from logitd.errors import InvalidInput, TooLarge
-from logitd.limits import Limits
+from logitd.common.errors import InvalidInput, TooLarge
+from logitd.common.limits import Limits
+from logitd.datasets.footprint import footprint
+from logitd.datasets.sources import LocalFile
 
 FRAME = pd.DataFrame({"x": [1.5, 2.5], "y": ["a", "b"]})
 CSV = FRAME.to_csv(index=False).encode()

@@ -9,7 +9,7 @@ from contextlib import suppress
 import polars as pl
 import pytest
 
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 WORDS = [
     "red",

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from logitd.errors import InvalidInput
+from logitd.common.errors import InvalidInput
 
 HEADER = ["score", "remark", "y"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from logitd.table.kinds import Kind
+from logitd.table.columns.kinds import Kind
 from logitd.table.options import ReadOptions
 from logitd.table.reader import read_table
 

@@ -12,11 +12,11 @@ from functools import partial
 import pytest
 import xlsxwriter
 
-from logitd.errors import InvalidInput, Unavailable
-from logitd.limits import Limits
-from logitd.table.isolation import read_isolated
+from logitd.common.errors import InvalidInput, Unavailable
+from logitd.common.limits import Limits
+from logitd.table.formats.isolation import read_isolated
+from logitd.table.formats.workbook import read_workbook
 from logitd.table.options import ReadOptions
-from logitd.table.workbook import read_workbook
 
 ROWS = [["x", "y"], *([n + 0.5, n % 2] for n in range(5))]
 

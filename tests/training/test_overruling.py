@@ -8,11 +8,11 @@ import pytest
 import statsmodels.api as sm
 from made_data import customers
 
-from logitd.cluster.placement import Resources
-from logitd.errors import InvalidInput
-from logitd.limits import Limits
-from logitd.model import formats
-from logitd.training.fields import TrainFields
+from logitd.common.errors import InvalidInput
+from logitd.common.limits import Limits
+from logitd.datasets.placement import Resources
+from logitd.forms.training import TrainFields
+from logitd.model.file import format1 as formats
 from logitd.training.recipe import train as train_file
 
 FRAME = customers(400).dropna().reset_index(drop=True)

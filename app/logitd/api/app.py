@@ -6,10 +6,11 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from logitd import __version__
-from logitd.api.access import is_open
-from logitd.api.gate import Gate
-from logitd.api.problems import handle_errors
-from logitd.api.root_path import RootPath
+from logitd.api.http.access import is_open
+from logitd.api.http.gate import Gate
+from logitd.api.http.problems import handle_errors
+from logitd.api.http.root_path import RootPath
+from logitd.api.http.shortcut import Shortcut
 from logitd.api.routes import (
     coefficients,
     export,
@@ -24,9 +25,8 @@ from logitd.api.routes import (
     train,
     v2,
 )
-from logitd.api.service import Service
-from logitd.api.shortcut import Shortcut
-from logitd.settings import Settings
+from logitd.api.runtime.service import Service
+from logitd.common.settings import Settings
 
 _ROUTES = (
     train,

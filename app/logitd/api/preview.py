@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from logitd.errors import InvalidInput
-from logitd.limits import Limits
+from logitd.common.errors import InvalidInput
+from logitd.common.limits import Limits
+from logitd.forms.training import TrainFields
 from logitd.table.pieces import plan_pieces, read_piece
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
-from logitd.training.fields import TrainFields
 from logitd.training.labels import choose_target
 
 _ROWS = 6

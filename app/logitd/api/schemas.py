@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field
 
-from logitd.api.problems import MEDIA_TYPE
-from logitd.model.fields import Fields
+from logitd.api.http.problems import MEDIA_TYPE
+from logitd.forms.base import Fields
 from logitd.model.model import Label
 from logitd.model.names import DEFAULT
 from logitd.model.record import Message, SourceFile

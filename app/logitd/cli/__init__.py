@@ -17,9 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command(cls=with_fields("logitd.training.fields:TrainFields"))(train)
-app.command(cls=with_fields("logitd.model.fields:ModelFileFields"))(predict)
-app.command(cls=with_fields("logitd.model.fields:ModelFileFields"))(evaluate)
+app.command(cls=with_fields("logitd.forms.training:TrainFields"))(train)
+app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))(predict)
+app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))(evaluate)
 app.add_typer(models.app, name="models")
 app.command()(serve)
 

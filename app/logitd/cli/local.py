@@ -4,13 +4,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from logitd.common.progress import Progress
+from logitd.common.settings import Settings
+from logitd.forms.training import TrainFields
 from logitd.model.names import DEFAULT
-from logitd.progress import Progress
 from logitd.python.rows import Answer, as_form
 from logitd.python.saved import SavedModel, load
-from logitd.settings import Settings
 from logitd.store.store import Store
-from logitd.training.fields import TrainFields
 
 
 class Local:

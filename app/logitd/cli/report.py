@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from logitd.cli.terminal import printable
-from logitd.errors import listed
+from logitd.common.errors import listed
 
 View = dict[str, Any]
 

@@ -17,9 +17,9 @@ def serve(
     """Run the service. Every setting is also an environment variable, such as LOGITD_PORT."""
     from pydantic import ValidationError
 
-    from logitd.api.server import run
-    from logitd.errors import LogitdError
-    from logitd.settings import Settings, first_fault
+    from logitd.api.runtime.server import run
+    from logitd.common.errors import LogitdError
+    from logitd.common.settings import Settings, first_fault
 
     # Workers are new processes, and read their settings from the environment.
     given = {"HOST": host, "PORT": port, "WORKERS": workers, "MODELS": models}

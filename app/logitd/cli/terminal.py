@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
-from logitd.errors import LogitdError, Notice, Unavailable
+from logitd.common.errors import LogitdError, Notice, Unavailable
 
 REFUSED, UNAVAILABLE = 1, 3  # 2 is for wrong usage
 
@@ -33,7 +33,7 @@ def reporting_errors() -> Iterator[None]:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), REFUSED)
     except ValidationError as error:
-        from logitd.settings import first_fault
+        from logitd.common.settings import first_fault
 
         _fail(first_fault(error), REFUSED)
 

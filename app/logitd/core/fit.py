@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.collinearity import find_repeats
-from logitd.core.descent import descend
+from logitd.core.data.rows import Rows, class_totals
+from logitd.core.data.threads import fitting
+from logitd.core.existence.collinearity import find_repeats
+from logitd.core.existence.separation import newton_unless_separated
 from logitd.core.failures import TooWide
-from logitd.core.history import Entry, Solution
 from logitd.core.method import Method
-from logitd.core.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
-from logitd.core.rows import Rows, class_totals
-from logitd.core.separation import newton_unless_separated
-from logitd.core.starts import by_growing_weights, sampled_start, shrinking_samples
-from logitd.core.threads import fitting
+from logitd.core.solvers.descent import descend
+from logitd.core.solvers.history import Entry, Solution
+from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
+from logitd.core.solvers.starts import by_growing_weights, sampled_start, shrinking_samples
 
 
 class Trace(NamedTuple):

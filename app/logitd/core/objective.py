@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.design import Design, UnitRows
-from logitd.core.loss import Loss
-from logitd.core.rows import Block, Rows
+from logitd.core.data.design import Design, UnitRows
+from logitd.core.data.rows import Block, Rows
+from logitd.core.families.losses import Loss
 
 
 @dataclass(frozen=True)

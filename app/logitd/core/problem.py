@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.design import Design, Layout, Scaling, mean_and_sd, typical
-from logitd.core.loss import BinaryLoss, Loss, MultinomialLoss
+from logitd.core.data.design import Design, Layout, Scaling, mean_and_sd, typical
+from logitd.core.data.rows import Rows
+from logitd.core.data.sampling import thinned
+from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss
 from logitd.core.method import Method
 from logitd.core.objective import FirthObjective, Objective
-from logitd.core.rows import Rows
-from logitd.core.sampling import thinned
 
 
 @dataclass(frozen=True)

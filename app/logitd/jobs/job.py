@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from logitd import errors
-from logitd.errors import LogitdError
-from logitd.training.fields import TrainFields
+from logitd.common import errors
+from logitd.common.errors import LogitdError
+from logitd.forms.training import TrainFields
 
 WAITING = "waiting"  # the stage in which other trainings hold the memory that this one needs
 SAVING = "saving"  # the last stage; from here on a job cannot be cancelled

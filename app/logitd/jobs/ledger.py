@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 
-from logitd.errors import Damaged, NotFound, Unavailable, quoted
+from logitd.common.errors import Damaged, NotFound, Unavailable, quoted
 from logitd.jobs.job import ID, Job
 from logitd.store.files import Files
 

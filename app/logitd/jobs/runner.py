@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
-from logitd import machine
-from logitd.errors import Conflict, InvalidInput, LogitdError, Unavailable
+from logitd.common import machine
+from logitd.common.errors import Conflict, InvalidInput, LogitdError, Unavailable
+from logitd.common.settings import Settings
 from logitd.jobs.budget import Budget
 from logitd.jobs.job import SAVING, WAITING, Job, Summary, Task, now
 from logitd.jobs.ledger import Ledger, interrupted
 from logitd.monitoring.log import log_crash
 from logitd.processes.helper import Helper, Role
 from logitd.processes.pool import Pool
-from logitd.settings import Settings
 
 _POLL_SECONDS = 0.2
 _CANCEL_SECONDS = 10

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import polars as pl
 
-from logitd.core import threads
+from logitd.common.settings import Settings
+from logitd.core.data import threads
 from logitd.jobs.job import SAVING, Summary, Task
 from logitd.jobs.work import train_and_publish
 from logitd.processes.line import Line
 from logitd.processes.scratch import needing_space
-from logitd.settings import Settings
 from logitd.store.store import Store
 
 

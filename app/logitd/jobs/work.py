@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from logitd import __version__
-from logitd.cluster.placement import Resources
+from logitd.common.progress import Progress
+from logitd.common.settings import Settings
+from logitd.datasets.placement import Resources
+from logitd.forms.training import TrainFields
 from logitd.jobs.job import SAVING
 from logitd.model.record import SourceFile
-from logitd.progress import Progress
-from logitd.settings import Settings
 from logitd.store.store import Store, Version
 from logitd.training import recipe
-from logitd.training.fields import TrainFields
 
 
 def train_and_publish(

@@ -1,11 +1,11 @@
 """Whether one model can take another's place without breaking its clients."""
 
-from logitd.errors import listed, quoted
+from logitd.common.errors import listed, quoted
 from logitd.model.features import CategoricalFeature, Feature, NumericFeature
 from logitd.model.model import Model
-from logitd.table.cells import name_key
-from logitd.table.notation import Notation
-from logitd.table.units import PERCENT, unit_key
+from logitd.table.values.cells import name_key
+from logitd.table.values.notation import Notation
+from logitd.table.values.units import PERCENT, unit_key
 
 _COMMON_LEVEL = 0.05  # rarer levels come and go from one sample to the next
 _MOST_LOST = 0.25  # the share of the rows whose common levels may be unknown to the new model

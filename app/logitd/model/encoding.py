@@ -16,9 +16,9 @@ import numpy as np
 from pydantic import Field
 
 from logitd.core.arrays import Floats
-from logitd.core.design import Layout
+from logitd.core.data.design import Layout
 from logitd.model.features import CategoricalFeature, Feature, Inputs, NumericFeature, Spelling, Stored
-from logitd.table.notation import Notation
+from logitd.table.values.notation import Notation
 
 INTERCEPT = "(intercept)"
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from logitd.common.errors import Notice, listed, quoted
 from logitd.core.arrays import Floats, Ints
-from logitd.errors import Notice, listed, quoted
-from logitd.table.notation import Notation
+from logitd.table.values.notation import Notation
 
 LARGEST_NUMBER = 1e100  # products and sums of squares of such numbers still fit a float64
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.core.arrays import Floats, Ints
-from logitd.errors import InvalidInput, Notice, listed, quoted
 from logitd.model.features import (
     LARGEST_NUMBER,
     CategoricalFeature,
@@ -23,10 +23,10 @@ from logitd.model.features import (
     unseen_notice,
 )
 from logitd.model.model import Model
-from logitd.table.cells import OTHER_MARK, decimal_marks, is_ambiguous_number, name_key
-from logitd.table.conventions import Conventions
-from logitd.table.dates import date_readings, read_dates
-from logitd.table.units import without_unit
+from logitd.table.values.cells import OTHER_MARK, decimal_marks, is_ambiguous_number, name_key
+from logitd.table.values.conventions import Conventions
+from logitd.table.values.dates import date_readings, read_dates
+from logitd.table.values.units import without_unit
 
 Column = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
 

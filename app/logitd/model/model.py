@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 import orjson
 
+from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints
-from logitd.core.loss import log_probabilities, probabilities
-from logitd.core.metrics import Tally, tally
-from logitd.core.ranking import Rounding
-from logitd.errors import InvalidInput
+from logitd.core.families.family import Family, family_for
+from logitd.core.metrics.evaluation import Tally, tally
+from logitd.core.metrics.ranking import Rounding
 from logitd.model.encoding import Encoding
 from logitd.model.features import Inputs, Spelling, Stored
 
@@ -27,6 +27,10 @@ class Target(Stored):
     one_vs_rest: bool = False
     threshold: float | None = 0.5  # None with more than two classes
     class_weights: list[float] | None = None  # with more, the largest of weight times probability wins
+
+    @cached_property
+    def family(self) -> Family:
+        return family_for(len(self.classes), "ovr" if self.one_vs_rest else "multinomial")
 
     @property
     def labels(self) -> list[str]:
@@ -88,7 +92,7 @@ class Model:
 
     def probabilities(self, scores: Floats) -> Floats:
         """(classes, rows)"""
-        return probabilities(scores, self.target.one_vs_rest)
+        return self.target.family.probabilities(scores)
 
     def threshold(self, wanted: float | None) -> float | None:
         """The threshold in force when a request asks for `wanted`."""
@@ -119,11 +123,7 @@ class Model:
         roundings: Sequence[Rounding] = (),
         members_only: bool = False,
     ) -> Tally:
-        scores = self.scores(inputs)
-        logs = log_probabilities(scores, self.target.one_vs_rest)
-        # These are the very numbers of `probabilities`, without a second softmax.
-        shares = self.probabilities(scores) if len(scores) == 1 else np.exp(logs)
-        losses = -logs[y, np.arange(len(y))]
+        shares, losses = self.target.family.probabilities_and_losses(self.scores(inputs), y)
         return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings, members_only)
 
     @cached_property

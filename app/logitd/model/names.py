@@ -2,7 +2,7 @@
 
 import re
 
-from logitd.errors import InvalidInput, quoted
+from logitd.common.errors import InvalidInput, quoted
 
 DEFAULT = "default"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"

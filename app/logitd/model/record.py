@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from logitd.core.arrays import Floats, Mask
 from logitd.core.fit import Trace
-from logitd.core.metrics import Evaluation
-from logitd.model.drift import Drift, Profile
+from logitd.core.metrics.evaluation import Evaluation
 from logitd.model.features import Stored
 from logitd.model.json_rows import JsonRows
 from logitd.model.model import Model
+from logitd.model.reports.drift import Drift, Profile
 
 ErrorKind = Literal["model", "robust", "clustered"]
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, Notice
 from logitd.core.arrays import Floats, Ints
-from logitd.errors import InvalidInput, Notice
 from logitd.model.encoding import Encoding
 from logitd.model.features import LARGEST_NUMBER, Inputs, Spelling, gap_notice, unseen_notice
-from logitd.table.cells import OTHER_MARK, name_key
-from logitd.table.column import Column
-from logitd.table.conventions import Conventions
-from logitd.table.date_column import find_dates
-from logitd.table.notation import Notation
+from logitd.table.columns.column import Column
+from logitd.table.columns.date_column import find_dates
 from logitd.table.table import Table, require_own_name
+from logitd.table.values.cells import OTHER_MARK, name_key
+from logitd.table.values.conventions import Conventions
+from logitd.table.values.notation import Notation
 
 
 def read_numbers(column: Column) -> Floats:

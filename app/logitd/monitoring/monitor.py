@@ -5,11 +5,11 @@ import time
 from collections import defaultdict
 from datetime import datetime
 
+from logitd.common.settings import Settings
 from logitd.core.arrays import Floats
 from logitd.monitoring import log, series
 from logitd.monitoring.served import Served
 from logitd.monitoring.tallies import Tallies
-from logitd.settings import Settings
 from logitd.store.store import Version
 
 FLUSH_SECONDS = 0.05

@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from logitd.child_python import child_python
-from logitd.errors import LogitdError, Unavailable
-from logitd.settings import Settings
+from logitd.common.child_python import child_python
+from logitd.common.errors import LogitdError, Unavailable
+from logitd.common.settings import Settings
 
 HEADER_BYTES = 8
 

@@ -13,7 +13,7 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
-from logitd.errors import LogitdError, Unavailable
+from logitd.common.errors import LogitdError, Unavailable
 from logitd.monitoring.log import log_crash
 from logitd.processes.helper import HEADER_BYTES, framed
 

@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from logitd.common.settings import Settings
 from logitd.processes.helper import Helper, Role
-from logitd.settings import Settings
 
 _HEAVY_SECONDS = 0.5  # after a task this long, a process holds memory that only its end gives back
 _REST_SECONDS = 10

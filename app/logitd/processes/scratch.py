@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from logitd.errors import Unavailable
+from logitd.common.errors import Unavailable
 
 _NEW, _HELD = "logitd-new-", "logitd-held-"
 

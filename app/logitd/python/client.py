@@ -12,9 +12,9 @@ from urllib.parse import quote
 
 import httpx
 
-from logitd.errors import LogitdError, Unavailable, quoted
+from logitd.common.errors import LogitdError, Unavailable, quoted
+from logitd.common.progress import Progress, no_progress
 from logitd.model.names import DEFAULT
-from logitd.progress import Progress, no_progress
 from logitd.python.predictor import Predictor
 from logitd.python.rows import Answer, FilePath, Rows, as_file, as_form
 from logitd.python.whole_files import replacing

@@ -6,7 +6,7 @@ from io import BytesIO
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from logitd.progress import Progress, no_progress
+from logitd.common.progress import Progress, no_progress
 from logitd.python.rows import (
     Answer,
     FilePath,

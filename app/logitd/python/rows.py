@@ -14,8 +14,8 @@ from typing import IO, Any, TypeAlias
 
 import orjson
 
-from logitd.errors import InvalidInput, Notice, listed
-from logitd.table.cells import AMBIGUOUS_NUMBER
+from logitd.common.errors import InvalidInput, Notice, listed
+from logitd.table.values.cells import AMBIGUOUS_NUMBER
 
 FilePath: TypeAlias = str | PathLike[str]
 # A path, a pandas or polars frame, a NumPy array, or one or more rows as dicts or lists.

@@ -4,19 +4,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from logitd.errors import InvalidInput, quoted
-from logitd.model import npz, views
-from logitd.model.coefficients import coefficients
+from logitd.common.errors import InvalidInput, quoted
+from logitd.common.progress import Progress, no_progress
+from logitd.common.settings import Settings
+from logitd.forms.base import ModelFields, ModelFileFields
+from logitd.forms.scoring import ScoreFields
 from logitd.model.features import Inputs
-from logitd.model.fields import ModelFields, ModelFileFields
+from logitd.model.file import npz
 from logitd.model.model import in_blocks
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
-from logitd.progress import Progress, no_progress
+from logitd.model.reports import views
+from logitd.model.reports.coefficients import coefficients
 from logitd.python.predictor import KEYS, Predictor
 from logitd.python.rows import Answer, FilePath, Label, Rows, as_columns, as_file, as_form, collector_paused
-from logitd.scoring.fields import ScoreFields
-from logitd.settings import Settings
 from logitd.store.store import Store
 
 

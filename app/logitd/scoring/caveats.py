@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from logitd.common.errors import Notice
 from logitd.core.arrays import Ints
-from logitd.errors import Notice
 from logitd.model.features import Inputs, gap_notice, unseen_notice
 from logitd.model.model import Model
-from logitd.table.conventions import Conventions
 from logitd.table.table import Table
+from logitd.table.values.conventions import Conventions
 
 _EXAMPLES = 8
 

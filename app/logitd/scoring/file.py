@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from logitd.common.errors import Notice
+from logitd.common.limits import Limits
+from logitd.common.progress import Progress, no_progress
 from logitd.core.arrays import Floats
-from logitd.errors import Notice
-from logitd.limits import Limits
+from logitd.forms.scoring import ScoreFields
 from logitd.model.features import Inputs
 from logitd.model.model import Model, in_blocks
-from logitd.progress import Progress, no_progress
 from logitd.scoring.caveats import Caveats
-from logitd.scoring.fields import ScoreFields
 from logitd.scoring.output import CsvOutput, JsonLinesOutput
 from logitd.scoring.reading import PIECE_BYTES, read_pieces
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logitd.table.cells import spell_number
+from logitd.table.values.cells import spell_number
 
 _OPENS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _SIGNED_DIGITS = r"^\s*[-+]?[0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"  # or a lone sign, which is text already

@@ -6,12 +6,12 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from logitd.cluster.loaders import Shard
-from logitd.errors import InvalidInput, Notice
-from logitd.limits import Limits
-from logitd.model import views
-from logitd.model.fields import ModelFileFields
+from logitd.common.errors import InvalidInput, Notice
+from logitd.common.limits import Limits
+from logitd.datasets.loaders import Shard
+from logitd.forms.base import ModelFileFields
 from logitd.model.record import Record
+from logitd.model.reports import views
 from logitd.scoring.caveats import Caveats
 from logitd.scoring.reading import PIECE_BYTES, checking_back, inputs_of_piece, pieces_for_model
 from logitd.table.pieces import Piece, read_piece

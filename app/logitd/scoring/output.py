@@ -15,9 +15,9 @@ import polars as pl
 from logitd.core.arrays import Floats, Ints
 from logitd.model.model import Model
 from logitd.scoring.formulas import escape_formulas
-from logitd.table.cells import name_key
-from logitd.table.grid import Grid
+from logitd.table.formats.grid import Grid
 from logitd.table.table import Table
+from logitd.table.values.cells import name_key
 
 _KEPT_DELIMITERS = (",", ";", "\t", "|")
 

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from logitd.common.limits import Limits
+from logitd.common.progress import Progress, no_progress
 from logitd.core.arrays import Ints
-from logitd.limits import Limits
+from logitd.forms.base import FileFields
 from logitd.model.features import Inputs
-from logitd.model.fields import FileFields
 from logitd.model.model import Model
 from logitd.model.table_rows import read_inputs
-from logitd.progress import Progress, no_progress
 from logitd.scoring.caveats import Caveats
-from logitd.table.conventions import Conventions
-from logitd.table.grid import Grid
+from logitd.table.formats.grid import Grid
 from logitd.table.pieces import Piece, plan_pieces, read_as_written
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
+from logitd.table.values.conventions import Conventions
 from logitd.training.evaluation import options_for_model
 
 PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory

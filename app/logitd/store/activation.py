@@ -1,9 +1,9 @@
 """Why `activate=auto` holds a version back, and what its summary then says."""
 
-from logitd.model.chance import BASELINE, CHANCE, about_usefulness, beats_chance
 from logitd.model.compatibility import breaking_change
+from logitd.model.file.soundness import Unsound
 from logitd.model.record import Message, Record
-from logitd.model.soundness import Unsound
+from logitd.model.reports.chance import BASELINE, CHANCE, about_usefulness, beats_chance
 
 _HELD_BACK = "not_activated"
 

@@ -10,8 +10,8 @@ from functools import cached_property, partial
 from obstore.exceptions import AlreadyExistsError, GenericError
 from obstore.store import S3Store
 
-from logitd import s3
-from logitd.errors import Unavailable
+from logitd.common import s3
+from logitd.common.errors import Unavailable
 
 _RENEW_SECONDS = 3
 _LEASE = timedelta(seconds=20)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from logitd.errors import Unavailable
+from logitd.common.errors import Unavailable
 
 _PARTIAL = ".partial-"
 _ABANDONED_SECONDS = 3600

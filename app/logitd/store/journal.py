@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from logitd.errors import Damaged
+from logitd.common.errors import Damaged
 from logitd.store.files import Files
 
 Number = Annotated[int, Field(ge=1, lt=10**7)]

@@ -10,10 +10,11 @@ from time import monotonic
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
-from logitd.errors import Conflict, Damaged, InvalidInput, NotFound, Unavailable, listed, quoted
-from logitd.model import npz, views
+from logitd.common.errors import Conflict, Damaged, InvalidInput, NotFound, Unavailable, listed, quoted
+from logitd.model.file import npz
 from logitd.model.names import DEFAULT, NAME, parse_reference
 from logitd.model.record import Message, Record
+from logitd.model.reports import views
 from logitd.store import activation
 from logitd.store.files import open_files
 from logitd.store.journal import Journal, State

@@ -10,18 +10,18 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from logitd.limits import Limits
-from logitd.table.cuts import Span, cut, read_range
-from logitd.table.delimited import read_body
-from logitd.table.dialect import Dialect, confirmed, find_body
-from logitd.table.formats import READERS, Format, identify
-from logitd.table.grid import Grid
-from logitd.table.isolation import read_isolated
+from logitd.common.limits import Limits
+from logitd.table.formats.delimited.cuts import Span, cut, read_range
+from logitd.table.formats.delimited.dialect import Dialect, confirmed, find_body
+from logitd.table.formats.delimited.parse import read_body
+from logitd.table.formats.delimited.scan import Scan
+from logitd.table.formats.delimited.text import as_utf8
+from logitd.table.formats.grid import Grid
+from logitd.table.formats.identify import READERS, Format, identify
+from logitd.table.formats.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width, no_rows
-from logitd.table.scan import Scan
 from logitd.table.table import Table
-from logitd.table.text import as_utf8
 
 PIECE_BYTES = 16 * 2**20
 

@@ -4,14 +4,14 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from logitd.limits import Limits
-from logitd.table.delimited import read_delimited
-from logitd.table.formats import READERS, identify
-from logitd.table.isolation import read_isolated
+from logitd.common.limits import Limits
+from logitd.table.formats.delimited.parse import read_delimited
+from logitd.table.formats.identify import READERS, identify
+from logitd.table.formats.isolation import read_isolated
+from logitd.table.formats.typed import read_whole
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width
 from logitd.table.table import Table
-from logitd.table.typed import read_whole
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008

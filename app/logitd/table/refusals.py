@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from logitd.errors import InvalidInput, Notice, TooLarge, quoted
-from logitd.limits import Limits
+from logitd.common.errors import InvalidInput, Notice, TooLarge, quoted
+from logitd.common.limits import Limits
 
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`

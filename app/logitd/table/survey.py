@@ -9,15 +9,15 @@ from typing import Literal, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from logitd.errors import InvalidInput, Notice, listed
-from logitd.table.cells import level_key, name_key
-from logitd.table.grid import Grid
-from logitd.table.identifier_names import suggests_identifier
-from logitd.table.kinds import Kind, Run, differ_by_rounding, runs_count_rows
-from logitd.table.learning import count_sentinels, joined, notation_of_numbers, sentinels
-from logitd.table.notation import Notation
+from logitd.common.errors import InvalidInput, Notice, listed
+from logitd.table.columns.identifier_names import suggests_identifier
+from logitd.table.columns.kinds import Kind, Run, differ_by_rounding, runs_count_rows
+from logitd.table.columns.learning import count_sentinels, joined, notation_of_numbers, sentinels
+from logitd.table.formats.grid import Grid
 from logitd.table.options import ReadOptions
 from logitd.table.table import Table
+from logitd.table.values.cells import level_key, name_key
+from logitd.table.values.notation import Notation
 
 _SKETCHED_CELLS = 1000
 _STAND_IN_ROWS = 20_000

@@ -12,17 +12,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from logitd.errors import InvalidInput, listed, quoted
-from logitd.table.cells import name_key
-from logitd.table.column import Column
-from logitd.table.date_column import find_dates
-from logitd.table.decimal_mark import DecimalMark
-from logitd.table.grid import Grid
-from logitd.table.kinds import Kind, counts_rows, find_kind
-from logitd.table.learning import count_sentinels, notation_of_levels, notation_of_numbers, sentinels
-from logitd.table.levels import Levels, find_levels
-from logitd.table.notation import Notation
+from logitd.common.errors import InvalidInput, listed, quoted
+from logitd.table.columns.column import Column
+from logitd.table.columns.date_column import find_dates
+from logitd.table.columns.decimal_mark import DecimalMark
+from logitd.table.columns.kinds import Kind, counts_rows, find_kind
+from logitd.table.columns.learning import count_sentinels, notation_of_levels, notation_of_numbers, sentinels
+from logitd.table.columns.levels import Levels, find_levels
+from logitd.table.formats.grid import Grid
 from logitd.table.options import ReadOptions
+from logitd.table.values.cells import name_key
+from logitd.table.values.notation import Notation
 
 _RELEASING = threading.Lock()
 _PROBE_ROWS = 128

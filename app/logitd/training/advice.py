@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from logitd.common.errors import Notice, quoted
 from logitd.core.arrays import Ints, Mask
-from logitd.core.metrics import Evaluation
-from logitd.core.ranking import ScoreCounts
-from logitd.core.rows import Block
-from logitd.core.sampling import places_in_class
-from logitd.errors import Notice, quoted
+from logitd.core.data.rows import Block
+from logitd.core.data.sampling import places_in_class
+from logitd.core.metrics.evaluation import Evaluation
+from logitd.core.metrics.ranking import ScoreCounts
 from logitd.model.encoding import Encoding
 from logitd.training.learner import Learned
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.core.arrays import Mask
-from logitd.errors import InvalidInput, Notice, listed, quoted
-from logitd.table.cells import is_missing_word, name_key, spell_number
-from logitd.table.kinds import Kind
-from logitd.table.notation import Notation
+from logitd.forms.training import TrainFields
+from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table, require_own_name
-from logitd.training.fields import TrainFields
+from logitd.table.values.cells import is_missing_word, name_key, spell_number
+from logitd.table.values.notation import Notation
 from logitd.training.shards import Catalog
 
 _WHY_LEFT_OUT = {

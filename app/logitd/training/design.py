@@ -6,13 +6,13 @@ from operator import attrgetter
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, quoted
+from logitd.common.limits import Limits
 from logitd.core.arrays import Floats
-from logitd.core.design import Design, Scaling, moments
-from logitd.core.parts import PartRows, Parts
-from logitd.core.rows import Block, Rows
-from logitd.core.threads import fitting
-from logitd.errors import InvalidInput, quoted
-from logitd.limits import Limits
+from logitd.core.data.design import Design, Scaling, moments
+from logitd.core.data.parts import PartRows, Parts
+from logitd.core.data.rows import Block, Rows
+from logitd.core.data.threads import fitting
 from logitd.model.encoding import Encoding
 from logitd.training.prepared import Part, Prepared, inputs_of
 

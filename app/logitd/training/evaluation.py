@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from logitd.common.errors import Notice, quoted
 from logitd.core.arrays import Floats, Ints
-from logitd.core.metrics import Evaluation, Tally, add_tallies, count_negatives, evaluate
-from logitd.core.ranking import Rounding
-from logitd.errors import Notice, quoted
+from logitd.core.metrics.evaluation import Evaluation, Tally, add_tallies, count_negatives, evaluate
+from logitd.core.metrics.ranking import Rounding
+from logitd.forms.base import FileFields
 from logitd.model.features import Inputs, Spelling
-from logitd.model.fields import FileFields
 from logitd.model.model import Model, Target, in_blocks
 from logitd.model.table_rows import read_inputs
-from logitd.table.cells import name_key
-from logitd.table.notation import Notation
 from logitd.table.options import ReadOptions
 from logitd.table.table import Table
+from logitd.table.values.cells import name_key
+from logitd.table.values.notation import Notation
 from logitd.training.labels import Labelled, match_labels
 
 _KEPT_SCORES = 2**20  # rows times classes; past this, ranking takes two passes and keeps one score a row

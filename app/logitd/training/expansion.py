@@ -5,13 +5,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.design import ROUNDING
-from logitd.core.rows import Block
+from logitd.core.data.design import ROUNDING
+from logitd.core.data.quantiles import quantiles
+from logitd.core.data.rows import Block
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import Feature, NumericFeature
 from logitd.training.design import Encoded
 from logitd.training.prepared import inputs_of
-from logitd.training.quantiles import quantiles
 
 _MOST_RAMPS = 900  # in all, so that wide files get fewer per feature
 _MOST_FACTORS = 20  # the strongest are multiplied, which gives at most 210 products

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from logitd.cluster.loaders import Loader, Shard
-from logitd.core.parts import Parts, Progress
-from logitd.errors import Notice
-from logitd.limits import Limits
+from logitd.common.errors import Notice
+from logitd.common.limits import Limits
+from logitd.core.data.parts import Parts, Progress
+from logitd.datasets.loaders import Loader, Shard
+from logitd.forms.base import FileFields
+from logitd.forms.training import TrainFields
 from logitd.model.features import Spelling
-from logitd.model.fields import FileFields
 from logitd.model.model import Target
-from logitd.table.kinds import Kind
+from logitd.table.columns.kinds import Kind
 from logitd.table.reader import read_table
 from logitd.table.table import Table
 from logitd.training.columns import FeatureColumn, choose_columns, refuse_markers_for_one_column
 from logitd.training.evaluation import options_for_model
-from logitd.training.fields import TrainFields
 from logitd.training.labels import (
     Classes,
     Selection,

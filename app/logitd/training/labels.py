@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitd.cluster.loaders import Shard
+from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
+from logitd.common.limits import Limits
 from logitd.core.arrays import Floats, Ints
-from logitd.core.parts import Parts
-from logitd.errors import InvalidInput, Notice, blaming, listed, quoted
-from logitd.limits import Limits
+from logitd.core.data.parts import Parts
+from logitd.datasets.loaders import Shard
+from logitd.forms.training import TrainFields
 from logitd.model.features import Spelling
 from logitd.model.model import Label, Target
 from logitd.model.table_rows import read_numbers, recode
-from logitd.table.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
-from logitd.table.notation import Notation
 from logitd.table.table import Table, require_own_name
-from logitd.table.truth import affirming_label
+from logitd.table.values.cells import MISSING_WORDS, is_missing_word, name_key, spell_number
+from logitd.table.values.notation import Notation
+from logitd.table.values.truth import affirming_label
 from logitd.training.columns import FeatureColumn, incomplete_rows
-from logitd.training.fields import TrainFields
 from logitd.training.shards import Catalog, Vocabulary, join
 
 _TARGET_NAMES = ("target", "label", "outcome", "class", "response", "y")

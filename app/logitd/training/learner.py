@@ -6,24 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, listed
+from logitd.common.limits import Limits
 from logitd.core.arrays import Floats
+from logitd.core.cross_validation import C_GRID, PenaltyPath, cross_validate, fold_thetas
+from logitd.core.data.rows import Block
+from logitd.core.families.losses import sigmoid
 from logitd.core.fit import Fit, fit
-from logitd.core.loss import sigmoid
 from logitd.core.method import Method
-from logitd.core.metrics import EXACT_SCORES
+from logitd.core.metrics.evaluation import EXACT_SCORES
+from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.core.problem import Dataset
-from logitd.core.ranking import Rounding, ScoreCounts
-from logitd.core.rows import Block
-from logitd.core.validation import C_GRID, PenaltyPath, cross_validate, fold_thetas
-from logitd.errors import InvalidInput, listed
-from logitd.limits import Limits
+from logitd.forms.training import Expansion, TrainFields
 from logitd.model.encoding import Encoding, Factor
 from logitd.model.features import Spelling
 from logitd.model.model import Model, Target
-from logitd.model.references import reference_levels
+from logitd.model.reports.references import reference_levels
 from logitd.training import expansion
 from logitd.training.design import Encoded, encode, held_terms, size_problem
-from logitd.training.fields import Expansion, TrainFields
 from logitd.training.prepared import Prepared, inputs_of
 from logitd.training.refusals import explained
 
@@ -63,7 +63,7 @@ class Learner:
         chosen, losses = self._choose()
         encoded, path = chosen.encoded, chosen.path
         method = replace(method, C=path.best_C) if path else method
-        shift = self._balance.intercept_shift(self._target.one_vs_rest)
+        shift = self._balance.intercept_shift(self._target.family)
         start, warm_terms = self._warm(warm_start, encoded.encoding, shift) if warm_start else (None, None)
         with explained(encoded.encoding, method, self._data):
             result = fit(self._dataset(encoded), method, start)

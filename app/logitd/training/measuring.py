@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from logitd.common.errors import Notice
 from logitd.core.arrays import Ints
-from logitd.core.metrics import EXACT_SCORES, Evaluation
-from logitd.core.ranking import Rounding
-from logitd.core.rows import Sums
-from logitd.errors import Notice
+from logitd.core.data.rows import Sums
+from logitd.core.metrics.evaluation import EXACT_SCORES, Evaluation
+from logitd.core.metrics.ranking import Rounding
 from logitd.model.model import Model
 from logitd.training.evaluation import Examples, measure_in_passes
 from logitd.training.prepared import Part, Prepared, inputs_of

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.cluster.loaders import Shard
+from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
 from logitd.core.arrays import Floats, Ints
-from logitd.core.parts import MemoryParts, PartRows, Parts
-from logitd.core.rows import Block, Rows
-from logitd.core.sampling import Standing, draw_sample, stratified_folds
-from logitd.core.threads import in_parallel
-from logitd.errors import InvalidInput, Notice, blaming, listed, quoted
+from logitd.core.data.parts import MemoryParts, PartRows, Parts
+from logitd.core.data.quantiles import quantiles
+from logitd.core.data.rows import Block, Rows
+from logitd.core.data.sampling import Standing, draw_sample, stratified_folds
+from logitd.core.data.threads import in_parallel
+from logitd.datasets.loaders import Shard
+from logitd.forms.training import TrainFields
 from logitd.model.features import (
     CategoricalFeature,
     Feature,
@@ -26,15 +28,13 @@ from logitd.model.features import (
     unseen_notice,
 )
 from logitd.model.table_rows import read_numbers
-from logitd.table.kinds import Kind
-from logitd.table.levels import Levels
-from logitd.table.notation import Notation
+from logitd.table.columns.kinds import Kind
+from logitd.table.columns.levels import Levels
 from logitd.table.table import Table
+from logitd.table.values.notation import Notation
 from logitd.training.columns import FeatureColumn
-from logitd.training.fields import TrainFields
 from logitd.training.intake import Intake
 from logitd.training.labels import Classes, Labelled, Selection, labelled
-from logitd.training.quantiles import quantiles
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
 from logitd.training.shards import Vocabulary, join
 from logitd.training.split import Splitter

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.rows import Block
-from logitd.model.bins import MOST_EDGES, as_columns, shares_in_bins
-from logitd.model.drift import Baseline, Histogram, Profile
+from logitd.core.data.rows import Block
 from logitd.model.features import Inputs
 from logitd.model.model import Model
+from logitd.model.reports.bins import MOST_EDGES, as_columns, shares_in_bins
+from logitd.model.reports.drift import Baseline, Histogram, Profile
 from logitd.training.prepared import Prepared, inputs_of
 
 _RARE_ROWS = 10

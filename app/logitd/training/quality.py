@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from logitd.common.errors import Notice, listed
 from logitd.core.arrays import Ints
-from logitd.errors import Notice, listed
 from logitd.model.model import Target
 
 _FEW = 10

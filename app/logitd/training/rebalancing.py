@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.rows import Block, balancing_factors
-from logitd.core.sampling import Standing, places_in_class
+from logitd.core.data.rows import Block, balancing_factors
+from logitd.core.data.sampling import Standing, places_in_class
+from logitd.core.families.family import Family
+from logitd.forms.training import TrainFields
 from logitd.model.features import Spelling
 from logitd.model.model import Label
-from logitd.training.fields import TrainFields
 from logitd.training.labels import find_class
 
 
@@ -22,15 +23,9 @@ class Balance:
     def class_weights(self) -> Floats:
         return self.fitted / self.real
 
-    def intercept_shift(self, one_vs_rest: bool) -> Floats:
+    def intercept_shift(self, family: Family) -> Floats:
         """What takes each output back to the real class rates (King and Zeng, 2001)."""
-        if len(self.real) > 2 and not one_vs_rest:
-            shift = -np.log(self.class_weights)
-            return np.asarray(shift - shift.mean())
-        real, fitted = (
-            np.log(t / [np.delete(t, k).sum() for k in range(len(t))]) for t in (self.real, self.fitted)
-        )
-        return np.asarray((real - fitted)[len(real) == 2 :])
+        return family.intercepts(self.real) - family.intercepts(self.fitted)
 
     @property
     def threshold(self) -> float:

@@ -7,20 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitd.cluster.loaders import Loader
-from logitd.cluster.placement import Resources, place
-from logitd.cluster.sources import DataFile, LocalFile, find_files
-from logitd.core.parts import Parts
-from logitd.errors import InvalidInput, Notice, blaming
-from logitd.limits import Limits
+from logitd.common.errors import InvalidInput, Notice, blaming
+from logitd.common.limits import Limits
+from logitd.common.progress import Progress, no_progress
+from logitd.core.data.parts import Parts
+from logitd.datasets.loaders import Loader
+from logitd.datasets.placement import Resources, place
+from logitd.forms.base import FileFields
+from logitd.forms.training import TrainFields
 from logitd.model.features import Spelling
-from logitd.model.fields import FileFields
 from logitd.model.model import Model, Target
 from logitd.model.record import Record, Report
-from logitd.progress import Progress, no_progress
 from logitd.training import advice
 from logitd.training.evaluation import labelled_rows, measure
-from logitd.training.fields import TrainFields
 from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
 from logitd.training.measuring import Measured, measure_on_split
@@ -51,19 +50,9 @@ def train(
     progress("reading", 0.0)
     options = fields.read_options
     growth = 1 if fields.expand == "none" else _TERMS_A_COLUMN
-    with place(_files(file, fields, resources), options, limits, resources, growth) as (home, loaders):
+    with place(file, fields.source, options, limits, resources, growth) as (home, loaders):
         _refuse_what_needs_one_table(fields, home, len(loaders))
         return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
-
-
-def _files(file: Path | None, fields: TrainFields, resources: Resources) -> list[DataFile]:
-    if file and fields.source:
-        raise InvalidInput("conflicting_fields", "Both file and source are given. Leave one of them out.")
-    if fields.source:
-        return find_files(fields.source, resources.data_root)
-    if not file:
-        raise InvalidInput("missing_file", "The field file is missing. Send it as in: curl -F file=@data.csv")
-    return [LocalFile("", file.stat().st_size, file)]
 
 
 def _refuse_what_needs_one_table(fields: TrainFields, home: str, n_shards: int) -> None:

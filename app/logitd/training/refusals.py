@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.core.arrays import Ints
+from logitd.core.data.rows import Block
 from logitd.core.failures import Collinearity, FitFailure, Separation
 from logitd.core.method import Method
-from logitd.core.rows import Block
-from logitd.errors import InvalidInput, listed, quoted
 from logitd.model.encoding import Encoding
 from logitd.model.features import CategoricalFeature
 from logitd.training.prepared import Prepared

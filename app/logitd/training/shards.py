@@ -5,16 +5,16 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from logitd.cluster.loaders import Loader, Shard
+from logitd.common.errors import Notice, blaming, listed
 from logitd.core.arrays import Floats, Ints
-from logitd.core.parts import MemoryParts, Parts, Progress
-from logitd.errors import Notice, blaming, listed
-from logitd.table.levels import Levels, sorted_keys
-from logitd.table.notation import Notation
+from logitd.core.data.parts import MemoryParts, Parts, Progress
+from logitd.datasets.loaders import Loader, Shard
+from logitd.table.columns.levels import Levels, sorted_keys
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows
 from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
+from logitd.table.values.notation import Notation
 
 Catalog = Table | Survey
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.sampling import Standing, places_in_class
-from logitd.errors import InvalidInput, Notice, quoted
-from logitd.table.cells import is_missing_word
-from logitd.table.kinds import Kind
+from logitd.core.data.sampling import Standing, places_in_class
+from logitd.forms.training import TrainFields
+from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
-from logitd.training.fields import TrainFields
+from logitd.table.values.cells import is_missing_word
 from logitd.training.labels import Labelled
 
 

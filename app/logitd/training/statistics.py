@@ -5,19 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.common.errors import Notice, quoted
 from logitd.core.arrays import Floats
-from logitd.core.inference import Spread, Uncertainty, uncertainty
-from logitd.core.loss import row_losses
-from logitd.core.newton import MOST_FOR_HESSIAN
+from logitd.core.data.rows import Block
+from logitd.core.data.threads import fitting
+from logitd.core.inference.covariance import Spread, Uncertainty, uncertainty
+from logitd.core.inference.sandwich import spread_of_clusters, spread_of_rows
 from logitd.core.objective import Objective
-from logitd.core.rows import Block
-from logitd.core.sandwich import spread_of_clusters, spread_of_rows
-from logitd.core.threads import fitting
-from logitd.errors import Notice, quoted
+from logitd.core.solvers.newton import MOST_FOR_HESSIAN
+from logitd.forms.training import TrainFields
 from logitd.model.record import ErrorKind, Statistics
-from logitd.model.references import baseline_terms, reference_levels
+from logitd.model.reports.references import baseline_terms, reference_levels
 from logitd.training.design import Encoded
-from logitd.training.fields import TrainFields
 from logitd.training.learner import Learned
 
 _FEW_CLUSTERS = 30
@@ -34,10 +33,10 @@ def statistics(
 ) -> tuple[Statistics, Uncertainty | None]:
     """On the training rows, with their real weights, whose `totals` are per class."""
     model = learned.model
-    score, one_vs_rest = learned.encoded.scorer(model.theta), model.target.one_vs_rest
+    score, family = learned.encoded.scorer(model.theta), model.target.family
 
     def loss(block: Block) -> tuple[float]:
-        return (block.total(row_losses(score(block), block.y, one_vs_rest)),)
+        return (block.total(family.row_losses(score(block), block.y)),)
 
     with fitting():
         deviance = 2 * learned.encoded.rows.sum(loss, width=len(model.theta))[0]

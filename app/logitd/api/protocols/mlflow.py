@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from fastapi import Response
 
-from logitd.api.answer_size import probability_bytes
-from logitd.api.json_body import json_response, parse_json
-from logitd.errors import InvalidInput, Notice, listed
+from logitd.api.http.json_body import json_response, parse_json
+from logitd.api.protocols.answer_size import probability_bytes
+from logitd.common.errors import InvalidInput, Notice, listed
+from logitd.forms.base import FileFields, ModelFields, field
 from logitd.model.features import Inputs
-from logitd.model.fields import FileFields, ModelFields, field
 from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.store.store import Version

@@ -5,18 +5,18 @@ from contextlib import closing
 
 from fastapi import Response
 
-from logitd.api.answer_size import require_room
-from logitd.api.json_body import JsonList
+from logitd.api.http.json_body import JsonList
 from logitd.api.protocols import mlflow
-from logitd.api.serving import Serving
-from logitd.errors import InvalidInput, TooLarge
+from logitd.api.protocols.answer_size import require_room
+from logitd.api.runtime.serving import Serving
+from logitd.common.errors import InvalidInput, TooLarge
+from logitd.common.settings import MB, Settings
+from logitd.forms.base import FileFields
 from logitd.model.features import Inputs
-from logitd.model.fields import FileFields
 from logitd.model.model import Model, in_blocks
 from logitd.processes.scratch import needing_space, scratch_folder
 from logitd.scoring.caveats import Caveats
 from logitd.scoring.reading import read_pieces
-from logitd.settings import MB, Settings
 from logitd.store.store import Version
 
 

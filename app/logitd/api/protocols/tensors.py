@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt
 from pydantic_core import from_json
 
-from logitd.errors import InvalidInput, quoted
+from logitd.common.errors import InvalidInput, quoted
 from logitd.model.json_rows import Column
 
 Datatype = Literal[

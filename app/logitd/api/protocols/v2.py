@@ -9,20 +9,20 @@ import orjson
 from fastapi import Response
 from pydantic import BaseModel, Field, ValidationError
 
-from logitd.api.answer_size import probability_bytes
-from logitd.api.json_arrays import parse_with_arrays
-from logitd.api.json_body import json_response, require_shallow
+from logitd.api.http.json_arrays import parse_with_arrays
+from logitd.api.http.json_body import json_response, require_shallow
+from logitd.api.protocols.answer_size import probability_bytes
 from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
-from logitd.api.serving import Serving
+from logitd.api.runtime.serving import Serving
+from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.core.arrays import Ints
-from logitd.errors import InvalidInput, listed, quoted
 from logitd.model.exports.labels import class_array
 from logitd.model.features import Inputs
 from logitd.model.json_rows import Column
 from logitd.model.model import Model
-from logitd.model.summary_size import NUMBER_BYTES
+from logitd.model.reports.summary_size import NUMBER_BYTES
 from logitd.store.store import Version
-from logitd.table.cells import name_key
+from logitd.table.values.cells import name_key
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 

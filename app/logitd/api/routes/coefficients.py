@@ -10,11 +10,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from logitd.api import schemas
+from logitd.api.runtime.service import service_of
 from logitd.api.schemas import Reference
-from logitd.api.service import service_of
-from logitd.model.coefficients import CoefficientTable
 from logitd.model.record import ErrorKind
-from logitd.model.views import View
+from logitd.model.reports.coefficients import CoefficientTable
+from logitd.model.reports.views import View
 from logitd.store.store import Version
 
 router = APIRouter(tags=["quality"])

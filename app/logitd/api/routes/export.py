@@ -7,12 +7,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import model_validator
 
 from logitd.api import schemas
+from logitd.api.runtime.service import service_of
 from logitd.api.schemas import Reference
-from logitd.api.service import service_of
-from logitd.errors import Unavailable
+from logitd.common.errors import Unavailable
+from logitd.forms.base import Fields, field
 from logitd.model.exports.sql import Output, to_sql
 from logitd.model.exports.sql_columns import Dialect
-from logitd.model.fields import Fields, field
 from logitd.store.store import Store, Version
 
 router = APIRouter(tags=["models"])

@@ -4,11 +4,11 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from logitd.api import schemas
-from logitd.api.json_body import read_body, require_shallow
+from logitd.api.http.json_body import read_body, require_shallow
 from logitd.api.protocols import mlflow
 from logitd.api.protocols.openapi import MLFLOW_BODY, MLFLOW_ERRORS
-from logitd.api.service import service_of
-from logitd.api.serving import Serving
+from logitd.api.runtime.service import service_of
+from logitd.api.runtime.serving import Serving
 
 router = APIRouter(tags=["MLflow"], responses=MLFLOW_ERRORS)
 

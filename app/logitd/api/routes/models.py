@@ -7,16 +7,16 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from logitd.api import schemas
-from logitd.api.json_body import json_response, parse_json, read_body
+from logitd.api.http.json_body import json_response, parse_json, read_body
+from logitd.api.http.upload import read_form
+from logitd.api.runtime.service import service_of
 from logitd.api.schemas import Reference
-from logitd.api.service import service_of
-from logitd.api.upload import read_form
-from logitd.errors import InvalidInput
-from logitd.model import npz
-from logitd.model.fields import Fields, field
+from logitd.common.errors import InvalidInput
+from logitd.forms.base import Fields, field
+from logitd.forms.training import TrainFields
+from logitd.model.file import npz
 from logitd.model.names import DEFAULT, NAME
 from logitd.store.store import Activation
-from logitd.training.fields import TrainFields
 
 router = APIRouter(tags=["models"])
 

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from logitd import __version__
 from logitd.api import schemas
-from logitd.api.json_body import json_response
+from logitd.api.http.json_body import json_response
+from logitd.api.runtime.service import service_of
 from logitd.api.schemas import Reference
-from logitd.api.service import service_of
-from logitd.errors import Conflict
-from logitd.model.drift import Status, notices_about
-from logitd.model.fields import Fields, field
+from logitd.common.errors import Conflict
+from logitd.forms.base import Fields, field
+from logitd.model.reports.drift import Status, notices_about
 from logitd.monitoring import series
 from logitd.monitoring.monitor import KEPT_HOURS
 

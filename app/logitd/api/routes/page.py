@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 
-from logitd.api.service import service_of
+from logitd.api.runtime.service import service_of
 
 router = APIRouter()
 

@@ -7,17 +7,17 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from logitd.api import schemas
-from logitd.api.answer_size import explanation_bytes, probability_bytes
-from logitd.api.json_arrays import parse_with_arrays
-from logitd.api.json_body import JsonList, json_response, require_shallow
-from logitd.api.service import Service, service_of
-from logitd.api.serving import Serving
-from logitd.errors import InvalidInput, listed, quoted
-from logitd.model import views
+from logitd.api.http.json_arrays import parse_with_arrays
+from logitd.api.http.json_body import JsonList, json_response, require_shallow
+from logitd.api.protocols.answer_size import explanation_bytes, probability_bytes
+from logitd.api.runtime.service import Service, service_of
+from logitd.api.runtime.serving import Serving
+from logitd.common.errors import InvalidInput, listed, quoted
+from logitd.forms.base import ModelFields
 from logitd.model.features import Inputs
-from logitd.model.fields import ModelFields
 from logitd.model.model import in_blocks
 from logitd.model.names import DEFAULT
+from logitd.model.reports import views
 from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from logitd.api import schemas
-from logitd.api.json_body import json_response
-from logitd.api.service import service_of
-from logitd.api.upload import read_form
+from logitd.api.http.json_body import json_response
+from logitd.api.http.upload import read_form
+from logitd.api.runtime.service import service_of
+from logitd.forms.training import TrainFields
 from logitd.model.record import Message
-from logitd.training.fields import TrainFields
 
 router = APIRouter(tags=["train"])
 

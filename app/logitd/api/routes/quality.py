@@ -8,15 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from logitd.api import schemas
-from logitd.api.json_body import json_response
+from logitd.api.http.json_body import json_response
+from logitd.api.http.upload import read_form
+from logitd.api.runtime.service import service_of
 from logitd.api.schemas import Reference
-from logitd.api.service import service_of
-from logitd.api.upload import read_form
-from logitd.model import views
-from logitd.model.effects import effects as effects_of
-from logitd.model.fields import ModelFields, ModelFileFields
+from logitd.forms.base import ModelFields, ModelFileFields
 from logitd.model.model import Label
 from logitd.model.record import Record
+from logitd.model.reports import views
+from logitd.model.reports.effects import effects as effects_of
 from logitd.store.store import Version
 
 router = APIRouter(tags=["quality"])

@@ -14,12 +14,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from logitd.api import schemas
-from logitd.api.service import Service, service_of
-from logitd.api.upload import Form, read_form
+from logitd.api.http.upload import Form, read_form
+from logitd.api.runtime.service import Service, service_of
+from logitd.common.errors import Notice
 from logitd.core.arrays import Floats
-from logitd.errors import Notice
+from logitd.forms.scoring import ScoreFields
 from logitd.model.features import Inputs
-from logitd.scoring.fields import ScoreFields
 from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field
 
 from logitd.api import schemas
-from logitd.api.json_body import json_response
-from logitd.api.problems import details, status_of
-from logitd.api.service import service_of
-from logitd.api.upload import read_form
+from logitd.api.http.json_body import json_response
+from logitd.api.http.problems import details, status_of
+from logitd.api.http.upload import read_form
+from logitd.api.runtime.service import service_of
+from logitd.forms.base import field
+from logitd.forms.training import TrainFields
 from logitd.jobs.job import Job, Status, Task
 from logitd.jobs.runner import Run
-from logitd.model.fields import field
-from logitd.training.fields import TrainFields
 
 router = APIRouter(tags=["train"])
 

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from logitd import __version__
-from logitd.api.json_body import json_response
+from logitd.api.http.json_body import json_response
 from logitd.api.protocols import v2
 from logitd.api.protocols.openapi import V2_BODY, V2_ERRORS
-from logitd.api.service import service_of
+from logitd.api.runtime.service import service_of
 from logitd.store.store import Version
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=V2_ERRORS)

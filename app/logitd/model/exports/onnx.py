@@ -14,8 +14,8 @@ from logitd.model.exports.labels import class_array
 from logitd.model.exports.spellings import level_codes
 from logitd.model.features import CategoricalFeature, Feature
 from logitd.model.model import Model, Target
-from logitd.table.notation import Notation
-from logitd.table.units import CLOCKS
+from logitd.table.values.notation import Notation
+from logitd.table.values.units import CLOCKS
 
 _OUTPUTS = ("label", "probabilities")
 _ML = "ai.onnx.ml"

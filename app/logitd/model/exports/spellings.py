@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from logitd.model.features import CategoricalFeature
-from logitd.table.cells import spell_number
-from logitd.table.notation import Notation
+from logitd.table.values.cells import spell_number
+from logitd.table.values.notation import Notation
 
 _MOST_DECIMALS = 4  # a DECIMAL column writes 3 as 3.00
 BOOLEANS = {"true": 1, "false": 0, "t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "1": 1, "0": 0}

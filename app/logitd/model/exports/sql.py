@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from logitd.errors import InvalidInput, listed, quoted
+from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.labels import class_array
 from logitd.model.exports.sql_columns import Dialect

@@ -6,9 +6,9 @@ from typing import Literal
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.spellings import BOOLEANS, level_codes
 from logitd.model.features import CategoricalFeature, NumericFeature
-from logitd.table.cells import MISSING_WORDS
-from logitd.table.notation import Notation
-from logitd.table.units import CLOCKS, MINUTES_FIRST, PERCENT, unit_key
+from logitd.table.values.cells import MISSING_WORDS
+from logitd.table.values.notation import Notation
+from logitd.table.values.units import CLOCKS, MINUTES_FIRST, PERCENT, unit_key
 
 Dialect = Literal["postgresql", "duckdb", "sqlite"]
 

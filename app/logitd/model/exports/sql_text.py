@@ -1,6 +1,6 @@
 """Numbers, text, names and sums, written so that SQLite, DuckDB and PostgreSQL read them alike."""
 
-from logitd.errors import InvalidInput, quoted
+from logitd.common.errors import InvalidInput, quoted
 
 _LONGEST_CHAIN = 32
 

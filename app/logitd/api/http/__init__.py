@@ -1,0 +1,1 @@
+"""HTTP itself: access, bodies, uploads and errors."""

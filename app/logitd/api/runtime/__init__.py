@@ -1,0 +1,1 @@
+"""What runs in a worker: its server, the loaded versions, and its helper for large requests."""

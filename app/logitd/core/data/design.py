@@ -1,0 +1,269 @@
+"""The design matrix, never built: products with it, from a block's numbers and level codes.
+
+Terms are ordered intercept, dense terms, then each level column's levels. Coefficients are
+(outputs, terms) and scores (outputs, rows). Solvers work on (x - center) / scale.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitd.core.arrays import Floats
+from logitd.core.data.rows import Block, Rows
+from logitd.core.failures import NotFinite
+
+ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the values' size is rounding error
+_MISLEADING = 1e4  # how far a scale may be from the spread of a column's typical values
+
+
+class Scaling(NamedTuple):
+    center: Floats
+    scale: Floats
+
+
+def moments(rows: Rows) -> Scaling:
+    """The standardisation of each dense term. One that varies only by rounding is scaled by its size
+    instead, which leaves it as constant as it was meant to be."""
+    mean, sd = mean_and_sd(rows)
+    return Scaling(mean, np.where(sd > ROUNDING * np.abs(mean), sd, np.maximum(np.abs(mean), 1.0)))
+
+
+def mean_and_sd(rows: Rows) -> Scaling:
+    """Weighted mean and population SD of each dense term; 1 stands in for a constant's SD."""
+
+    def summarise(block: Block) -> tuple[list[tuple[float, Floats, Floats]]]:
+        weight = np.ones(len(block.y)) if block.weight is None else block.weight
+        total = float(weight.sum())
+        if not total:
+            return ([],)
+        # Measuring from a row of the data keeps a constant column's variance at exactly zero.
+        origin = block.dense[weight.argmax()]
+        shifted = block.dense - origin
+        mean = weight @ shifted / total
+        shifted -= mean
+        shifted *= shifted
+        return ([(total, origin + mean, weight @ shifted)],)
+
+    (parts,) = rows.sum(summarise, width=1)
+    total, mean, squares = parts[0]
+    for other_total, other_mean, other_squares in parts[1:]:
+        gap, share = other_mean - mean, other_total / (total + other_total)
+        mean, squares = mean + gap * share, squares + other_squares + gap**2 * total * share
+        total += other_total
+    if not np.isfinite(squares).all():
+        raise NotFinite((np.flatnonzero(~np.isfinite(squares)) + 1).tolist())
+    return Scaling(mean, np.where(squares > 0, np.sqrt(squares / total), 1.0))
+
+
+def typical(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
+    """`scaling`, but with the median and the median deviation of `sample` in the columns where far values
+    or heavy rows have distorted it. Measured from such a mean, the other rows would lose their digits."""
+    values = np.sort(sample[:: 1 + len(sample) // 32], axis=0)
+    # Most data show at a glance that all is well, which spares a small fit a tenth of its time.
+    middle = (values[-1 - len(values) // 4] - values[len(values) // 4]) / scaling.scale
+    if centred and ((middle > 0.01) & (middle < 100)).all():
+        return scaling
+    median = values[len(values) // 2] * centred
+    deviations = np.sort(np.abs(values - median), axis=0)
+    # Most of a column may be one value, so only the values that differ from the median count.
+    ties = (deviations <= ROUNDING * np.abs(median)).sum(axis=0)
+    spread = deviations[(ties + len(values) - 1) // 2, np.arange(len(median))]
+    distorted = (ties < len(values)) & (np.abs(np.log(spread / scaling.scale)) > np.log(_MISLEADING))
+    return Scaling(np.where(distorted, median, scaling.center), np.where(distorted, spread, scaling.scale))
+
+
+@dataclass(frozen=True)
+class Layout:
+    n_dense: int
+    n_levels: tuple[int, ...] = ()
+
+    @property
+    def n_terms(self) -> int:
+        return 1 + self.n_dense + sum(self.n_levels)
+
+    @property
+    def level_spans(self) -> list[slice]:
+        ends = list(accumulate(self.n_levels, initial=1 + self.n_dense))
+        return list(map(slice, ends[:-1], ends[1:]))
+
+
+class Design:
+    def __init__(self, layout: Layout, scaling: Scaling) -> None:
+        self.n_terms = layout.n_terms
+        self.dense = slice(1, 1 + layout.n_dense)
+        self.spans = layout.level_spans
+        self.center, self.scale = scaling
+        # Centring and scaling are folded into the coefficients, unless that would cost digits or
+        # take float32 out of range. Then each block is standardised as it is read.
+        self._folded = bool(
+            ((np.abs(self.center) <= 1e3 * self.scale) & (np.abs(np.log10(self.scale)) < 12)).all()
+        )
+        self._offset = self.center if self._folded else np.zeros(layout.n_dense)
+        self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
+        # Level sums cost a table per block, so blocks must be long beside it.
+        self.min_rows = 4 * sum(layout.n_levels)
+        # So does a Gram matrix, though its blocks are copied and must stay small enough for that.
+        self._few_levels = min(
+            max(7, layout.n_dense // 2), 50
+        )  # where a product with 0/1 rows beats counting
+        copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
+        self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
+
+    def gram_rows(self, n_outputs: int) -> int:
+        """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
+        return max(self._gram_rows, min(1000 * n_outputs, 10_000) if n_outputs > 2 else 0)
+
+    def to_own_units(self, theta: Floats) -> Floats:
+        """Works on the last axis, so also on the rows of a covariance matrix."""
+        own = theta.copy()
+        own[..., self.dense] /= self.scale
+        own[..., 0] -= own[..., self.dense] @ self.center
+        return own
+
+    def from_own_units(self, own: Floats) -> Floats:
+        theta = own.copy()
+        theta[..., 0] += own[..., self.dense] @ self.center
+        theta[..., self.dense] *= self.scale
+        return theta
+
+    def prepare(self, block: Block) -> Block:
+        """The block as `forward`, `backward`, `gram` and the rest expect it."""
+        return block if self._folded else block._replace(dense=(block.dense - self.center) / self.scale)
+
+    def forward(self, block: Block, theta: Floats) -> Floats:
+        """theta @ X.T"""
+        slopes = theta[:, self.dense] * self._factor
+        scores: Floats = slopes @ block.dense.T
+        scores += theta[:, :1] - slopes.dot(self._offset[:, None])
+        for index, span in enumerate(self.spans):
+            scores += theta[:, span].take(block.codes[index], axis=1)
+        return scores
+
+    def backward(self, block: Block, values: Floats) -> Floats:
+        """values @ X"""
+        sums = np.empty((len(values), self.n_terms))
+        totals = np.add.reduce(values, axis=1, keepdims=True)
+        sums[:, :1] = totals
+        sums[:, self.dense] = (_product(values, block.dense) - totals * self._offset) * self._factor
+        for index, span in enumerate(self.spans):
+            for output, row in enumerate(values):
+                sums[output, span] = np.bincount(block.codes[index], row, span.stop - span.start)
+        return sums
+
+    def gram_diagonal(self, block: Block, weights: Floats) -> Floats:
+        """weights @ X**2"""
+        sums = self.backward(block, weights)
+        sums[:, self.dense] = weights @ self._centred(block) ** 2 * self._factor**2
+        return sums
+
+    def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
+        """Per row of `weights`, X.T @ diag(row) @ X.
+
+        Only dense-by-dense products use `dtype`. Levels add up to the intercept exactly, a direction
+        whose only curvature is the penalty's, and float32 noise would swamp it.
+        """
+        grams = np.zeros((len(weights), self.n_terms, self.n_terms))
+        columns = self._centred(block, np.float64 if self.spans else dtype)
+        grams[:, 0, 0] = weights.sum(axis=1)
+        narrowed = weights.astype(columns.dtype, copy=False)
+        grams[:, 0, self.dense] = grams[:, self.dense, 0] = narrowed.dot(columns)
+        if len(weights) > self.dense.stop:  # with many classes, a product per term beats one per weight
+            terms = np.ascontiguousarray(columns.T)
+            for term, values in enumerate(terms, 1):
+                later = slice(term, self.dense.stop)
+                grams[:, term, later] = grams[:, later, term] = narrowed.dot((values * terms[term - 1 :]).T)
+        else:
+            rooted: NDArray[Any] = np.empty_like(columns, dtype)
+            for gram, weight in zip(grams, weights, strict=True):
+                np.multiply(columns, np.sqrt(weight).astype(dtype)[:, None], out=rooted, casting="same_kind")
+                gram[self.dense, self.dense] = rooted.T.dot(rooted)
+        if self.spans:
+            for gram, weight in zip(grams, weights, strict=True):
+                self._add_levels(gram, block, columns, weight)
+        grams[:, self.dense] *= self._factor[:, None]
+        grams[:, :, self.dense] *= self._factor
+        return grams
+
+    def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
+        weighted = np.multiply(columns.T, weight, order="C")
+        levels = [
+            (span, span.stop - span.start, codes) for span, codes in zip(self.spans, block.codes, strict=True)
+        ]
+        few, many = (
+            [own for own in levels if (own[1] <= self._few_levels) == small] for small in (True, False)
+        )
+        if few:  # one product of this block's 0/1 rows beats a count for each pair of columns
+            terms = np.r_[tuple(span for span, _, _ in few)]
+            marks = np.concatenate(
+                [codes == np.arange(size)[:, None] for _, size, codes in few], dtype=np.float64
+            )
+            gram[0, terms] = gram[terms, 0] = marks.dot(weight)
+            gram[self.dense, terms] = weighted.dot(marks.T)
+            gram[terms, self.dense] = gram[self.dense, terms].T
+            marks *= np.sqrt(weight)
+            gram[np.ix_(terms, terms)] = marks.dot(marks.T)
+        for index, (span, size, narrow) in enumerate(many):
+            codes = narrow.astype(np.intp)
+            totals = gram[0, span] = gram[span, 0] = np.bincount(codes, weight, size)
+            np.fill_diagonal(gram[span, span], totals)
+            for term, values in enumerate(weighted, 1):
+                gram[term, span] = gram[span, term] = np.bincount(codes, values, size)
+            for other, other_size, other_codes in few + many[:index]:
+                table = np.bincount(codes * other_size + other_codes, weight, size * other_size)
+                gram[span, other] = table.reshape(size, other_size)
+                gram[other, span] = gram[span, other].T
+
+    def quadratic(self, block: Block, matrix: Floats) -> Floats:
+        """Per row, x @ matrix @ x, for a symmetric matrix."""
+        head = slice(0, self.dense.stop)
+        columns = np.column_stack([np.ones(len(block.y)), self._centred(block) * self._factor])
+        terms = [span.start + codes for span, codes in zip(self.spans, block.codes, strict=True)]
+        mixed = columns @ matrix[head, head] + 2 * sum(matrix[term, head] for term in terms)
+        levels = sum(matrix[term, other] for term in terms for other in terms)
+        return np.asarray(np.vecdot(mixed, columns) + levels)
+
+    def row_lengths(self, block: Block) -> Floats:
+        """Of each row's dense terms, with the intercept's 1."""
+        columns = self._centred(block) * self._factor
+        return np.asarray(np.sqrt(1.0 + np.einsum("ij,ij->i", columns, columns)))
+
+    def _centred(self, block: Block, dtype: type = np.float64) -> NDArray[Any]:
+        columns: NDArray[Any] = block.dense.astype(dtype)
+        columns -= self._offset.astype(dtype)
+        return columns
+
+
+class UnitRows(Design):
+    """A design with each row divided by its length, so that no far row outweighs the others.
+    That changes neither which terms are collinear nor whether the classes are separated."""
+
+    def __init__(self, design: Design) -> None:
+        vars(self).update(vars(design))
+
+    def forward(self, block: Block, theta: Floats) -> Floats:
+        return super().forward(block, theta) / self.row_lengths(block)
+
+    def backward(self, block: Block, values: Floats) -> Floats:
+        return super().backward(block, values / self.row_lengths(block))
+
+    def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
+        return super().gram(block, weights / self.row_lengths(block) ** 2, dtype)
+
+
+def _product(values: Floats, dense: Floats) -> Floats:
+    """values @ dense, with the GIL released.
+
+    `dot` always releases it, but copies a block cut from a column-major matrix. `@` copies nothing,
+    but releases it only for over 500 results, so there the rows are split into that many partial sums.
+    """
+    if dense.flags.forc:
+        return values.dot(dense)  # type: ignore[no-any-return]
+    pieces = 1 + 500 // (len(values) * dense.shape[1])
+    length = len(dense) // pieces
+    even = pieces * length
+    stacked = values[:, :even].reshape(len(values), pieces, length).swapaxes(0, 1)
+    partial = stacked @ dense[:even].reshape(pieces, length, dense.shape[1])
+    return np.asarray(partial.sum(axis=0) + values[:, even:] @ dense[even:])

@@ -1,0 +1,80 @@
+"""Values that live in parts: in memory here, on disk or on other machines in `logitd.datasets`.
+
+Work goes to the parts, and only small results come back, always in the parts' order.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+from logitd.core.arrays import Floats
+from logitd.core.data.rows import Block, MemoryRows, Sums, add_sums
+
+T = TypeVar("T")
+R = TypeVar("R")
+Held = TypeVar("Held", covariant=True)
+
+Progress = Callable[[float], None]
+
+
+class Parts(Protocol[Held]):
+    """In each method, `each` are sequences with one more argument of `work` per part."""
+
+    def __len__(self) -> int: ...
+
+    def step(
+        self, work: Callable[..., tuple[T, R]], *each: Sequence[Any], progress: Progress | None = None
+    ) -> tuple["Parts[T]", list[R]]:
+        """Of the pair that `work` returns, the first stays where it is and the second comes back."""
+
+    def sum(self, work: Callable[[Held], Sums]) -> Sums:
+        """Added item by item, in an order that does not depend on who did the work."""
+
+    def only(self, wanted: Sequence[bool]) -> "Parts[Held]": ...
+
+
+@dataclass(frozen=True)
+class MemoryParts(Generic[T]):
+    values: list[T]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def step(
+        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: Progress | None = None
+    ) -> tuple["MemoryParts[Any]", list[R]]:
+        pairs = []
+        for arguments in zip(self.values, *each, strict=True):
+            pairs.append(work(*arguments))
+            if progress:
+                progress(len(pairs) / len(self))
+        return MemoryParts([pair[0] for pair in pairs]), [pair[1] for pair in pairs]
+
+    def sum(self, work: Callable[[T], Sums]) -> Sums:
+        return reduce(add_sums, map(work, self.values))
+
+    def only(self, wanted: Sequence[bool]) -> "MemoryParts[T]":
+        return MemoryParts([value for value, keep in zip(self.values, wanted, strict=True) if keep])
+
+
+@dataclass(frozen=True)
+class PartRows(Generic[T]):
+    """`Rows` over parts, each of which holds a block. Within a part, threads share the work."""
+
+    parts: Parts[T]
+    block_of: Callable[[T], Block]
+    n_rows: int
+    factors: tuple[Callable[[Block], Floats], ...] = ()
+
+    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
+        block_of, factors, n_rows = self.block_of, self.factors, self.n_rows  # `self` must not travel
+
+        def own_sum(part: T) -> Any:
+            rows = MemoryRows(block_of(part), factors)
+            return rows.sum(work, min_rows, width) if rows.n_rows or not n_rows else ()
+
+        return self.parts.sum(own_sum)  # type: ignore[no-any-return]
+
+    def scaled(self, factor: Callable[[Block], Floats]) -> "PartRows[T]":
+        return replace(self, factors=(*self.factors, factor))

@@ -1,0 +1,67 @@
+"""Our own threads run one block each, so BLAS is held to one thread while they work."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from logitd.common import machine
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def pool() -> ThreadPoolExecutor:
+    """A thread for each core that the process has when this is first called."""
+    return ThreadPoolExecutor(machine.cores(), thread_name_prefix="logitd")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.cache_clear)
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map` on every core, in order. The context carries NumPy's error state to the threads."""
+    if len(items) == 1:
+        return map(work, items)
+    context = copy_context()
+    return pool().map(lambda item: context.copy().run(work, item), items)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """One BLAS thread, and no floating-point warnings: the solvers test for overflow themselves.
+
+    The BLAS limit is process-wide, so of several concurrent fits the last to leave lifts it.
+    """
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_blas().limit(limits=1))
+        _holders += 1
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()

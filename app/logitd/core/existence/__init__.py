@@ -1,0 +1,1 @@
+"""Whether a fit without a penalty exists and is unique."""

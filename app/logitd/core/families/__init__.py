@@ -1,0 +1,1 @@
+"""How scores become probabilities, and the losses that fit them."""

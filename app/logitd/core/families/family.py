@@ -1,0 +1,103 @@
+"""A family turns scores, which are (outputs, rows), into the probabilities of the classes, (classes, rows)."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss, log_softmax, sigmoid
+
+_BOTH_SIGNS = np.array([[-1.0], [1.0]])
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    name: ClassVar[str]
+    n_classes: int
+
+    @property
+    def scored_classes(self) -> range:
+        """The class that each output speaks for."""
+        return range(self.n_classes)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.scored_classes)
+
+    @abstractmethod
+    def losses(self) -> list[Loss]:
+        """One for each problem that is fitted apart. Their outputs, in order, are the family's."""
+
+    @abstractmethod
+    def log_probabilities(self, scores: Floats) -> Floats: ...
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return np.exp(self.log_probabilities(scores))
+
+    def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
+        logs = self.log_probabilities(scores)
+        return np.exp(logs), -logs[y, np.arange(len(y))]
+
+    def row_losses(self, scores: Floats, y: Ints) -> Floats:
+        return -self.log_probabilities(scores)[y, np.arange(len(y))]
+
+    def intercepts(self, totals: Floats) -> Floats:
+        """Those of the model with no features, for these total weights of the classes."""
+        return np.log([totals[k] / np.delete(totals, k).sum() for k in self.scored_classes])
+
+
+class Binary(Family):
+    """One score: the log-odds of the second class."""
+
+    name = "binary"
+
+    @property
+    def scored_classes(self) -> range:
+        return range(1, 2)
+
+    def losses(self) -> list[Loss]:
+        return [BinaryLoss()]
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        return np.asarray(-np.logaddexp(0.0, scores * -_BOTH_SIGNS))
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return sigmoid(scores * _BOTH_SIGNS)
+
+    def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
+        return self.probabilities(scores), self.row_losses(scores, y)
+
+
+class Multinomial(Family):
+    """A score per class, through the softmax. Only their differences count."""
+
+    name = "multinomial"
+
+    def losses(self) -> list[Loss]:
+        return [MultinomialLoss(self.n_classes)]
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        return log_softmax(scores)
+
+    def intercepts(self, totals: Floats) -> Floats:
+        return np.asarray(np.log(totals) - np.log(totals).mean())
+
+
+class OneVsRest(Family):
+    """Each class's log-odds against all the others. The probabilities are scaled to add up to 1."""
+
+    name = "ovr"
+
+    def losses(self) -> list[Loss]:
+        return [BinaryLoss(positive) for positive in range(self.n_classes)]
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        return log_softmax(-np.logaddexp(0.0, -scores))
+
+
+def family_for(n_classes: int, multi_class: str) -> Family:
+    if n_classes == 2:
+        return Binary(n_classes)
+    return OneVsRest(n_classes) if multi_class == OneVsRest.name else Multinomial(n_classes)

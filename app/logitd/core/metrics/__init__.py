@@ -1,0 +1,1 @@
+"""A model's quality on labelled rows."""

@@ -1,0 +1,149 @@
+"""Parts kept by Dask workers. If one dies, the scheduler makes its parts again from their recipes."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+from distributed import Client, Future, KilledWorker, as_completed
+from distributed.client import ClosedClientError, FutureCancelledError
+from distributed.comm.core import CommClosedError
+
+from logitd.common.errors import LogitdError, Unavailable
+from logitd.core.data.parts import Progress
+from logitd.core.data.rows import Sums, add_sums
+from logitd.core.data.threads import fitting
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_FAN_IN = 16  # sums are added on the workers, in a tree, so that the driver receives few
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
+_RETURN_SECONDS = 30  # for a worker to come back, once all are gone
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise Unavailable(
+            "scheduler_unreachable",
+            "The Dask scheduler cannot be reached. Start it, or correct LOGITD_DASK_SCHEDULER.",
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise Unavailable(
+                "no_workers", "The Dask scheduler has no workers. Start one: dask worker."
+            ) from None
+        done = threading.Event()
+        threading.Thread(target=_close_if_deserted, args=(client, done), daemon=True).start()
+        try:
+            yield client
+        except _Refusal as refusal:
+            raise refusal.error from None
+        except (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError):
+            raise Unavailable(
+                "cluster_failed",
+                "The Dask scheduler or all its workers went away, or workers kept dying on one shard. "
+                "Check their logs and memory.",
+            ) from None
+        finally:
+            done.set()
+
+
+def _close_if_deserted(client: Any, done: threading.Event) -> None:
+    """With no worker left, Dask would wait for ever."""
+    with suppress(Exception):  # a client that has failed tells the training itself
+        while not done.wait(1):
+            try:
+                client.wait_for_workers(1, timeout=_RETURN_SECONDS)
+            except TimeoutError:
+                client.close()
+
+
+class _Refusal(Exception):
+    """Carries an error past the worker's log, as its message can quote a cell."""
+
+    error: LogitdError
+
+
+def _discreetly(work: Callable[..., R], *arguments: Any) -> R:
+    refusal = _Refusal()
+    try:
+        return work(*arguments)
+    except LogitdError as error:
+        refusal.error = error
+    raise refusal
+
+
+class _Task:
+    """Hides `work` and its arguments from Dask, which would search them for keys and futures."""
+
+    def __init__(self, work: Callable[..., Any], *arguments: Any) -> None:
+        self._work, self._arguments = work, arguments
+
+    def __call__(self, held: tuple[Any, Any]) -> Any:
+        with fitting():
+            return _discreetly(self._work, held[0], *self._arguments)
+
+
+def _added(*sums: Sums) -> Sums:
+    return reduce(add_sums, sums)
+
+
+def _item(index: int, values: Sequence[T]) -> tuple[T, None]:
+    return values[index], None
+
+
+@dataclass(frozen=True)
+class DaskParts(Generic[T]):
+    client: Any
+    futures: list[Future[Any]]  # each of a pair, whose first is the part
+
+    @classmethod
+    def made_by(cls, client: Any, makers: Sequence[Callable[[], list[T]]]) -> "DaskParts[T]":
+        """Each maker runs on a worker and gives any number of parts."""
+        lists = [client.submit(partial(_discreetly, maker), pure=False) for maker in makers]
+        lengths = client.gather(client.map(len, lists))
+        return cls(
+            client,
+            [
+                client.submit(partial(_item, index), values, pure=False)
+                for values, length in zip(lists, lengths, strict=True)
+                for index in range(length)
+            ],
+        )
+
+    def __len__(self) -> int:
+        return len(self.futures)
+
+    def step(
+        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: Progress | None = None
+    ) -> tuple["DaskParts[Any]", list[R]]:
+        pairs = [
+            self.client.submit(_Task(work, *arguments), future, pure=False)
+            for future, *arguments in zip(self.futures, *each, strict=True)
+        ]
+        results = self.client.map(itemgetter(1), pairs, pure=False)
+        for done, future in enumerate(as_completed(results, loop=self.client.loop), 1):
+            if future.status != "finished":
+                break
+            if progress:
+                progress(done / len(self))
+        return DaskParts(self.client, pairs), self.client.gather(results)
+
+    def sum(self, work: Callable[[T], Sums]) -> Sums:
+        sums = self.client.map(_Task(work), self.futures, pure=False)
+        while len(sums) > _FAN_IN:
+            groups = (sums[start : start + _FAN_IN] for start in range(0, len(sums), _FAN_IN))
+            sums = [self.client.submit(_added, *group, pure=False) for group in groups]
+        return _added(*self.client.gather(sums))  # type: ignore[no-any-return]
+
+    def only(self, wanted: Sequence[bool]) -> "DaskParts[T]":
+        return DaskParts(self.client, [f for f, keep in zip(self.futures, wanted, strict=True) if keep])

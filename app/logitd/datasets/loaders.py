@@ -1,0 +1,87 @@
+"""Reading a file, or a piece of it, as a shard."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import NamedTuple
+
+from logitd.common.errors import InvalidInput, blaming, quoted
+from logitd.common.limits import Limits
+from logitd.datasets.sources import DataFile
+from logitd.table.options import ReadOptions
+from logitd.table.pieces import Piece, plan_pieces, read_piece
+from logitd.table.reader import read_table
+from logitd.table.refusals import no_rows
+from logitd.table.table import Table
+
+_DASK_PIECE_BYTES = 64 * 2**20
+
+
+class Shard(NamedTuple):
+    """A file, or a run of its rows."""
+
+    origin: str  # how messages name the file; empty for an upload
+    table: Table
+
+
+Loader = Callable[[], Shard | None]
+
+
+def _origin(file: DataFile) -> str:
+    return file.name and f"the shard {quoted(file.name, 200)}"
+
+
+@contextmanager
+def opening(file: DataFile) -> Iterator[None]:
+    """A file with no rows ends the block without an error: writers of shards leave many such."""
+    with blaming(_origin(file)):
+        try:
+            yield
+        except InvalidInput as error:
+            if error.code != no_rows().code:
+                raise
+        except (FileNotFoundError, PermissionError) as error:
+            raise InvalidInput(
+                "source_unreadable",
+                f"{error.strerror}. The service and every Dask worker must be able to read it at the same path.",
+            ) from None
+
+
+def load_whole(file: DataFile, options: ReadOptions, limits: Limits) -> Shard | None:
+    with opening(file), TemporaryDirectory(prefix="logitd-") as folder:
+        return Shard(_origin(file), read_table(file.fetch(Path(folder)), options, limits))
+    return None
+
+
+def plan(
+    file: DataFile, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
+) -> list[Piece]:
+    with opening(file):
+        path = file.fetch(scratch)
+        pieces = plan_pieces(path, Path(mkdtemp(dir=scratch)), options, limits, piece_bytes)
+        if path.is_relative_to(scratch) and all(piece.span for piece in pieces):
+            path.unlink()
+        return pieces
+    return []
+
+
+def load_piece(file: DataFile, piece: Piece) -> Shard | None:
+    with opening(file):
+        table = read_piece(piece, piece.span and file.read(piece.span.start, piece.span.size))
+        return Shard(_origin(file), table) if table else None
+    return None
+
+
+def plan_on_worker(file: DataFile, options: ReadOptions, limits: Limits) -> list[Loader]:
+    """Any worker can read a range of the file's own bytes. What had to be converted is read here."""
+    with TemporaryDirectory(prefix="logitd-") as folder:
+        pieces = plan(file, Path(folder), options, limits, _DASK_PIECE_BYTES)
+        return [
+            partial(load_piece, file, p) if p.span else partial(_already, load_piece(file, p)) for p in pieces
+        ]
+
+
+def _already(shard: Shard | None) -> Shard | None:
+    return shard

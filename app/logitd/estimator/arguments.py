@@ -1,0 +1,118 @@
+"""Checks on the estimator's arguments. Some messages keep the phrases that scikit-learn's tools look for."""
+
+import sys
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from logitd.common.errors import InvalidInput, listed
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.rows import balancing_factors
+
+
+def sklearn_class(name: str, otherwise: type[Exception]) -> Any:
+    """scikit-learn's exception or warning for a program that has loaded it, and so may catch it."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+
+
+def _invalid(detail: str) -> InvalidInput:
+    return InvalidInput("invalid_array", detail)
+
+
+def matrix(X: ArrayLike, n_features: int | None = None) -> Floats:
+    if hasattr(X, "toarray"):
+        raise TypeError("X is sparse, but dense data is required. Use X.toarray().")
+    array = np.asarray(X)
+    if array.dtype.kind == "c":
+        raise _invalid("Complex data not supported in X.")
+    if array.ndim != 2:
+        raise _invalid(f"X must be 2D, not {array.ndim}D. Reshape your data to (rows, features).")
+    if not array.size:
+        what = "feature(s)" if len(array) else "sample(s)"
+        raise _invalid(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
+    if n_features not in (None, array.shape[1]):
+        raise _invalid(
+            f"X has {array.shape[1]} features, but LogisticRegression is expecting {n_features} features as input."
+        )
+    # BLAS needs one axis to be contiguous.
+    return np.asarray(array, np.float64, order="K" if 8 in array.strides else "C")
+
+
+def require_finite(X: Floats) -> None:
+    if not (finite := np.isfinite(X)).all():
+        row, column = np.unravel_index(finite.argmin(), X.shape)
+        raise _invalid(f"X contains NaN or infinity, first at X[{row}, {column}]. Fill or drop such values.")
+
+
+def column_names(X: ArrayLike) -> NDArray[np.object_] | None:
+    names = list(getattr(X, "columns", ()))
+    return np.array(names, object) if names and all(isinstance(name, str) for name in names) else None
+
+
+def require_same_names(fitted: NDArray[np.object_] | None, X: ArrayLike) -> None:
+    names = column_names(X)
+    if fitted is not None and names is not None and not np.array_equal(fitted, names):
+        raise _invalid(
+            f"The feature names should match those that were passed during fit, in order: {listed(list(fitted))}."
+        )
+
+
+def labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and each row's index into them."""
+    if y is None:
+        raise _invalid("fit requires y to be passed, but the target y is None.")
+    array = np.asarray(y)
+    if array.shape == (n_rows, 1):
+        message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+        warnings.warn(message, sklearn_class("DataConversionWarning", UserWarning), stacklevel=3)
+        array = array.ravel()
+    if array.shape != (n_rows,):
+        raise _invalid(f"y should be a 1d array with one label for each of {n_rows} rows, not {array.shape}.")
+    if array.dtype.kind in "biuf":
+        # Most targets have two values, which need no sort.
+        low, high = array.min(), array.max()
+        is_high = array == high
+        if low != high and np.count_nonzero(is_high) + np.count_nonzero(array == low) == n_rows:
+            classes, codes = np.array([low, high]), is_high.view(np.int8)
+        else:
+            classes = np.unique(array)
+            codes = np.searchsorted(classes, array)
+    else:
+        try:
+            classes, codes = np.unique(array, return_inverse=True)
+        except TypeError:
+            raise _invalid("Unknown label type: y mixes types or has missing labels. Use one type.") from None
+    for label in classes.tolist():
+        if isinstance(label, float | complex) and not (isinstance(label, float) and label.is_integer()):
+            raise _invalid(f"Unknown label type: y holds {label}, so it is continuous, NaN or infinite.")
+    return classes, codes
+
+
+def weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = np.asarray(sample_weight, np.float64)
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise _invalid(f"sample_weight must have the shape ({n_rows},), not {weight.shape}.")
+    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
+        raise _invalid("sample_weight must be finite and not negative, and the weights not all zero.")
+    return weight
+
+
+def class_weights(wanted: Mapping[Any, float] | str, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
+    if wanted == "balanced":
+        return balancing_factors(totals)
+    if not isinstance(wanted, Mapping):
+        raise _invalid(f"class_weight must be 'balanced', a dict or None, not {wanted!r}.")
+    known = classes.tolist()
+    if (strangers := [label for label in wanted if label not in known]) and not set(known) <= wanted.keys():
+        raise _invalid(f"class_weight names {listed(strangers)}, but the classes are {listed(known)}.")
+    factors = np.array([wanted.get(label, 1.0) for label in known], np.float64)
+    if not (np.isfinite(factors).all() and factors.min() >= 0 and np.count_nonzero(factors) > 1):
+        raise _invalid("class_weight must be finite and not negative, and above zero for two classes.")
+    return factors

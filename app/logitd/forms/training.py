@@ -1,0 +1,241 @@
+"""The training fields, declared once. The form, its schema and the docs' table derive from this."""
+
+import csv
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+from pydantic_core import from_json
+
+from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
+from logitd.forms.base import Fields, FileFields, Share, field
+from logitd.model.names import DEFAULT, NAME
+from logitd.table.options import ReadOptions
+from logitd.table.values.cells import name_key
+
+
+def _split(value: Any) -> Any:
+    """A comma list. Quote an item that holds a comma, as in a CSV."""
+    if not isinstance(value, str):
+        return value
+    try:
+        rows = list(csv.reader(value.splitlines(), skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+    return tuple(item.strip() for row in rows for item in row if item.strip())
+
+
+def _parse_object(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        return from_json(value)
+    return value
+
+
+def _moderate(value: float) -> float:
+    if not 1e-30 <= value <= 1e30:
+        raise ValueError("It must be between 1e-30 and 1e30")
+    return value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
+Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
+
+
+class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    kind: Literal["numeric", "categorical", "date"] | None = None
+    missing: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, given: Any) -> Any:
+        """A kind may stand for the whole object, and one marker for a list. Markers may be numbers."""
+        if isinstance(given, str):
+            return {"kind": given}
+        if isinstance(given, dict) and (markers := given.get("missing")) is not None:
+            listed = markers if isinstance(markers, list | tuple) else [markers]
+            return given | {"missing": [str(own) if isinstance(own, int | float) else own for own in listed]}
+        return given
+
+
+class _ColumnFields(Fields):
+    source: str | None = field(None, "Instead of `file`: a path or glob of shards under `LOGITD_DATA_ROOT`.")
+    name: str = field(
+        DEFAULT,
+        "The model's name: up to 64 letters, digits, `_`, `.` and `-`. Each training adds a version.",
+        pattern=f"^{NAME}$",
+    )
+    target: str | None = field(
+        None,
+        "The column to predict: by default the one called `target`, or else the last. `x1`, `x2`... with no header.",
+    )
+    positive: str | None = field(
+        None,
+        "The event, of two classes. By default the larger number, the label that affirms, or else the rarer one.",
+    )
+    features: Names = field((), "Comma list of the only columns to use, even if they look like identifiers.")
+    exclude: Names = field((), "Comma list of columns to leave out.")
+    categorical: Names = field((), "Comma list of columns whose values are levels, even if they are numbers.")
+    missing: Names = field((), "Comma list of more words or numbers that mean missing, such as `-999`.")
+    columns: Annotated[dict[str, ColumnSettings], BeforeValidator(_parse_object)] | None = field(
+        None,
+        "JSON object of column to its kind (`numeric`, `categorical` or `date`), or to its `kind` and its own "
+        '`missing` markers: `{"months": "numeric", "debt": {"missing": [-1]}}`.',
+    )
+    incomplete: Literal["fill", "drop"] = field(
+        "fill", "Rows with a gap in a feature: `fill` the gap, or `drop` the row."
+    )
+    merge_levels: bool = field(
+        True, "Treat spellings that differ in case, padding or Unicode form as one level."
+    )
+    weight_column: str | None = field(
+        None, "A weight of 3 equals the row written three times. Fractions make standard errors robust."
+    )
+
+
+class TrainFields(FileFields, _ColumnFields):
+    matter_if_given = ("test_size", "shuffle")
+
+    penalty: Penalty = field("l2", "`l2`, `l1`, `elasticnet`, `none`, or `firth` for two classes.")
+    C: Positive | Literal["auto"] | None = field(
+        None,
+        "Inverse strength of the penalty, or `auto` to cross-validate it. 1 by default; `auto` with `expand`.",
+    )
+    l1_ratio: Share | None = field(None, "The share of L1 in `elasticnet`, between 0 and 1.")
+    folds: int = field(5, "Folds for whatever is cross-validated.", ge=2, le=100)
+    reference: Annotated[dict[str, str | int | float | bool], BeforeValidator(_parse_object)] | None = field(
+        None, "JSON object of column to the level that odds ratios are against. The first level by default."
+    )
+    errors: Literal["auto", "model", "robust"] = field(
+        "auto",
+        "Standard errors: `model` or `robust`. `auto`: clustered by `group_column`, robust if a weight has a "
+        "fraction, or else `model`.",
+    )
+    fit_intercept: bool = field(True, "Without an intercept, columns are scaled but not centred.")
+    standardize: bool = field(True, "Whether the penalty and the learning rate see standardised columns.")
+    multi_class: MultiClass = field("multinomial", "With more than two classes: `multinomial` or `ovr`.")
+    expand: Expansion | Literal["auto"] = field(
+        "none",
+        "Curves (`splines`), products (`interactions`), `splines+interactions`, or the best of them (`auto`).",
+    )
+    clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
+        None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
+    )
+    solver: Solver = field("newton", "`newton`, gradient descent (`gd`), or mini-batch descent (`sgd`).")
+    learning_rate: Positive = field(0.01, "The step of `gd` and `sgd`, on the mean objective.")
+    init: Init = field("zeros", "Where `gd` and `sgd` start: `zeros` or `ones`.")
+    batch_size: int = field(32, "Rows per step of `sgd`.", ge=1, le=2**31)
+    max_iter: int | None = field(
+        None, "100 for `newton`, 10,000 for `gd` and 1,000 epochs for `sgd` by default.", ge=1, le=10_000_000
+    )
+    tol: float | None = field(None, "1e-14 for `newton`, 1e-8 for `gd` and 1e-6 for `sgd` by default.", ge=0)
+    warm_start: str | None = field(None, "A model to start from, such as `churn@2`. Terms match by name.")
+    class_weight: (
+        Annotated[Literal["balanced"] | dict[str, Positive], BeforeValidator(_parse_object)] | None
+    ) = field(None, "`balanced`, or a JSON object of label to a weight above 0.")
+    resample: Literal["none", "under", "over"] = field(
+        "none", "Balance the training rows: `under` or `over`."
+    )
+    threshold: Share | Literal["prior", "cost", "f1", "youden"] | None = field(
+        None, "A number from 0 to 1, `prior`, `cost`, `f1` or `youden`. 0.5 by default, moved by rebalancing."
+    )
+    cost_fp: Positive = field(1.0, "The cost of a false positive, for `threshold=cost`.")
+    cost_fn: Positive = field(1.0, "The cost of a false negative, for `threshold=cost`.")
+    test_size: float = field(
+        0.2, "A share below 1, or a count of rows; a fifth by default. 0 measures on the training rows.", ge=0
+    )
+    shuffle: bool = field(True, "`false` tests on the last rows.")
+    seed: int = field(0, "The same file, fields and seed give the same model.", ge=0, lt=2**63)
+    group_column: str | None = field(
+        None,
+        "Rows of a group stay on one side of the split and of each fold. Standard errors are clustered by it.",
+    )
+    time_column: str | None = field(None, "Dates or numbers. The latest rows are the test.")
+    refit: bool | Literal["auto"] = field(
+        "auto",
+        "After measuring, fit again on all rows. `auto`: for `none` and `firth` under `newton`, unless "
+        "`test_size`, `test_file` or `shuffle` is given.",
+    )
+    activate: bool | Literal["auto"] = field(
+        "auto",
+        "Whether the version goes live. `auto`: yes, unless it would break a named model's clients, or is "
+        "no better than chance where the live one is.",
+    )
+
+    @property
+    def read_options(self) -> ReadOptions:
+        columns = {name_key(name): own for name, own in (self.columns or {}).items()}
+        levelled = [key for key, own in columns.items() if own.kind == "categorical"]
+        return ReadOptions(
+            **self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}),
+            own_missing={key: own.missing for key, own in columns.items() if own.missing is not None},
+            level_columns=frozenset([*levelled, *map(name_key, self.categorical)]),
+        )
+
+    @property
+    def tunes_C(self) -> bool:
+        return self.C == "auto" or (self.C is None and self.expand != "none" and self.method.shrinks)
+
+    def refits(self, has_test_file: bool) -> bool:
+        """With no penalty the user wants the table of the whole study, unless they ask for a split."""
+        if self.refit != "auto":
+            return self.refit
+        asks_for_split = has_test_file or not self.model_fields_set.isdisjoint(self.matter_if_given)
+        return not self.method.shrinks and self.solver == "newton" and not asks_for_split
+
+    @property
+    def rebalances(self) -> bool:
+        return self.class_weight is not None or self.resample != "none"
+
+    @property
+    def cross_validates(self) -> bool:
+        return self.tunes_C or self.expand == "auto" or self.threshold in ("f1", "youden")
+
+    @property
+    def method(self) -> Method:
+        """With C=1 where C is still to be tuned."""
+        shared = self.model_dump(include=Method.__dataclass_fields__.keys() - {"C"})
+        if self.solver == "newton" and self.tol is None:
+            # One pass more than the estimator's default, so that sharding changes nothing beyond 1e-8.
+            shared["tol"] = 1e-14
+        return Method(C=self.C if isinstance(self.C, float) else 1.0, **shared)
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_apply(self) -> Self:
+        if conflict := self.method.conflict(self.C == "auto"):
+            raise ValueError(conflict)
+        shrinks, costs = self.method.shrinks, self.threshold == "cost"
+        for name, applies, remedy in (
+            ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
+            (
+                "errors",
+                not self.method.l1_share and not self.rebalances,
+                "a fit with intervals: penalty=l2, none or firth, with no class_weight or resample",
+            ),
+            ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
+            ("init", self.warm_start is None, "no warm_start"),
+            ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
+            ("resample", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
+            ("resample", self.class_weight != "balanced", "no class_weight=balanced, which does the same"),
+            ("cost_fp", costs, "threshold=cost"),
+            ("cost_fn", costs, "threshold=cost"),
+            ("clip", self.clip != 0.5, "a quantile other than the median, such as 0.01"),
+            (
+                "test_size",
+                self.test_size < 1 or self.test_size.is_integer(),
+                "a share below 1 or a whole count",
+            ),
+            (
+                "refit",
+                self.test_size > 0 or not self.refit,
+                "test rows; with test_size=0 all rows are fitted already",
+            ),
+        ):
+            if not applies and not self.is_default(name):
+                raise ValueError(f"{name}={getattr(self, name)} cannot apply: it needs {remedy}.")
+        return self

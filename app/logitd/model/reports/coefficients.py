@@ -1,0 +1,136 @@
+"""The table of coefficients: estimates, odds ratios, intervals and tests.
+
+`estimate` is an entry of theta, with its own `std_error`, `ci_low` and `ci_high`. The odds ratio, its interval
+and the test are of a contrast: a level less its column's reference level, or any other term less nothing.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from logitd.core.arrays import Floats
+from logitd.core.metrics.ranking import Z_95
+from logitd.model.record import Record
+from logitd.model.reports.references import baseline_terms, reference_levels
+from logitd.model.reports.views import View
+
+_SLICE_LINES = 1000
+
+
+def coefficients(record: Record) -> View:
+    table = CoefficientTable(record)
+    return table.head() | {"terms": [line for lines in table.slices() for line in lines]}
+
+
+class CoefficientTable:
+    """Lines are made a slice at a time, since a million of them would take a gigabyte."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._statistics = record, record.report.statistics
+        encoding, params = record.model.encoding, record.report.params
+        levels = reference_levels(encoding, record.model.spelling, params.get("reference"))
+        self._baselines = baseline_terms(encoding, levels)
+        self._reference_names = {
+            int(self._baselines[span.start]): feature.levels[levels[feature.name]]
+            for feature, span in zip(encoding.categorical, encoding.layout.level_spans, strict=True)
+        }
+        self._is_level = self._baselines >= 0
+        # Where the reference is held at zero, a level's coefficient is its contrast already.
+        self._is_relative = self._is_level & record.fitted[self._baselines]
+        self._common_variances = _common_variances(record)
+
+    def head(self) -> View:
+        """All but the lines."""
+        record, target, rows = self._record, self._record.model.target, self._record.report.rows
+        head = self._statistics.model_dump()
+        if record.std_errors is None:
+            head["errors"] = None
+        elif record.contrast_errors is None and self._is_relative.any():
+            head["reason"] = (
+                "This model's file lacks the intervals of its levels. Train it again to get them."
+            )
+        against = "(rest)" if target.one_vs_rest else target.classes[0]
+        return {"against": against, "rows": rows.get("refit", rows.get("train"))} | head
+
+    def slices(self) -> Iterator[list[View]]:
+        record, target = self._record, self._record.model.target
+        theta, terms, names = record.model.theta, np.flatnonzero(record.fitted), record.term_names
+        is_multinomial = len(theta) > 1 and not target.one_vs_rest
+        first = 0 if record.report.params["fit_intercept"] else 1
+        for output in range(is_multinomial, len(theta)):
+            label = target.classes[output if len(theta) > 1 else 1]
+            estimates = theta[output] - theta[0] if is_multinomial else theta[output]
+            contrasts = estimates - np.where(self._is_level, estimates[self._baselines], 0.0)
+            columns = (self._baselines, estimates, contrasts, *self._errors(output), self._common_variances)
+            for start in range(first, len(terms), _SLICE_LINES):
+                part = slice(start, start + _SLICE_LINES)
+                figures = (column[terms[part]].tolist() for column in columns)
+                yield [
+                    {"term": name, "class": label} | self._line(*own)
+                    for name, *own in zip(names[part], *figures, strict=True)
+                ]
+
+    def _errors(self, output: int) -> tuple[Floats, Floats]:
+        """Of the estimates and of the contrasts; 0 where there is none."""
+        record = self._record
+        errors = np.zeros(len(record.fitted)) if record.std_errors is None else record.std_errors[output]
+        if record.contrast_errors is None:
+            return errors, np.where(self._is_relative, 0.0, errors)
+        return errors, record.contrast_errors[output]
+
+    def _line(
+        self,
+        baseline: int,
+        estimate: float,
+        contrast: float,
+        error: float,
+        contrast_error: float,
+        common: float,
+    ) -> View:
+        z = contrast / contrast_error if contrast_error and self._statistics.inference == "wald" else None
+        line = {
+            "estimate": estimate,
+            **_interval(estimate, error),
+            **_odds_ratio(contrast, contrast_error),
+            "z": z,
+            "p_value": None if z is None else math.erfc(abs(z) / math.sqrt(2)),
+        }
+        if baseline < 0:
+            return line
+        if common:
+            error = math.sqrt(max(error**2 - common, 0.0))
+            line["vs_average"] = _interval(estimate, error) | _odds_ratio(estimate, error)
+        return line | {"reference": self._reference_names[baseline]}
+
+
+def _common_variances(record: Record) -> Floats:
+    """Per term, the variance of a shift common to its column's levels, under L2.
+
+    The intercept absorbs such a shift, so only the penalty bounds it: its variance is C / levels.
+    """
+    model, params = record.model, record.report.params
+    variances = np.zeros(model.theta.shape[1])
+    if record.report.statistics.inference == "laplace" and params["fit_intercept"]:
+        n_outputs = 2 if len(model.theta) > 1 and not model.target.one_vs_rest else 1  # in a contrast
+        for span in model.encoding.layout.level_spans:
+            variances[span] = n_outputs * params["C"] / (span.stop - span.start)
+    return variances
+
+
+def _interval(estimate: float, error: float) -> View:
+    if not error:
+        return {"std_error": None, "ci_low": None, "ci_high": None}
+    return {"std_error": error, "ci_low": estimate - Z_95 * error, "ci_high": estimate + Z_95 * error}
+
+
+def _odds_ratio(log_odds: float, error: float) -> View:
+    return {
+        "odds_ratio": _odds(log_odds),
+        "odds_ratio_low": _odds(log_odds - Z_95 * error) if error else None,
+        "odds_ratio_high": _odds(log_odds + Z_95 * error) if error else None,
+    }
+
+
+def _odds(log_odds: float) -> float | None:
+    return math.exp(log_odds) if log_odds < 709 else None

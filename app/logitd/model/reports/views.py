@@ -1,0 +1,137 @@
+"""What users are shown of a stored model, as JSON-ready values."""
+
+from typing import Any
+
+from logitd.common.errors import Notice, listed
+from logitd.core.arrays import Floats
+from logitd.core.metrics.evaluation import EXACT_SCORES, Evaluation
+from logitd.model.features import Feature, Inputs
+from logitd.model.model import Model
+from logitd.model.record import Record
+from logitd.model.reports.summary_size import to_list
+
+View = dict[str, Any]
+
+_NO_POSITIVES, _NO_NEGATIVES = "no row is of the positive class", "no row is of the negative class"
+_UNDEFINED_WHEN = {
+    "auc": "the rows are all of one class (so also gini, ks and roc)",
+    "auc_ci": "a class has only one row or none, counting each row by its weight",
+    "tpr": _NO_POSITIVES,
+    "average_precision": _NO_POSITIVES,
+    "fpr": _NO_NEGATIVES,
+    "precision": "no row is predicted positive; try a lower threshold",
+    "f1": "no row is positive or predicted positive",
+}
+
+
+def summary(record: Record) -> View:
+    """A very large model's levels and coefficients are cut short, with a warning."""
+    model, report, target = record.model, record.report, record.model.target
+    theta, names = model.theta[:, record.fitted], record.term_names[1:]
+    n_terms, n_levels, notices = to_list(names, len(theta), model.encoding.categorical)
+    intercept, *coefficients = per_term(theta[:, : 1 + n_terms])
+    figures = record.evaluation.at(target.threshold)
+    view = {
+        "created": report.created,
+        "target": target.name,
+        "classes": target.classes,
+        "positive": target.classes[1] if len(target.classes) == 2 else None,
+        "threshold": target.threshold,
+        "features": [_feature(feature, n_levels) for feature in model.encoding.features],
+        "rows": report.rows,
+        "intercept": intercept,
+        "coefficients": dict(zip(names[:n_terms], coefficients, strict=True)),
+        "metrics": {name: v for name, v in figures.items() if not isinstance(v, list) and name != "auc_ci"},
+        "evaluated_on": report.evaluated_on,
+    } | report.model_dump(
+        include={"fit", "params", "cross_validation", "input", "warnings", "file", "software"}
+    )
+    view["warnings"] += notices
+    return view
+
+
+def _feature(feature: Feature, n_levels: int | None) -> View:
+    view: View = {"name": feature.name, "kind": feature.kind}
+    if feature.kind == "categorical":
+        levels = feature.levels[:n_levels]
+        count = {"n_levels": len(feature.levels)} if len(levels) < len(feature.levels) else {}
+        return view | {"levels": levels} | count
+    view |= {"kind": "date"} if feature.is_date else {}
+    view |= {"unit": feature.notation.unit} if feature.notation and feature.notation.unit else {}
+    return view | feature.model_dump(include={"clip", "knots", "is_date"}, exclude_defaults=True)
+
+
+def per_term(values: Floats) -> list[Any]:
+    """From (outputs, n): n numbers for two classes, or else n lists in the order of the classes."""
+    return (values[0] if len(values) == 1 else values.T).tolist()  # type: ignore[no-any-return]
+
+
+def metrics(model: Model, evaluation: Evaluation, threshold: float | None, notices: list[Notice]) -> View:
+    view: View = {"threshold": threshold, "classes": model.target.classes, **evaluation.at(threshold)}
+    if threshold is None:
+        classes = [{"class": c} | own for c, own in zip(model.target.classes, view["per_class"], strict=True)]
+        view["per_class"] = classes
+        undefined = {
+            name: f"for {listed(lacking)}, as no row has or is given that class; the mean leaves them out"
+            for name in _UNDEFINED_WHEN
+            if (lacking := [own["class"] for own in classes if own.get(name, 0) is None])
+        }
+    else:
+        undefined = {name: f"because {why}" for name, why in _UNDEFINED_WHEN.items() if view[name] is None}
+    warnings = notices + [
+        {"code": "undefined_metric", "message": f"{name} is undefined {why}."}
+        for name, why in undefined.items()
+    ]
+    if evaluation.thinned:
+        message = (
+            f"There are over {EXACT_SCORES:,} distinct scores, so the curves are thinned, and so are the "
+            "counts at thresholds other than the one that was evaluated. AUC is exact, or on shards within 1e-5."
+        )
+        warnings.append({"code": "thinned_curve", "message": message})
+    return view | evaluation.curves() | {"exact": not evaluation.thinned, "warnings": warnings}
+
+
+def stored_metrics(record: Record, threshold: float | None) -> View:
+    head = {"evaluated_on": record.report.evaluated_on, "rows": record.report.evaluated_rows}
+    caveats: list[Notice] = [
+        {"code": warning.code, "message": warning.message}
+        for warning in record.report.warnings
+        if warning.code == "few_rows"
+    ]
+    return head | metrics(record.model, record.evaluation, record.model.threshold(threshold), caveats)
+
+
+def explanations(model: Model, inputs: Inputs, threshold: float | None) -> View:
+    return explanation_head(model, threshold) | explained_rows(model, inputs, threshold)
+
+
+def explanation_head(model: Model, threshold: float | None) -> View:
+    baseline = per_term(model.baseline[:, None])[0]
+    return {"classes": model.target.classes, "threshold": threshold, "baseline": baseline}
+
+
+def explained_rows(model: Model, inputs: Inputs, threshold: float | None) -> View:
+    """Each value is a list with an entry per row."""
+    parts, scores = model.contributions(inputs), model.scores(inputs)
+    shares, names = model.probabilities(scores), model.encoding.names
+    by_row = (parts[..., 0] if len(scores) == 1 else parts).tolist()
+    return {
+        "contributions": [dict(zip(names, row, strict=True)) for row in by_row],
+        "log_odds": per_term(scores),
+        "probabilities": shares.T.tolist(),
+        "predictions": model.labels(model.decide(shares, threshold)),
+    }
+
+
+def history(record: Record) -> View:
+    trace = record.trace
+    thetas = trace.thetas[..., record.fitted]
+    return {
+        "solver": record.report.fit["solver"],
+        "converged": record.report.fit["converged"],
+        "thinned": len(trace.iterations) <= trace.iterations[-1],
+        "terms": record.term_names,
+        "iterations": trace.iterations.tolist(),
+        "loss": trace.losses.tolist(),
+        "theta": (thetas[:, 0] if thetas.shape[1] == 1 else thetas).tolist(),
+    }

@@ -1,0 +1,95 @@
+"""A column as levels: spellings merged, named and sorted."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from logitd.common.errors import Notice, listed, quoted
+from logitd.table.columns.column import Cell, Column
+from logitd.table.values.cells import PADDING, parse_number, spell_number
+
+_MERGES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Levels:
+    codes: NDArray[np.int32]  # one per row, into labels
+    labels: list[str]  # "" first, then in numeric order if all are numbers, else in text order
+    spellings: dict[str, list[str]]  # label -> every other way in which the file wrote it
+    notices: list[Notice]
+
+
+def find_levels(column: Column) -> Levels:
+    distinct, positions = _factorized(column)
+    counts = np.bincount(positions, minlength=len(distinct)).tolist()
+    keys = [column.key(cell) for cell in distinct]
+    groups: dict[str, list[Cell]] = defaultdict(list)  # the commonest spelling first
+    for i in sorted(range(len(distinct)), key=counts.__getitem__, reverse=True):
+        groups[keys[i]].append(distinct[i])
+
+    labels = {key: _label(column, key, group[0]) for key, group in groups.items()}
+    order = sorted_keys(labels)
+    code_of = {key: code for code, key in enumerate(order)}
+    codes = np.array([code_of[key] for key in keys], dtype=np.int32).take(positions)
+    spellings = {
+        labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]]
+        for key in order
+        if column.is_text and groups[key] != [labels[key]]
+    }
+    merged = {
+        labels[key]: spellings[labels[key]] for key in order if key and column.is_text and groups[key][1:]
+    }
+    return Levels(codes, [labels[key] for key in order], spellings, _notices(column, merged))
+
+
+def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
+    """The distinct cells in order, and each row's place among them."""
+    if not column.is_text:
+        distinct = column.cells.unique().sort()
+        return distinct.to_list(), distinct.search_sorted(column.cells).to_numpy().astype(np.intp)
+    cells = column.cells.fill_null("") if column.cells.has_nulls() else column.cells
+    # The probe has usually met every level, which saves a pass.
+    texts = sorted({str(cell or "") for cell in set(column.probe)})
+    places = cells.cast(pl.Enum(texts), strict=False)
+    if places.has_nulls():
+        texts = sorted(texts + cells.filter(places.is_null()).unique().to_list())
+        places = cells.cast(pl.Enum(texts))
+    return list(texts), places.to_physical().to_numpy().astype(np.intp)
+
+
+def _label(column: Column, key: str, commonest: Cell) -> str:
+    if not key or not isinstance(commonest, str):
+        return key
+    if spell_number(commonest):
+        if column.level_notation.keeps == "digits":
+            return key
+        # Under a decimal comma, the label 1.234 would be read back as a thousand.
+        return key if "." not in key or column.key(key) == key else key + "0"
+    return commonest.strip(PADDING) if column.level_notation.merge_levels else commonest
+
+
+def sorted_keys(labels: dict[str, str]) -> list[str]:
+    by_text = sorted(labels, key=labels.__getitem__)
+    numbers: dict[str, float] = {"": -np.inf}
+    for key in filter(None, by_text):
+        number = parse_number(key)
+        if number is None or np.isnan(number):
+            return by_text
+        numbers[key] = int(key) if key.removeprefix("-").isdecimal() else number  # exact when long
+    return sorted(by_text, key=numbers.__getitem__)
+
+
+def _notices(column: Column, spellings: dict[str, list[str]]) -> list[Notice]:
+    """Of words only: 3 and 3.0 are one number whatever the settings."""
+    merged = [label for label in spellings if not spell_number(label)]
+    if not merged or not column.level_notation.merge_levels:
+        return []
+    shown = "; ".join(f"{listed(spellings[label])} as {quoted(label)}" for label in merged[:_MERGES_SHOWN])
+    rest = f", and so on for {len(merged):,} levels" if len(merged) > _MERGES_SHOWN else ""
+    message = (
+        f"In column {quoted(column.name)}, read {shown}{rest}. Set merge_levels=false to keep them apart."
+    )
+    return [Notice(code="levels_merged", message=message)]

@@ -1,0 +1,120 @@
+"""Parquet, with its many types brought down to those that a CSV of the same data gives."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from polars.datatypes import DataTypeClass
+
+from logitd.common.limits import Limits
+from logitd.table.formats.grid import Grid, numbered_row
+from logitd.table.formats.periods import period_text
+from logitd.table.formats.typed import in_pieces, left_out
+from logitd.table.options import ReadOptions
+from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
+
+_OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, since 1970
+
+
+def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
+    """Ranges of rows, each of about `piece_bytes` once unpacked."""
+    source = _scan(path)
+    schema = source.collect_schema()
+    check_width(len(schema), limits)
+    check_size(source.select(pl.len()).collect().item() * len(schema) * BYTES_A_CELL, limits)
+    columns: list[pl.Expr] = []
+    names, nested, unreadable = [], [], []
+    for position, (name, dtype) in enumerate(schema.items()):
+        if not _holds_cells(dtype):
+            nested.append(name)
+        elif (column := _readable(source, pl.nth(position), dtype)) is None:
+            unreadable.append(name)
+        else:
+            columns.append(column.alias(str(len(columns))))
+            names.append(name)
+    if not columns:
+        raise not_a_table("none of its columns holds plain values")
+    notices = left_out(nested, "lists, records or bytes") + left_out(
+        unreadable, "a type that must be saved as a float or as text, such as decimals of over 38 digits"
+    )
+    index = _pandas_index(path)
+    index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
+    first = 1
+    for frame in in_pieces(source.select(columns).collect_batches(), limits, piece_bytes):
+        where = partial(numbered_row, first)
+        yield Grid(frame, names, where, "parquet", notices=notices, index_columns=index_columns)
+        first, notices = first + frame.height, []
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    source = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    try:
+        source.collect_schema()
+    except pl.exceptions.PanicException:
+        # Arrow adds its own schema, which can name types that polars lacks. Parquet's own will do.
+        return pl.scan_parquet(b"ARROW:unused".join(path.read_bytes().rsplit(b"ARROW:schema", 1)))
+    return source
+
+
+def _pandas_index(path: Path) -> list[object]:
+    """The names of the columns in which pandas stored a frame's index."""
+    with path.open("rb") as file, suppress(KeyError, TypeError, ValueError):  # not written by pandas
+        return list(json.loads(pl.read_parquet_metadata(file)["pandas"])["index_columns"])
+    return []
+
+
+def _holds_cells(dtype: pl.DataType | DataTypeClass) -> bool:
+    if isinstance(dtype, pl.BaseExtension):
+        return _holds_cells(dtype.ext_storage())
+    return not dtype.is_nested() and dtype not in (pl.Binary, pl.Object)
+
+
+def _readable(source: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+    """None for a type that polars can name but not decode, which shows at the first row."""
+    simplified = _simplified(column, dtype)
+    if simplified is None or dtype.is_integer() or dtype.is_float() or dtype in (pl.String, pl.Boolean):
+        return simplified
+    with suppress(*POLARS_ERRORS):
+        source.head(1).select(simplified).collect()
+        return simplified
+    return None
+
+
+def _simplified(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr | None:
+    if isinstance(dtype, pl.BaseExtension):
+        if dtype.ext_name() == "pandas.period":
+            return period_text(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
+        return _simplified(column.ext.storage(), dtype.ext_storage())
+    if dtype == pl.Float64:
+        return column
+    if dtype.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
+        return column.cast(pl.String).cast(pl.Float64)
+    if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return column.cast(pl.Int64)
+    if dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if dtype.is_decimal():  # a last zero shows that the point in 1.234 is the decimal mark
+        return column.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0")
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return _date_text(column, dtype)
+    return column.cast(pl.String)
+
+
+def _date_text(column: pl.Expr, dtype: pl.Date | pl.Datetime) -> pl.Expr:
+    """Databases store infinity as a date too far off for polars to write."""
+    ticks, ticks_a_day, suffix = column.to_physical(), 1, ""
+    if isinstance(dtype, pl.Datetime):
+        ticks_a_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
+    day = ticks // ticks_a_day
+    if isinstance(dtype, pl.Datetime) and (offset := _OFFSET.fullmatch(dtype.time_zone or "")):
+        sign, hours, minutes = offset.groups()  # polars knows only whole hours
+        ticks += int(f"{sign}{60 * int(hours) + int(minutes)}") * ticks_a_day // 1440
+        dtype, suffix = pl.Datetime(dtype.time_unit), f"{sign}{hours}:{minutes}"
+    text = pl.when(day.is_between(_FIRST_DAY, _LAST_DAY)).then(ticks).cast(dtype).cast(pl.String) + suffix
+    far = pl.when(day > _LAST_DAY).then(pl.lit("infinity")).when(day < _FIRST_DAY).then(pl.lit("-infinity"))
+    return far.otherwise(text)

@@ -1,0 +1,1 @@
+"""Where the rows of data start and end, and what names their columns."""

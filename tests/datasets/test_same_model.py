@@ -1,0 +1,193 @@
+"""Shards in memory, on disk and on Dask give the model that one upload gives."""
+
+import time
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from harness import free_port, serving
+from made_data import correlated
+
+from logitd.common.errors import Unavailable
+
+from .shard_checks import BINARY, CLASSES, assert_same, dask, from_source
+
+
+@pytest.mark.parametrize(
+    ("home", "source"),
+    [
+        ("in_memory", "csv/*.csv"),
+        ("in_memory", "mixed"),
+        ("on_disk", "whole.csv"),
+        ("on_disk", "mixed/*"),
+        ("on_dask", "csv"),
+        ("on_dask", "mixed/*"),
+    ],
+)
+@pytest.mark.parametrize(
+    "fields", [BINARY, BINARY | {"penalty": "l1", "C": 0.1}, CLASSES], ids=["l2", "l1", "classes"]
+)
+def test_every_home_and_sharding(request, server, root, home, source, fields):
+    ours, upload = (
+        from_source(request.getfixturevalue(home), source, **fields),
+        server.train(root / "whole.csv", **fields),
+    )
+    assert home.endswith(ours["fit"]["rows_in"])
+    assert ours["fit"]["shards"] > 1
+    assert_same(ours, upload)
+    assert ours["metrics"] == pytest.approx(upload["metrics"], abs=1e-9)
+
+
+@pytest.mark.parametrize("home", ["on_disk", "on_dask"])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"weight_column": "copies", "exclude": "outcome", "clip": 0.01, "shuffle": False, "test_size": 30},
+        {
+            "shuffle": False,
+            "test_size": 7500,
+            "target": "plan",
+            "features": "age,income",
+            "C": "auto",
+            "folds": 2,
+        },
+        {"penalty": "firth", "test_size": 0, "features": "income,plan"},
+        {"resample": "under", "threshold": "f1", "folds": 2, "refit": True},
+        {"expand": "splines+interactions", "C": 0.1, "class_weight": "balanced"},
+    ],
+    ids=lambda fields: next(iter(fields)),
+)
+def test_other_fields(request, server, root, home, fields):
+    ours = from_source(request.getfixturevalue(home), "mixed", **BINARY | fields)
+    assert_same(ours, server.train(root / "whole.csv", **BINARY | fields))
+
+
+def test_cross_validation_does_not_depend_on_the_sharding(server, root, in_memory):
+    ours, upload = (
+        from_source(in_memory, "csv", C="auto", **BINARY),
+        server.train(root / "whole.csv", C="auto", **BINARY),
+    )
+    assert_same(ours, upload)
+    assert ours["cross_validation"]["log_loss"] == pytest.approx(upload["cross_validation"]["log_loss"])
+
+
+def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(server, on_disk):
+    X, y = correlated(130_000, 2)
+    rows = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).round(5)
+    ours, upload = (where.train(rows, test_size=0) for where in (on_disk, server))
+    assert (ours["fit"]["rows_in"], upload["fit"]["rows_in"]) == ("disk", "memory")
+    assert_same(ours, upload)
+    assert ours["metrics"] == pytest.approx(upload["metrics"], abs=1e-4)
+    assert ours["metrics"]["auc"] == pytest.approx(upload["metrics"]["auc"], abs=1e-5)
+    assert list((on_disk.models.parent / "tmp").rglob("*.npy")) == []
+
+
+@pytest.mark.parametrize("home", ["on_disk", "on_dask"])
+@pytest.mark.parametrize(
+    ("field", "value"), [("solver", "sgd"), ("group_column", "region"), ("time_column", "row")]
+)
+def test_what_cannot_work_is_refused_by_name(request, home, field, value):
+    assert (
+        field in from_source(request.getfixturevalue(home), "csv", 422, **{field: value}, **BINARY)["detail"]
+    )
+
+
+@pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
+def test_a_faulty_shard_is_named(request, root, frame, home):
+    folder = root / f"faulty-{home}"
+    folder.mkdir()
+    frame[::10].to_csv(folder / "a.csv", index=False)
+    frame[::10].rename(columns={"age": "years"}).to_csv(folder / "b.csv", index=False)
+    problem = from_source(request.getfixturevalue(home), folder.name, 422, **BINARY)
+    assert all(word in problem["detail"] for word in ("b.csv", "lacks 'age'", "adds 'years'"))
+    frame[::10].assign(income=frame.income.astype(str).mask(frame.row == 11_000, "lots")).to_csv(
+        folder / "b.csv", index=False
+    )
+    problem = from_source(request.getfixturevalue(home), folder.name, 422, **BINARY)
+    assert all(word in problem["detail"] for word in ("b.csv", "'income'", "'lots'", "line 1102"))
+    logs = request.getfixturevalue(home).log.parent.glob("*.log")
+    assert not any("'lots" in log.read_text() for log in logs)
+
+
+def test_kinds_come_from_all_shards(server, in_memory, root):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "kids": [*random.choice(["0", "1", "2"], 20_000), *random.choice(["0", "3+"], 10_000)],
+            "zip": [*random.choice(["10115", "80331"], 20_000), *random.choice(["01067", "80331"], 10_000)],
+            "batch": np.repeat([1, 2, 3], 10_000),
+            "shop": [f"s{n}" for n in random.integers(0, 12_000, 30_000)],
+            "note": np.where(random.random(30_000) < 0.9, "none", [f"n{n}" for n in range(30_000)]),
+            "y": random.integers(0, 2, 30_000),
+        }
+    )
+    (root / "kinds").mkdir()
+    for batch, shard in rows.groupby("batch"):
+        shard.to_csv(root / f"kinds/{batch}.csv", index=False)
+    ours = from_source(in_memory, "kinds")
+    assert [f["kind"][0] for f in ours["features"]] == list("ccncc")
+    assert_same(ours, server.train(rows))
+
+
+def job_when(server, job, reached):
+    deadline = time.monotonic() + 120
+    while not reached(job := server.get(f"/jobs/{job['id']}").json()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return job
+
+
+def test_a_worker_killed_mid_fit_changes_nothing(on_dask):
+    fields = BINARY | {"solver": "gd", "max_iter": 40, "tol": 0}
+    calm, job = from_source(on_dask, "csv", **fields), from_source(on_dask, "csv", 202, wait=False, **fields)
+    job_when(on_dask, job, lambda job: job["stage"] == "fitting")
+    on_dask.workers.pop().kill()
+    job = job_when(on_dask, job, lambda job: job["status"] != "running")
+    on_dask.workers.append(on_dask.add_worker())
+    on_dask.wait_for_workers()
+    assert (job["result"]["coefficients"], job["result"]["metrics"]) == (
+        calm["coefficients"],
+        calm["metrics"],
+    )
+
+
+def test_cancelling_frees_the_cluster(on_dask):
+    from distributed import Client
+
+    job = from_source(on_dask, "csv", 202, wait=False, solver="gd", tol=0, **BINARY)
+    job_when(on_dask, job, lambda job: job["stage"] == "fitting")
+    on_dask.delete(f"/jobs/{job['id']}")
+    with Client(on_dask.scheduler, set_as_default=False) as client:
+        job = job_when(
+            on_dask, job, lambda job: job["status"] != "running" and not any(client.has_what().values())
+        )
+    assert job["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("method", ["step", "sum"])
+def test_a_training_ends_when_every_worker_is_gone(tmp_path, monkeypatch, method):
+    from logitd.datasets.dask import DaskParts, connect
+
+    for name, seconds in (("_CONNECT_SECONDS", 60), ("_WORKER_SECONDS", 60), ("_RETURN_SECONDS", 0.1)):
+        monkeypatch.setattr(f"logitd.datasets.dask.{name}", seconds)
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+
+    def train(worker):
+        with connect(address) as client:
+            parts = DaskParts.made_by(client, [partial(list, [(1, 2)])])
+            worker.kill()
+            getattr(parts, method)(tuple)
+
+    with (
+        dask(tmp_path, {}, "scheduler", "--port", str(port)),
+        dask(tmp_path, {}, "worker", address, "--no-nanny", "--local-directory", str(tmp_path)) as worker,
+        pytest.raises(Unavailable, match="all its workers went away"),
+    ):
+        train(worker)
+
+
+def test_an_unreachable_scheduler_is_named(tmp_path, root):
+    settings = {"LOGITD_DATA_ROOT": str(root), "LOGITD_DASK_SCHEDULER": f"tcp://127.0.0.1:{free_port()}"}
+    with serving(tmp_path, env=settings) as server:
+        assert "LOGITD_DASK_SCHEDULER" in from_source(server, "csv", 503)["detail"]

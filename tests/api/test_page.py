@@ -69,7 +69,7 @@ def test_from_a_dropped_file_to_a_report(page, server):
     train(page)
 
     summary = server.get("/models/My-clients").json()
-    assert [own["kind"] for own in summary["features"]] == ["numeric", "categorical", "categorical"]
+    assert [feature["kind"] for feature in summary["features"]] == ["numeric", "categorical", "categorical"]
     assert summary["params"]["C"] == 0.5
     expect(page.locator(".figures")).to_contain_text(f"{summary['metrics']['auc']:.3f}")
     expect(page.locator("canvas")).to_have_count(4)
@@ -217,3 +217,8 @@ def test_every_tab_draws_other_kinds_of_model(page, server, fields):
         open_tab(page, tab)
         expect(page.get_by_role("alert")).to_have_count(0)
         expect(page.locator("main")).not_to_contain_text(re.compile(r"undefined|NaN|null|\[object"))
+
+
+@pytest.mark.parametrize("name", ["..%2Froutes%2Fpage.py", "..", "%00", "absent.js"])
+def test_only_the_pages_own_files_are_served(server, name):
+    assert server.get(f"/static/{name.replace('..', '%2E%2E')}").status_code == 404

@@ -65,7 +65,7 @@ def test_from_a_file_to_predictions(tmp_path, server, remote):
 
     logitd("models", "delete", "cli@2")
     listing = json.loads(logitd("models", "--json").stdout)["models"]
-    assert [own["model"] for own in listing if own["name"] == "cli"] == ["cli@1"]
+    assert [version["model"] for version in listing if version["name"] == "cli"] == ["cli@1"]
 
 
 def test_a_levels_odds_ratio_is_against_its_reference(folder):

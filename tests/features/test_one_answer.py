@@ -1,4 +1,4 @@
-"""One row, one answer: however its values are spelled, and through whichever door it comes."""
+"""One row, one answer: however its values are spelled, and whichever interface it comes through."""
 
 import io
 import sqlite3
@@ -69,11 +69,11 @@ SPELLINGS = {
 
 
 def spelled(frame, rng=None):
-    def pick(ways):
-        return ways[rng.integers(len(ways)) if rng else 0]
+    def pick(spellings):
+        return spellings[rng.integers(len(spellings)) if rng else 0]
 
     return pd.DataFrame(
-        {name: [pick(ways)(cell) for cell in frame[name]] for name, ways in SPELLINGS.items()}
+        {name: [pick(spellings)(cell) for cell in frame[name]] for name, spellings in SPELLINGS.items()}
     )
 
 
@@ -90,10 +90,10 @@ def by_hand(model, frame):
     theta, labels = model["coefficients"], spelled(frame)
     numbers = frame.assign(joined=(frame.joined - pd.Timestamp(0)).dt.days)
     score = model["intercept"] + sum(
-        np.array([theta[f"{own['name']}={label}"] for label in labels[own["name"]]])
-        if own["kind"] == "categorical"
-        else theta[own["name"]] * numbers[own["name"]]
-        for own in model["features"]
+        np.array([theta[f"{feature['name']}={label}"] for label in labels[feature["name"]]])
+        if feature["kind"] == "categorical"
+        else theta[feature["name"]] * numbers[feature["name"]]
+        for feature in model["features"]
     )
     return 1 / (1 + np.exp(-score.to_numpy(float)))
 
@@ -113,7 +113,7 @@ def as_json(server, model, rows):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_every_spelling_through_every_door(server, setting, model, seed):
+def test_every_spelling_through_every_interface(server, setting, model, seed):
     frame = drawn(10 + seed)
     typed = frame.assign(joined=frame.joined.dt.strftime("%Y-%m-%d"))
     expected = as_json(server, model, typed.astype(object).where(typed.notna(), None).to_dict("records"))
@@ -132,13 +132,13 @@ def test_every_spelling_through_every_door(server, setting, model, seed):
     }
     saved = logitd.load(model["model"], server.models)
     with logitd.Client(server.url, model=model["model"]) as client:
-        for door, predictor in {"client": client, "saved model": saved}.items():
+        for interface, predictor in {"client": client, "saved model": saved}.items():
             for form, rows in {"texts": texts, "typed": frame}.items():
-                answers[f"{door}, few {form}"] = np.array(predictor.predict_proba(rows))[:, 1]
+                answers[f"{interface}, few {form}"] = np.array(predictor.predict_proba(rows))[:, 1]
                 many = predictor.predict_proba(pd.concat([rows] * 7))
-                answers[f"{door}, many {form}"] = np.array(many)[-N_ROWS:, 1]
+                answers[f"{interface}, many {form}"] = np.array(many)[-N_ROWS:, 1]
 
-    # The exports take dates in their own types, and ONNX numbers too.
+    # The exports take dates in their feature types, and ONNX numbers too.
     numbers = frame[["flag", "load", "rate", "wait", "joined"]].assign(debt=frame.debt.fillna(-999))
     answers["ONNX"] = run_onnx(server, model, texts.assign(**numbers))[1][:, 1]
     for dialect in ("sqlite", "duckdb", "postgresql")[seed : seed + 1]:
@@ -147,8 +147,8 @@ def test_every_spelling_through_every_door(server, setting, model, seed):
                 answers[f"{dialect}, {form}"] = Database(dialect, connection).run(server, model, rows)[1][
                     :, 1
                 ]
-    for door, answer in answers.items():
-        assert_allclose(answer, expected, atol=1e-9, err_msg=door)
+    for interface, answer in answers.items():
+        assert_allclose(answer, expected, atol=1e-9, err_msg=interface)
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])

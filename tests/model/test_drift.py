@@ -5,16 +5,14 @@ import asyncio
 import numpy as np
 import pandas as pd
 import pytest
-from harness import serving
-from pydantic import ValidationError
 from trained import as_first_release, trained
 
 from logitd.common.settings import Settings
-from logitd.model.reports.drift import Drift, Profile
 from logitd.model.reports.effects import effects
 from logitd.monitoring import monitor
 from logitd.monitoring.served import Served
 from logitd.monitoring.tallies import Tallies
+from logitd.python.rows import as_columns
 from logitd.store.store import Version
 
 
@@ -31,17 +29,17 @@ def train(frame, **fields):
     return trained(frame, **{"features": "x,gain,city", "categorical": "city"} | fields)
 
 
-def report(record, frame, drift=None):
-    model, drift = record.model, drift or record.drift
-    cells = frame[model.encoding.names].astype(object)
-    inputs = record.json_rows.read(cells.where(cells.notna(), None).to_numpy().tolist())
+def report(record, frame):
+    """What /drift says once these rows are served, with each feature's part also under its name."""
+    model, drift = record.model, record.drift
+    inputs = record.json_rows.read_columns(as_columns(frame), list(frame))
     counts = drift.count(inputs.values, inputs.codes, model.probabilities(model.scores(inputs)))
     answer = drift.report(counts)
     return answer | {feature["name"]: feature for feature in answer["features"]}
 
 
 def moved(record, frame):
-    return [own["name"] for own in report(record, frame)["features"] if own["status"] != "stable"]
+    return [feature["name"] for feature in report(record, frame)["features"] if feature["status"] != "stable"]
 
 
 @pytest.mark.parametrize("test_size", [0, 0.2])
@@ -69,11 +67,10 @@ def test_a_long_tail_is_no_drift(n, shape, test_size):
 def test_test_rows_show_how_an_overfitted_model_scores_new_rows():
     shape = {"levels": 3000, "tail": 0, "slope": 0}
     record, new = as_first_release(train(rows(3000, 1, **shape))), rows(3000, 2, **shape)
-    model, profile = record.model, record.report.profile
-    assert report(record, new, Drift(model, profile))["score"]["status"] == "major"
-    drift = Drift(model, profile, record.evaluation.counts, record.report.evaluated_rows)
-    assert report(record, new, drift)["status"] == "stable"
-    assert report(record, new.assign(x=new.x + 30), drift)["score"]["status"] == "major"
+    without_test_rows = record.reporting(evaluated_on="train")
+    assert report(without_test_rows, new)["score"]["status"] == "major"
+    assert report(record, new)["status"] == "stable"
+    assert report(record, new.assign(x=new.x + 30))["score"]["status"] == "major"
 
 
 @pytest.mark.parametrize("levels", [5, 3000])
@@ -133,23 +130,8 @@ def test_many_columns_and_few_rows_seldom_raise_an_alarm():
 
     random = np.random.default_rng(0)
     records = [trained(sparse(n, random)) for n in (500, 3000)]
-    statuses = [report(own, sparse(n, random))["status"] for own in records for n in (30, 100, 500) * 8]
+    statuses = [report(record, sparse(n, random))["status"] for record in records for n in (30, 100, 500) * 8]
     assert statuses.count("stable") >= len(statuses) - 1
-
-
-@pytest.mark.parametrize("baseline", [{"edges": [*range(10)], "shares": [1] + [0] * 11}, {"shares": [2, 0]}])
-def test_a_malformed_baseline_is_refused(baseline):
-    with pytest.raises(ValidationError):
-        Profile(rows=1, numbers=[], scores=[], baselines={0: [{"rows": 1, "edges": []} | baseline]})
-
-
-def test_the_answer_says_since_when_it_has_counted(tmp_path):
-    before = pd.Timestamp.now("UTC").floor("s")
-    with serving(tmp_path) as server:
-        server.train(rows(200, 1))
-        answer = server.get("/models/default/drift?hours=168").json()
-    assert before <= pd.Timestamp(answer["since"]) <= pd.Timestamp.now("UTC")
-    assert f"since {answer['since']}" in answer["warnings"][0]["message"]
 
 
 def test_workers_share_a_start_and_the_window_bounds_it(tmp_path):

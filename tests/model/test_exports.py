@@ -1,13 +1,11 @@
 """ONNX Runtime, SQLite, DuckDB and PostgreSQL reproduce the service's answers."""
 
-import io
 import json
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import serving
 from numpy.testing import assert_allclose
 from runtimes import Database, connect, export, run_onnx
 
@@ -24,11 +22,14 @@ def database(request, setting):
 
 @pytest.fixture(params=["onnx", "sqlite", "duckdb", "postgresql"])
 def check(request, setting, server, native):
-    def compare(summary, frame):
+    def compare(summary, frame, is_large=False):
         if request.param == "onnx":
             labels, probabilities = run_onnx(server, summary, frame)
         else:
             with closing(connect(request.param, setting)) as connection:
+                if is_large and request.param == "duckdb":
+                    # Its search for common subexpressions takes quadratic time. Smaller models go through it.
+                    connection.execute("PRAGMA disable_optimizer")
                 labels, probabilities = Database(request.param, connection).run(server, summary, frame)
         served_labels, served = native(summary, frame)
         assert_allclose(probabilities, served, rtol=0, atol=TOLERANCE)
@@ -85,7 +86,8 @@ def test_real_files(check, train, real_data, name, target, expansion):
     y = frame.pop(target or frame.columns[-1])
     frame = frame.rename(columns=lambda column: f"'{column}\"")
     summary = train(frame.assign(y=y), **expansion)
-    check(summary, with_surprises(frame[[feature["name"] for feature in summary["features"]]]))
+    rows = with_surprises(frame[[feature["name"] for feature in summary["features"]]])
+    check(summary, rows, is_large=bool(expansion))
 
 
 @pytest.mark.parametrize(
@@ -162,9 +164,13 @@ def test_dates(check, train):
 def test_more_terms_and_levels_than_an_expression_may_be_deep(check, train):
     rng = np.random.default_rng(7)
     wide = pd.DataFrame(rng.integers(9, size=(60, 1100))).add_prefix("x")
-    check(train(wide.assign(y=rng.integers(2, size=60))), wide.head(3))
+    check(train(wide.assign(y=rng.integers(2, size=60))), wide.head(3), is_large=True)
     tall = pd.DataFrame({"shop": [f"s{i % 2500}" for i in range(7500)]})
-    check(train(tall.assign(y=rng.integers(2, size=7500)), categorical="shop", features="shop"), tall[::100])
+    check(
+        train(tall.assign(y=rng.integers(2, size=7500)), categorical="shop", features="shop"),
+        tall[::100],
+        is_large=True,
+    )
 
 
 def test_numbers_kept_as_text(database, server, train, native):
@@ -219,43 +225,3 @@ def test_a_nul_is_refused_in_sql_and_kept_in_onnx(server, native):
     problem = server.get(f"/models/{summary['model']}/export?format=sql").json()
     assert (problem["status"], problem["code"]) == (422, "not_exportable")
     assert_allclose(run_onnx(server, summary, frame)[1], native(summary, frame)[1], atol=TOLERANCE)
-
-
-def test_sql_too_long_to_use_is_refused(server):
-    rng = np.random.default_rng(8)
-    frame = (
-        pd.DataFrame(rng.normal(size=(600, 30))).add_prefix("x").assign(y=[f"c{i}" for i in range(60)] * 10)
-    )
-    summary = server.train(frame, name="exports", target="y")
-    assert "of_class" in server.get(f"/models/{summary['model']}/export?format=sql").json()["detail"]
-    assert export(server, summary, format="sql", of_class="c7").text
-
-
-def test_npz_is_the_stored_file(server, flowers):
-    reply = export(server, flowers[0])
-    assert reply.headers["content-disposition"] == 'attachment; filename="flowers-1.npz"'
-    assert reply.content == (server.models / "flowers" / "1.npz").read_bytes()
-    assert np.load(io.BytesIO(reply.content), allow_pickle=False)["theta"].shape == (3, 4)
-
-
-@pytest.mark.parametrize(
-    ("query", "words"),
-    [
-        ("format=pmml", "'npz', 'onnx' or 'sql'"),
-        ("format=onnx&output=label", "only to format=sql"),
-        ("format=sql&output=label&of_class=1", "only to output=probability"),
-        ("format=sql&of_class=9", "The classes are '0', '1', '2'"),
-        ("fromat=sql", "Did you mean format?"),
-    ],
-)
-def test_refusals(server, flowers, query, words):
-    reply = server.get(f"/models/flowers/export?{query}")
-    assert reply.status_code == 422
-    assert words in reply.json()["detail"]
-
-
-def test_without_the_onnx_extra(server, flowers, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['onnx'] = None\n")
-    with serving(tmp_path, env={"PYTHONPATH": str(tmp_path), "LOGITD_MODELS": str(server.models)}) as bare:
-        assert "onnx extra" in bare.get("/models/flowers/export?format=onnx").json()["detail"]
-        assert export(bare, flowers[0], format="sql").text

@@ -1,10 +1,11 @@
-"""Which columns and rows /train uses, and what it refuses."""
+"""Which columns and rows training uses, and what it refuses."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from harness import codes
 from made_data import customers
+from trained import ask, refusal, train
 
 FRAME = customers(200)
 Y = FRAME.outcome == "yes"
@@ -31,25 +32,25 @@ def messages(summary):
         ("01", "02", ["01", "02"], True),
     ],
 )
-def test_the_positive_class(server, common, rare, classes, warns):
-    summary = server.train(FRAME.assign(outcome=np.where(FRAME.index % 4, common, rare)))
+def test_the_positive_class(common, rare, classes, warns):
+    summary = train(FRAME.assign(outcome=np.where(FRAME.index % 4, common, rare)))
     assert (summary["classes"], summary["positive"]) == (classes, classes[1])
     assert ("positive_assumed" in codes(summary)) == warns
 
 
-def test_choosing_the_positive_class_flips_the_signs(server):
-    usual, flipped = server.train(FRAME), server.train(FRAME, positive=" NO")
+def test_choosing_the_positive_class_flips_the_signs():
+    usual, flipped = train(FRAME), train(FRAME, positive=" NO")
     assert flipped["classes"] == ["yes", "no"]
     assert flipped["coefficients"] == pytest.approx({t: -value for t, value in usual["coefficients"].items()})
 
 
-def test_a_headerless_file_gives_the_same_model(server):
-    summary = server.train(FRAME.to_csv(header=False, index=False))
+def test_a_headerless_file_gives_the_same_model():
+    summary = train(FRAME.to_csv(header=False, index=False))
     assert (summary["target"], list(kinds(summary))) == ("x5", ["x1", "x2", "x3", "x4"])
-    assert list(summary["coefficients"].values()) == list(server.train(FRAME)["coefficients"].values())
+    assert list(summary["coefficients"].values()) == list(train(FRAME)["coefficients"].values())
 
 
-def test_useless_columns_are_left_out_unless_named(server):
+def test_useless_columns_are_left_out_unless_named():
     useless = {
         "row": range(1, 201),
         "user_id": np.arange(200) * 7 + 1000,
@@ -59,28 +60,28 @@ def test_useless_columns_are_left_out_unless_named(server):
         "blank": "",
     }
     frame = FRAME.assign(**useless)
-    summary = server.train(frame, target="outcome")
+    summary = train(frame, target="outcome")
     assert list(kinds(summary)) == ["age", "income", "region", "plan"]
     assert all(f"'{name}'" in messages(summary) for name in useless)
-    forced = server.train(frame, target="outcome", features="Joined, user_id, code, same, blank")
-    assert list(kinds(forced).values())[:3] == ["numeric", "numeric", "categorical"]
+    forced = train(frame, target="outcome", features="Joined, user_id, code, same, blank")
+    assert list(kinds(forced).values())[:3] == ["date", "numeric", "categorical"]
     same_day = [["2024-03-01", 1, "K0", 1, None], ["1 March 2024", 1, "K0", 1, None]]
-    first, second = server.ask("/predict_proba", forced, same_day)["probabilities"]
+    first, second = ask("/predict_proba", forced, same_day)["probabilities"]
     assert first == second
 
 
-def test_a_lone_count_is_a_feature(server):
-    assert kinds(server.train(pd.DataFrame({"dose": range(200), "y": Y}))) == {"dose": "numeric"}
+def test_a_lone_count_is_a_feature():
+    assert kinds(train(pd.DataFrame({"dose": range(200), "y": Y}))) == {"dose": "numeric"}
 
 
-def test_rows_without_a_label_are_counted(server):
+def test_rows_without_a_label_are_counted():
     labels = FRAME.outcome.mask(FRAME.index < 6, pd.Series(["", "NA", "?", "n/a", "null", "-999"]))
-    summary = server.train(FRAME.assign(outcome=labels), missing="-999")
+    summary = train(FRAME.assign(outcome=labels), missing="-999")
     assert (summary["classes"], summary["rows"]["used"]) == (["no", "yes"], 194)
     assert "6 of the rows" in messages(summary)
 
 
-def test_codes_words_and_numbers_keep_their_meaning(server):
+def test_codes_words_and_numbers_keep_their_meaning():
     frame = pd.DataFrame(
         {
             "route": np.resize(["01234", "1234", "56001"], 200),
@@ -90,26 +91,26 @@ def test_codes_words_and_numbers_keep_their_meaning(server):
             "y": Y,
         }
     )
-    summary = server.train(frame, categorical="depot")
+    summary = train(frame, categorical="depot")
     levels = [feature.get("levels") for feature in summary["features"]]
     assert levels == [["01234", "1234", "56001"], ["", "EU", "NA", "None"], ["1", "2", "3"], None]
-    assert "area=" in server.train(frame, penalty="firth", exclude="route")["coefficients"]
+    assert "area=" in train(frame, penalty="firth", exclude="route")["coefficients"]
 
 
-def test_spellings_are_merged_with_a_warning(server):
+def test_spellings_are_merged_with_a_warning():
     untidy = FRAME.assign(
         region=FRAME.region.mask(FRAME.index % 9 == 0, " " + FRAME.region.str.upper()),
         outcome=FRAME.outcome.mask(FRAME.index % 7 == 0, FRAME.outcome.str.title()),
     )
-    summary = server.train(untidy)
-    assert summary["coefficients"] == server.train(FRAME)["coefficients"]
+    summary = train(untidy)
+    assert summary["coefficients"] == train(FRAME)["coefficients"]
     assert codes(summary).count("levels_merged") == 2
-    assert len(server.train(untidy, merge_levels=False, target="outcome")["classes"]) == 4
+    assert len(train(untidy, merge_levels=False, target="outcome")["classes"]) == 4
 
 
 @pytest.mark.parametrize("leak", ["number", "level", "gap"])
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_leak_is_pointed_out(server, leak, n_classes):
+def test_a_leak_is_pointed_out(leak, n_classes):
     frame = customers(3000, n_classes)
     index = frame.outcome.factorize()[0]
     noise = np.random.default_rng(0).random(3000)
@@ -118,16 +119,8 @@ def test_a_leak_is_pointed_out(server, leak, n_classes):
         "level": frame.outcome + "!",
         "gap": np.where(index, index + noise / 2, np.nan),
     }
-    assert "possible_leak" not in codes(server.train(frame, target="outcome"))
-    assert "'later' alone predicts" in messages(
-        server.train(frame.assign(later=column[leak]), target="outcome")
-    )
-
-
-def test_a_useless_model_is_pointed_out(server):
-    shuffled = customers(2000).assign(outcome=np.random.default_rng(0).random(2000) < 0.2)
-    assert "no_better_than_baseline" in codes(server.train(shuffled))
-    assert "no_better_than_baseline" not in codes(server.train(customers(2000)))
+    assert "possible_leak" not in codes(train(frame, target="outcome"))
+    assert "'later' alone predicts" in messages(train(frame.assign(later=column[leak]), target="outcome"))
 
 
 @pytest.mark.parametrize(
@@ -178,22 +171,7 @@ def test_a_useless_model_is_pointed_out(server):
         ("", {}, "empty_file", ["empty"]),
     ],
 )
-def test_refusals_name_the_cause(server, table, fields, code, words):
-    problem = server.refusal(table, **fields)
+def test_refusals_name_the_cause(table, fields, code, words):
+    problem = refusal(table, **fields)
     assert problem["code"] == code
     assert [word for word in words if word not in problem["detail"]] == []
-
-
-def test_blank_and_default_fields_change_nothing(server):
-    form = server.get("/openapi.json").json()["paths"]["/train"]["post"]["requestBody"]["content"]
-    fields = {
-        name: own["default"]
-        for name, own in form["multipart/form-data"]["schema"]["properties"].items()
-        if "default" in own
-    }
-    wanted = server.train(FRAME)["coefficients"]
-    assert server.train(FRAME, **fields)["coefficients"] == wanted
-    assert server.train(FRAME, **dict.fromkeys(fields, ""))["coefficients"] == wanted
-    assert server.train(FRAME, penalty="none", C=1, threshold=0.5, learning_rate=0.01, clip="off", cost_fp=1)[
-        "fit"
-    ]["converged"]

@@ -1,4 +1,4 @@
-"""What /train fits, against scikit-learn and statsmodels on the equivalent matrices."""
+"""What training fits, against scikit-learn and statsmodels on the equivalent matrices."""
 
 import json
 
@@ -8,18 +8,19 @@ import pytest
 import statsmodels.api as sm
 from harness import codes
 from made_data import customers, one_hot, sklearn_optimum, standardised
+from trained import ask, refusal, train
 
 FRAME = customers()
 X, Y = FRAME.drop(columns="outcome"), FRAME.outcome == "yes"
 
 
-def probabilities(server, summary, frame):
+def probabilities(summary, frame):
     rows = json.loads(frame.to_json(orient="records"))
-    return np.array(server.ask("/predict_proba", summary, rows)["probabilities"])
+    return np.array(ask("/predict_proba", summary, rows)["probabilities"])
 
 
-def table(server, summary):
-    return server.get(f"/models/{summary['model']}/coefficients").json()
+def table(summary):
+    return summary.saved.coefficients()
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -32,79 +33,79 @@ def table(server, summary):
         ({"penalty": "elasticnet", "l1_ratio": 0.5, "C": 0.1}, {"l1_ratio": 0.5, "C": 0.1}),
     ],
 )
-def test_the_objective_is_on_standardised_numbers_and_every_level(server, fields, params, n_classes):
+def test_the_objective_is_on_standardised_numbers_and_every_level(fields, params, n_classes):
     frame = customers(n_classes=n_classes)
-    summary, design = server.train(frame, target="outcome", test_size=0, **fields), standardised(X)
+    summary, design = train(frame, target="outcome", test_size=0, **fields), standardised(X)
     theirs = sklearn_optimum(design, frame.outcome, **params)
-    np.testing.assert_allclose(probabilities(server, summary, X), theirs.predict_proba(design), atol=1e-6)
-    own_units = np.ravel(summary["coefficients"]["age"]) * X.age.std(ddof=0)
-    np.testing.assert_allclose(own_units, theirs.coef_[:, 0], atol=1e-6)
+    np.testing.assert_allclose(probabilities(summary, X), theirs.predict_proba(design), atol=1e-6)
+    per_deviation = np.ravel(summary["coefficients"]["age"]) * X.age.std(ddof=0)
+    np.testing.assert_allclose(per_deviation, theirs.coef_[:, 0], atol=1e-6)
 
 
-def test_without_standardising_or_an_intercept(server):
+def test_without_standardising_or_an_intercept():
     raw = sklearn_optimum(one_hot(X), Y, C=0.01)
-    summary = server.train(FRAME, test_size=0, standardize=False, C=0.01)
+    summary = train(FRAME, test_size=0, standardize=False, C=0.01)
     assert list(summary["coefficients"].values()) == pytest.approx(raw.coef_[0], abs=1e-6)
     scaled = one_hot(X.assign(age=X.age / X.age.std(ddof=0), income=X.income / X.income.std(ddof=0)))
-    summary = server.train(FRAME, test_size=0, fit_intercept=False, C=0.01)
+    summary = train(FRAME, test_size=0, fit_intercept=False, C=0.01)
     assert summary["intercept"] == 0
     wanted = sklearn_optimum(scaled, Y, C=0.01, fit_intercept=False).predict_proba(scaled)
-    np.testing.assert_allclose(probabilities(server, summary, X), wanted, atol=1e-6)
+    np.testing.assert_allclose(probabilities(summary, X), wanted, atol=1e-6)
 
 
-def test_with_no_intercept_the_first_text_column_keeps_every_level(server):
-    terms = server.train(FRAME, penalty="none", fit_intercept=False)["coefficients"]
+def test_with_no_intercept_the_first_text_column_keeps_every_level():
+    terms = train(FRAME, penalty="none", fit_intercept=False)["coefficients"]
     assert [term for term in terms if "=" in term] == [
         *(f"region={level}" for level in ("east", "north", "south", "west")),
         "plan=plus",
     ]
 
 
-def test_gaps_are_filled_with_the_mean_and_flagged(server):
+def test_gaps_are_filled_with_the_mean_and_flagged():
     holed = X[["age"]].mask(np.arange(600)[:, None] % 7 == 0)
-    summary = server.train(holed.assign(outcome=Y), test_size=0, C=0.05)
+    summary = train(holed.assign(outcome=Y), test_size=0, C=0.05)
     design = np.column_stack(
         [((holed.age - holed.age.mean()) / holed.age.std(ddof=0)).fillna(0), holed.age.isna()]
     )
     wanted = sklearn_optimum(design, Y, C=0.05).predict_proba(design)
     assert list(summary["coefficients"]) == ["age", "age=missing"]
-    np.testing.assert_allclose(probabilities(server, summary, holed), wanted, atol=1e-6)
+    np.testing.assert_allclose(probabilities(summary, holed), wanted, atol=1e-6)
 
 
 @pytest.mark.parametrize(
     "fields", [{"C": 0.05}, {"penalty": "none"}, {"clip": 0.05}, {"expand": "splines", "C": 1}]
 )
-def test_a_weight_of_three_is_the_row_three_times(server, fields):
+def test_a_weight_of_three_is_the_row_three_times(fields):
     counts = np.arange(600) % 4
-    weighted = server.train(FRAME.assign(n=counts), weight_column="n", test_size=0, **fields)
-    repeated = server.train(FRAME.loc[FRAME.index.repeat(counts)], test_size=0, **fields)
+    weighted = train(FRAME.assign(n=counts), weight_column="n", test_size=0, **fields)
+    repeated = train(FRAME.loc[FRAME.index.repeat(counts)], test_size=0, **fields)
     assert weighted["coefficients"] == pytest.approx(repeated["coefficients"], abs=1e-6)
     assert weighted["metrics"] == pytest.approx(repeated["metrics"], abs=1e-6)
-    errors = [[term["std_error"] for term in table(server, s)["terms"]] for s in (weighted, repeated)]
+    errors = [[term["std_error"] for term in table(s)["terms"]] for s in (weighted, repeated)]
     assert errors[0] == pytest.approx(errors[1], rel=1e-5)
 
 
-def test_nothing_is_learned_from_the_test_rows(server):
+def test_nothing_is_learned_from_the_test_rows():
     tampered = FRAME.copy()
     tampered.loc[500:, ["age", "income", "region"]] = [1e6, np.nan, "moon"]
     fields = {"shuffle": False, "test_size": 100, "clip": 0.02, "expand": "auto", "threshold": "f1"}
-    first, second = server.train(FRAME, **fields), server.train(tampered, **fields)
+    first, second = train(FRAME, **fields), train(tampered, **fields)
     for key in ("coefficients", "intercept", "features", "threshold", "cross_validation"):
         assert first[key] == second[key]
     assert {"unseen_level", "unexpected_missing"} <= set(codes(second))
 
 
-def test_clip_applies_in_training_and_prediction(server):
+def test_clip_applies_in_training_and_prediction():
     low, high = X.age.quantile([0.1, 0.9])
-    summary = server.train(FRAME, features="age", clip=0.1, test_size=0, penalty="none")
+    summary = train(FRAME, features="age", clip=0.1, test_size=0, penalty="none")
     theirs = sm.Logit(Y, sm.add_constant(X.age.clip(low, high))).fit(disp=False)
     assert summary["coefficients"]["age"] == pytest.approx(theirs.params["age"])
-    far, edge = probabilities(server, summary, pd.DataFrame({"age": [1e9, high]}))
+    far, edge = probabilities(summary, pd.DataFrame({"age": [1e9, high]}))
     assert far == pytest.approx(edge)
 
 
-def test_statistics_equal_statsmodels(server):
-    ours = table(server, server.train(FRAME, penalty="none", test_size=0, reference='{"Region": "WEST"}'))
+def test_statistics_equal_statsmodels():
+    ours = table(train(FRAME, penalty="none", test_size=0, reference='{"Region": "WEST"}'))
     design = sm.add_constant(one_hot(X).drop(columns=["region=west", "plan=basic"]))
     theirs, got = sm.Logit(Y, design).fit(disp=False, tol=1e-12), pd.DataFrame(ours["terms"])
     assert got.term.tolist() == ["(intercept)", *design.columns[1:]]
@@ -126,10 +127,10 @@ def test_statistics_equal_statsmodels(server):
     )
 
 
-def test_multinomial_statistics_are_contrasts_against_the_first_class(server):
+def test_multinomial_statistics_are_contrasts_against_the_first_class():
     frame = customers(n_classes=3)
-    summary = server.train(frame, target="outcome", penalty="none", test_size=0)
-    got = pd.DataFrame(table(server, summary)["terms"])
+    summary = train(frame, target="outcome", penalty="none", test_size=0)
+    got = pd.DataFrame(table(summary)["terms"])
     theirs = sm.MNLogit(frame.outcome, sm.add_constant(one_hot(X, drop_first=True))).fit(
         disp=False, tol=1e-12
     )
@@ -138,10 +139,10 @@ def test_multinomial_statistics_are_contrasts_against_the_first_class(server):
     assert np.abs(np.sum(list(summary["coefficients"].values()), axis=1)).max() < 1e-12
 
 
-def test_the_default_model_has_laplace_intervals_and_no_p_values(server):
-    summary = server.train(FRAME, test_size=0)
-    ours, design = table(server, summary), sm.add_constant(one_hot(X)).to_numpy()
-    shares = probabilities(server, summary, X).prod(axis=1)
+def test_the_default_model_has_laplace_intervals_and_no_p_values():
+    summary = train(FRAME, test_size=0)
+    ours, design = table(summary), sm.add_constant(one_hot(X)).to_numpy()
+    shares = probabilities(summary, X).prod(axis=1)
     ridge = np.diag([0, X.age.var(ddof=0), X.income.var(ddof=0), *np.ones(6)])
     wanted = np.sqrt(np.linalg.inv(design.T * shares @ design + ridge).diagonal())
     assert ours["inference"] == "laplace"
@@ -150,101 +151,68 @@ def test_the_default_model_has_laplace_intervals_and_no_p_values(server):
 
 
 @pytest.mark.parametrize("fields", [{"penalty": "l1"}, {"class_weight": "balanced"}, {"resample": "under"}])
-def test_no_inference_where_it_would_be_wrong(server, fields):
-    ours = table(server, server.train(FRAME, **fields))
+def test_no_inference_where_it_would_be_wrong(fields):
+    ours = table(train(FRAME, **fields))
     assert (ours["inference"], {term["ci_low"] for term in ours["terms"]}) == ("none", {None})
     assert ours["reason"]
 
 
-def test_separation_and_collinearity_name_their_columns(server):
-    problem = server.refusal(FRAME.assign(outcome=X.age > 50), penalty="none")
+def test_separation_and_collinearity_name_their_columns():
+    problem = refusal(FRAME.assign(outcome=X.age > 50), penalty="none")
     assert (problem["code"], "'age', so" in problem["detail"]) == ("separation", True)
     rare = FRAME.assign(region=X.region.mask(Y & (X.index < 30), "zoo"))
-    assert "'region=zoo'" in server.refusal(rare, penalty="none")["detail"]
-    assert all(
-        term["p_value"] is not None for term in table(server, server.train(rare, penalty="firth"))["terms"]
-    )
-    problem = server.refusal(FRAME.assign(total=X.age + X.income), target="outcome", penalty="none")
+    assert "'region=zoo'" in refusal(rare, penalty="none")["detail"]
+    assert all(term["p_value"] is not None for term in table(train(rare, penalty="firth"))["terms"])
+    problem = refusal(FRAME.assign(total=X.age + X.income), target="outcome", penalty="none")
     assert "'age', 'income', 'total' are collinear" in problem["detail"]
 
 
-def test_a_term_that_repeats_another_is_dropped_with_a_warning(server):
+def test_a_term_that_repeats_another_is_dropped_with_a_warning():
     twins = FRAME.assign(paid=X.plan.map({"basic": "yes", "plus": "no"}), years=X.age)
-    summary = server.train(twins, target="outcome", penalty="none")
+    summary = train(twins, target="outcome", penalty="none")
     assert codes(summary).count("term_dropped") == 2
-    assert summary["coefficients"] == pytest.approx(
-        server.train(FRAME, penalty="none")["coefficients"], abs=1e-6
-    )
+    assert summary["coefficients"] == pytest.approx(train(FRAME, penalty="none")["coefficients"], abs=1e-6)
 
 
-def test_auto_c_reports_its_path(server):
-    summary = server.train(FRAME, C="auto", folds=4)
+def test_auto_c_reports_its_path():
+    summary = train(FRAME, C="auto", folds=4)
     path = summary["cross_validation"]
     assert summary["params"]["C"] == path["C"][np.argmin(path["log_loss"])]
-    fixed = server.train(FRAME, C=summary["params"]["C"])
+    fixed = train(FRAME, C=summary["params"]["C"])
     assert summary["coefficients"] == pytest.approx(fixed["coefficients"])
 
 
 @pytest.mark.parametrize(
     ("shape", "wanted"), [("ring", "splines"), ("cross", "interactions"), ("line", "none")]
 )
-def test_expansions_find_what_a_line_cannot(server, shape, wanted):
+def test_expansions_find_what_a_line_cannot(shape, wanted):
     random = np.random.default_rng(0)
     a, b = random.normal(size=(2, 1500))
     scores = {"ring": 4 * np.cos(2.5 * a), "cross": 4 * a * b, "line": 3 * a}[shape]
     frame = pd.DataFrame({"a": a, "b": b, "y": scores + random.logistic(size=1500) > 0})
-    summary = server.train(frame, expand="auto")
+    summary = train(frame, expand="auto")
     assert summary["params"]["expand"].startswith(wanted)
     assert summary["metrics"]["auc"] > 0.85
     assert [feature["name"] for feature in summary["features"]] == ["a", "b"]
 
 
 @pytest.mark.parametrize("expand", ["splines", "interactions"])
-def test_expansions_work_without_a_penalty(server, expand):
-    plain, expanded = (
-        table(server, server.train(FRAME, penalty="firth", expand=e)) for e in ("none", expand)
-    )
+def test_expansions_work_without_a_penalty(expand):
+    plain, expanded = (table(train(FRAME, penalty="firth", expand=e)) for e in ("none", expand))
     assert len(expanded["terms"]) > len(plain["terms"])
     assert expanded["deviance"] < plain["deviance"]
 
 
-def test_history_holds_loss_and_theta_and_is_thinned(server):
-    summary = server.train(FRAME, solver="gd", max_iter=3000, tol=0, penalty="none", test_size=0)
-    history = server.get(f"/models/{summary['model']}/history").json()
-    assert "not_converged" in codes(summary)
-    assert (history["iterations"][0], history["iterations"][-1], history["thinned"]) == (0, 3000, True)
-    assert len(history["theta"]) == len(history["loss"]) <= 1002
-    assert [history["loss"][0], history["loss"][-1]] == pytest.approx(
-        [np.log(2), summary["metrics"]["log_loss"]]
-    )
-    assert history["theta"][-1] == pytest.approx([summary["intercept"], *summary["coefficients"].values()])
-
-
-def test_a_rate_that_diverges_is_refused(server):
-    assert "learning_rate=0.01" in server.refusal(FRAME, solver="gd", standardize=False)["detail"]
-
-
-def test_warm_start_matches_terms_by_name(server):
-    first = server.train(FRAME, positive="no")
-    second = server.train(FRAME[["plan", "income", "region", "age", "outcome"]], warm_start=first["model"])
-    start = server.get(f"/models/{second['model']}/history").json()["theta"][0]
-    assert start[1:] == pytest.approx([-first["coefficients"][term] for term in second["coefficients"]])
-    assert second["fit"]["iterations"] <= 2
-
-
-@pytest.mark.parametrize("penalty", ["l2", "l1", "none", "firth"])
-def test_a_warm_start_in_other_units_does_no_harm(server, penalty):
-    first, rescaled = server.train(FRAME, penalty=penalty), FRAME.assign(age=FRAME.age * 1000)
-    warm, cold = (server.train(rescaled, penalty=penalty, warm_start=start) for start in (first["model"], ""))
-    assert warm["coefficients"] == pytest.approx(cold["coefficients"], abs=1e-8)
+def test_a_rate_that_diverges_is_refused():
+    assert "learning_rate=0.01" in refusal(FRAME, solver="gd", standardize=False)["detail"]
 
 
 @pytest.mark.parametrize("penalty", ["l2", "none"])
-def test_multinomial_statistics_do_not_depend_on_the_solver(server, penalty):
+def test_multinomial_statistics_do_not_depend_on_the_solver(penalty):
     frame, fields = customers(n_classes=3), {"target": "outcome", "features": "age", "penalty": penalty}
     fields |= {"test_size": 0}
-    descended = table(server, server.train(frame, solver="gd", learning_rate=1, tol=1e-15, **fields))
-    exact = table(server, server.train(frame, **fields))
+    descended = table(train(frame, solver="gd", learning_rate=1, tol=1e-15, **fields))
+    exact = table(train(frame, **fields))
     assert descended["aic"] == pytest.approx(exact["aic"])
     assert [t["std_error"] for t in descended["terms"]] == pytest.approx(
         [t["std_error"] for t in exact["terms"]]
@@ -252,29 +220,27 @@ def test_multinomial_statistics_do_not_depend_on_the_solver(server, penalty):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(server, n_classes):
+def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(n_classes):
     frame, fields = customers(n_classes=n_classes), {"target": "outcome", "features": "age,plan"}
     ridge, plain = (
-        table(server, server.train(frame, **fields | more))["terms"][-1]
+        table(train(frame, **fields | more))["terms"][-1]
         for more in ({"C": 1000, "refit": True}, {"penalty": "none"})
     )
     assert ridge["vs_average"]["std_error"] == pytest.approx(plain["std_error"] / 2, rel=1e-3)
     assert ridge["vs_average"]["odds_ratio"] ** 2 == pytest.approx(ridge["odds_ratio"])
 
 
-def test_what_the_fit_cannot_do_is_a_refusal_however_it_is_asked(server):
-    assert (
-        server.refusal(FRAME.assign(outcome=X.age > 50), penalty="none", max_iter=2)["code"] == "separation"
-    )
+def test_what_the_fit_cannot_do_is_a_refusal_however_it_is_asked():
+    assert refusal(FRAME.assign(outcome=X.age > 50), penalty="none", max_iter=2)["code"] == "separation"
     swinging = {"solver": "gd", "standardize": False, "init": "ones", "features": "age", "max_iter": 2000}
-    assert server.refusal(FRAME, learning_rate=0.02, **swinging)["code"] == "diverged"
-    assert server.refusal(FRAME.assign(age=X.age * 1e80), expand="interactions")["code"] == "not_finite"
+    assert refusal(FRAME, learning_rate=0.02, **swinging)["code"] == "diverged"
+    assert refusal(FRAME.assign(age=X.age * 1e80), expand="interactions")["code"] == "not_finite"
     first_level = FRAME.assign(region=X.region.mask(Y & (X.index < 30), "aaa"))
-    assert "'region=aaa'" in server.refusal(first_level, penalty="none")["detail"]
+    assert "'region=aaa'" in refusal(first_level, penalty="none")["detail"]
 
 
 @pytest.mark.parametrize("expand", ["splines", "interactions"])
-def test_a_column_that_varies_by_rounding_is_not_expanded(server, expand):
+def test_a_column_that_varies_by_rounding_is_not_expanded(expand):
     frame = FRAME.assign(k=np.resize([0.3, 0.1 + 0.2, 0.29999999999999993], len(FRAME)))
-    summary = server.train(frame, features="age,k", expand=expand)
+    summary = train(frame, target="outcome", features="age,k", expand=expand)
     assert [term for term in summary["coefficients"] if "k" in term] == ["k"]

@@ -1,7 +1,10 @@
+"""Class weights, resampling and thresholds, for a rare class."""
+
 import numpy as np
 import pandas as pd
 import pytest
 from made_data import correlated, customers, sklearn_optimum, standardised
+from trained import ask, train
 
 X, Y = correlated(6000, 4, offset=-3.5)
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(y=Y)
@@ -20,9 +23,9 @@ FRAME = pd.DataFrame(X, columns=list("abcd")).assign(y=Y)
         {"threshold": "youden", "resample": "under", "C": "auto"},
     ],
 )
-def test_decisions_move_and_probabilities_stay_calibrated(server, fields):
-    plain, summary = server.train(FRAME), server.train(FRAME, **fields)
-    shares = np.array(server.ask("/predict_proba", summary, X.tolist())["probabilities"])
+def test_decisions_move_and_probabilities_stay_calibrated(fields):
+    plain, summary = train(FRAME), train(FRAME, **fields)
+    shares = np.array(ask("/predict_proba", summary, X.tolist())["probabilities"])
     assert shares[:, 1].mean() == pytest.approx(Y.mean(), rel=0.1)
     assert summary["metrics"]["tpr"] > plain["metrics"]["tpr"] + 0.1
     assert (summary["rows"], summary["metrics"]["baseline_accuracy"]) == (
@@ -31,9 +34,9 @@ def test_decisions_move_and_probabilities_stay_calibrated(server, fields):
     )
 
 
-def test_thresholds(server):
+def test_thresholds():
     def threshold(**fields):
-        return server.train(FRAME, test_size=0, **fields)["threshold"]
+        return train(FRAME, test_size=0, **fields)["threshold"]
 
     assert threshold(threshold="prior") == pytest.approx(Y.mean())
     assert threshold(class_weight="balanced") == pytest.approx(Y.mean())
@@ -42,17 +45,17 @@ def test_thresholds(server):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_decisions_are_those_of_the_weighted_fit(server, n_classes):
+def test_decisions_are_those_of_the_weighted_fit(n_classes):
     frame = customers(n_classes=n_classes)
     features = frame.drop(columns="outcome")
-    summary = server.train(frame, target="outcome", class_weight="balanced", test_size=0)
+    summary = train(frame, target="outcome", class_weight="balanced", test_size=0)
     theirs = sklearn_optimum(standardised(features), frame.outcome, class_weight="balanced")
-    ours = server.ask("/predict", summary, features.to_numpy().tolist())["predictions"]
+    ours = ask("/predict", summary, features.to_numpy().tolist())["predictions"]
     assert ours == theirs.predict(standardised(features)).tolist()
 
 
-def test_weighted_rates_are_corrected_exactly_in_a_saturated_model(server):
+def test_weighted_rates_are_corrected_exactly_in_a_saturated_model():
     rows = "channel,y\n" + "web,1\n" * 15 + "web,0\n" * 85 + "shop,1\n" * 4 + "shop,0\n" * 196
-    summary = server.train(rows, penalty="none", class_weight="balanced", test_size=0)
-    shares = server.ask("/predict_proba", summary, [["web"], ["shop"]])["probabilities"]
+    summary = train(rows, penalty="none", class_weight="balanced", test_size=0)
+    shares = ask("/predict_proba", summary, [["web"], ["shop"]])["probabilities"]
     assert [share[1] for share in shares] == pytest.approx([0.15, 0.02])

@@ -5,26 +5,27 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
+from trained import ask, refusal, train
 
 
-def test_every_file_trains_on_all_its_rows_with_only_its_target_named(server, real_data):
+def test_every_file_trains_on_all_its_rows_with_only_its_target_named(real_data):
     with (real_data / "MANIFEST.tsv").open(encoding="utf-8") as manifest:
         entries = [entry for entry in csv.DictReader(manifest, delimiter="\t") if entry["target"]]
     assert len(entries) > 20
     for entry in entries:
-        summary = server.train(real_data / entry["file"], target=entry["target"].replace("last", ""))
+        summary = train(real_data / entry["file"], target=entry["target"].replace("last", ""))
         assert summary["rows"]["used"] == int(entry["rows"]), entry["file"]
         row = [feature.get("levels", [1])[-1] for feature in summary["features"]]
-        answer = server.ask("/predict", summary, row)
+        answer = ask("/predict", summary, row)
         assert (answer["predictions"][0] in summary["classes"], answer["warnings"]) == (True, [])
 
 
-def test_telco_needs_no_fields(server, real_data):
-    summary = server.train(real_data / "telco.csv")
+def test_telco_needs_no_fields(real_data):
+    summary = train(real_data / "telco.csv")
     assert summary["metrics"]["auc"] == pytest.approx(0.845, abs=0.015)
     assert "customerID" in summary["warnings"][0]["message"]
-    firth = server.train(real_data / "telco.csv", penalty="firth")
-    terms = server.get(f"/models/{firth['model']}/coefficients").json()["terms"]
+    firth = train(real_data / "telco.csv", penalty="firth")
+    terms = firth.saved.coefficients()["terms"]
     assert all(None not in term.values() for term in terms)
 
 
@@ -54,21 +55,21 @@ def test_telco_needs_no_fields(server, real_data):
         ),
     ],
 )
-def test_published_tables(server, real_data, file, fields, estimates, errors, deviances):
-    summary = server.train(real_data / file, penalty="none", test_size=0, **fields)
-    table = server.get(f"/models/{summary['model']}/coefficients").json()
+def test_published_tables(real_data, file, fields, estimates, errors, deviances):
+    summary = train(real_data / file, penalty="none", test_size=0, **fields)
+    table = summary.saved.coefficients()
     assert [term["estimate"] for term in table["terms"]] == pytest.approx(estimates, abs=1e-6)
     assert [term["std_error"] for term in table["terms"]] == pytest.approx(errors, abs=1e-6)
     assert [table["deviance"], table["null_deviance"], table["aic"]] == pytest.approx(deviances, abs=1e-6)
 
 
-def test_textbook_gradient_descent(server, real_data):
+def test_textbook_gradient_descent(real_data):
     textbook = {"solver": "gd", "penalty": "none", "standardize": False}
-    summary = server.train(real_data / "testset.txt", test_size=0, **textbook)
+    summary = train(real_data / "testset.txt", test_size=0, **textbook)
     theta = [summary["intercept"], *summary["coefficients"].values()]
     assert theta == pytest.approx([5.30641776, 0.5758785, -0.76656122], abs=1e-8)
     slow = {"init": "ones", "learning_rate": 6.6e-6, "max_iter": 200_000, "tol": 0}
-    summary = server.train(
+    summary = train(
         real_data / "testset.txt", fit_intercept=False, shuffle=False, test_size=34, **slow, **textbook
     )
     assert list(summary["coefficients"].values()) == pytest.approx([0.79627761, -0.12865899], abs=1e-8)
@@ -87,22 +88,20 @@ def test_textbook_gradient_descent(server, real_data):
         {"threshold": "f1"},
     ],
 )
-def test_mammography_stays_calibrated(server, real_data, fields):
+def test_mammography_stays_calibrated(real_data, fields):
     rows = pd.read_csv(real_data / "mammography.csv", header=None).iloc[:, :-1].to_numpy().tolist()
-    summary = server.train(real_data / "mammography.csv", **fields)
-    shares = np.array(server.ask("/predict_proba", summary, rows)["probabilities"])
+    summary = train(real_data / "mammography.csv", **fields)
+    shares = np.array(ask("/predict_proba", summary, rows)["probabilities"])
     assert shares[:, 1].mean() == pytest.approx(260 / 11183, rel=0.2)
 
 
-def test_expansion_learns_a_round_boundary(server, real_data):
-    assert server.train(real_data / "ex2data2.txt", expand="auto")["metrics"]["auc"] > 0.8
+def test_expansion_learns_a_round_boundary(real_data):
+    assert train(real_data / "ex2data2.txt", expand="auto")["metrics"]["auc"] > 0.8
 
 
 @pytest.mark.parametrize(
     ("file", "target"), [("sonar.csv", ""), ("ionosphere.csv", ""), ("wdbc.csv", "diagnosis")]
 )
-def test_separable_files(server, real_data, file, target):
-    assert (
-        server.refusal(real_data / file, target=target, penalty="none", test_size=0)["code"] == "separation"
-    )
-    assert server.train(real_data / file, target=target, penalty="firth")["fit"]["converged"]
+def test_separable_files(real_data, file, target):
+    assert refusal(real_data / file, target=target, penalty="none", test_size=0)["code"] == "separation"
+    assert train(real_data / file, target=target, penalty="firth")["fit"]["converged"]

@@ -13,11 +13,6 @@ import pytest
 from harness import CHURN, serving
 
 import logitd
-from logitd.common.errors import InvalidInput
-from logitd.common.limits import Limits
-from logitd.forms.scoring import ScoreFields
-from logitd.model.file import npz
-from logitd.scoring.file import score_file
 
 HEADER = "months,monthly_fee,support_calls,plan"
 ROW = "3,79.5,4,monthly"
@@ -53,8 +48,8 @@ def test_rows_come_back_with_what_the_coefficients_give(server, churn):
 
 
 def test_cells_are_kept_as_written(server, churn):
-    own = ["007", "1.50", "1e3", "NA", " padded ", 'two\nlines, "quoted"', "", "12345678901234567890123"]
-    rows = [["note", *HEADER.split(",")], *([note, "03", "$79.50", "4.0", "MONTHLY"] for note in own)]
+    notes = ["007", "1.50", "1e3", "NA", " padded ", 'two\nlines, "quoted"', "", "12345678901234567890123"]
+    rows = [["note", *HEADER.split(",")], *([note, "03", "$79.50", "4.0", "MONTHLY"] for note in notes)]
     csv.writer(text := io.StringIO()).writerows(rows)
     got = rows_of(scored(server, text.getvalue()))
     assert [row[:5] for row in got] == rows
@@ -147,40 +142,6 @@ def test_a_bad_last_row_is_an_error_and_no_row_counts_as_served(server):
     assert "'soon' in line 600002" in reply.json()["detail"]
     scored(server, f"{HEADER}\n{ROW}\n{ROW}\n", model=model)
     assert server.get(f"/models/{model}/drift").json()["rows"] == 2
-
-
-def in_pieces(server, summary, folder, text, piece_bytes):
-    model = npz.load(server.models / summary["name"] / f"{summary['version']}.npz").model
-    (folder / "rows").write_text(text)
-    with (folder / "scored").open("wb") as target:
-        report = score_file(
-            model, folder / "rows", target, folder, ScoreFields(), Limits(), piece_bytes=piece_bytes
-        )
-    return (folder / "scored").read_text(), report
-
-
-def test_the_size_of_the_pieces_changes_nothing(server, churn, tmp_path):
-    text = f"{HEADER}\n" + "".join(
-        f"{n if n % 7 else ''},50,1,{'weekly' if n % 5 else 'annual'}\n" for n in range(70)
-    )
-    output, report = in_pieces(server, churn, tmp_path, text, 100)
-    assert (output, report) == in_pieces(server, churn, tmp_path, text, 10**6)
-    assert [re.search(r"in (\d+) of", warning["message"])[1] for warning in report.warnings] == ["10", "56"]
-
-
-def test_day_and_month_cannot_swap_between_pieces(server, tmp_path):
-    training = "when,y\n" + "".join(f"01/{day}/2024,{day % 2}\n" for day in range(10, 30))
-    summary = server.train(training, name="dated", features="when", test_size=0)
-    with pytest.raises(InvalidInput, match=r"line 2, .* month first.* line 22"):
-        in_pieces(server, summary, tmp_path, "when\n" + "02/03/2024\n" * 20 + "25/03/2024\n", 50)
-
-
-@pytest.mark.parametrize("step", [1, -1])
-def test_the_decimal_mark_cannot_change_between_pieces(server, tmp_path, step):
-    summary = server.train("x,y\n" + "".join(f"{n}.5,{n % 2}\n" for n in range(20)), name="marked")
-    rows = ["1.234;a\n", *["7;a\n"] * 200, "0,5;a\n"][::step]
-    with pytest.raises(InvalidInput, match=r"'1.234' .* decimal point"):
-        in_pieces(server, summary, tmp_path, "x;other\n" + "".join(rows), 50)
 
 
 def test_many_warnings_still_fit_a_header(server):

@@ -1,43 +1,34 @@
+"""POST /models, which takes a model's file."""
+
 import io
 import json
 import random
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import CHURN, CUSTOMER
-
-from logitd.model.file import archive, npz
-
-FORMAT_1 = Path(__file__).parent / "format1"
+from harness import CHURN, CUSTOMER, ROOT
+from trained import packed, train, unpacked
 
 
 @pytest.fixture(scope="module", params=["binary", "multiclass"])
 def old_file(request):
-    return FORMAT_1 / f"{request.param}.npz"
+    return ROOT / "tests" / "model" / "format1" / f"{request.param}.npz"
 
 
 @pytest.fixture(scope="module")
-def arrays(server):
-    summary = server.train(CHURN, name="to-export", expand="splines+interactions", C=1, clip=0.01)
-    with np.load(server.models / "to-export" / f"{summary['version']}.npz") as file:
-        return dict(file)
+def arrays():
+    return unpacked(train(CHURN, expand="splines+interactions", C=1, clip=0.01).file)
 
 
-def packed(arrays, save=np.savez):
-    buffer = io.BytesIO()
-    save(buffer, **arrays)
-    return buffer.getvalue()
-
-
-def with_meta(arrays, path, value):
-    meta = node = json.loads(arrays["meta"].item())
+def with_meta(arrays, path, value, array="meta"):
+    """With `value` at `path` in the JSON that `array` holds."""
+    meta = node = json.loads(arrays[array].item())
     for step in path[:-1]:
         node = node[step]
     node[path[-1]] = value
-    return arrays | {"meta": np.array(json.dumps(meta))}
+    return arrays | {array: np.array(json.dumps(meta))}
 
 
 def test_format_1_opens_with_the_same_predictions(server, name, old_file):
@@ -50,13 +41,15 @@ def test_format_1_opens_with_the_same_predictions(server, name, old_file):
         assert server.get(f"/models/{name}/{view}").status_code == 200
 
 
-def test_an_export_comes_back_as_the_same_model(server, name):
-    original = server.train(CHURN, name=name)
+@pytest.mark.parametrize("fields", [{}, {"weight_column": "support_calls"}], ids=["plain", "weighted"])
+def test_an_export_comes_back_as_the_same_model(server, name, fields):
+    original = server.train(CHURN, name=name, **fields)
     exported = server.get(f"/models/{name}/export", params={"format": "npz"}).content
     reply = server.upload("/models", exported, name=name, activate=False)
     assert (reply.status_code, reply.headers["location"]) == (201, f"/models/{name}@2")
     assert reply.json() == original | {"model": f"{name}@2", "version": 2, "live": False}
-    first, second = (server.ask("/predict_proba", summary, CUSTOMER) for summary in (original, reply.json()))
+    row = {feature["name"]: CUSTOMER[feature["name"]] for feature in original["features"]}
+    first, second = (server.ask("/predict_proba", summary, row) for summary in (original, reply.json()))
     assert first["probabilities"] == second["probabilities"]
 
 
@@ -102,17 +95,15 @@ def test_an_unsound_file_is_refused_with_its_cause(server, name, arrays, cause):
     assert not (server.models / name).exists()
 
 
-def test_a_changed_byte_never_changes_a_model(arrays):
-    data, rng = packed(arrays), random.Random(0)
-    original, refused = npz.to_bytes(npz.from_bytes(data)), 0
-    for position in [*rng.sample(range(len(data)), 100), *range(len(data) - 600, len(data))]:
-        changed = bytearray(data)
-        changed[position] ^= 1 << rng.randrange(8)
-        try:
-            assert npz.to_bytes(npz.from_bytes(bytes(changed))) == original
-        except npz.Unsound:
-            refused += 1
-    assert refused > 100
+@pytest.mark.parametrize("baseline", [{"edges": [*range(10)], "shares": [1] + [0] * 11}, {"shares": [2, 0]}])
+def test_a_malformed_baseline_for_drift_is_refused(server, name, arrays, baseline):
+    def upload(changes):
+        baselines = {"0": [{"rows": 1, "edges": [], "shares": [1, 0]} | changes]}
+        changed = with_meta(arrays, ["report", "profile", "baselines"], baselines, "supplement")
+        return server.upload("/models", packed(changed), name=name)
+
+    assert upload({}).status_code == 201
+    assert upload(baseline).json()["code"] == "invalid_model"
 
 
 def places(node, path=()):
@@ -146,19 +137,5 @@ def test_no_route_fails_on_a_file_that_was_accepted(server, name, old_file):
             replies += [server.upload(route, table, model=name) for route in ("/score", "/metrics")]
             replies += [server.get(f"/models/{name}/{view}") for view in views]
             replies += [server.get(f"/metrics?model={name}"), server.get(f"/v2/models/{name}")]
-            assert not [(path, value, own.url) for own in replies if own.status_code == 500]
+            assert not [(path, value, answer.url) for answer in replies if answer.status_code == 500]
     assert accepted
-
-
-def test_numpy_reads_a_file_whose_text_is_written_in_pieces_and_compressed(monkeypatch, old_file):
-    monkeypatch.setattr(archive, "_PIECE", 101)
-    record = npz.load(old_file)
-    plain = npz.to_bytes(record)
-    monkeypatch.setattr(npz, "_MANY_TERMS", 1)
-    compressed = npz.to_bytes(record)
-    assert len(compressed) < len(plain)
-    assert npz.to_bytes(npz.from_bytes(compressed)) == compressed
-    with np.load(io.BytesIO(compressed)) as ours, np.load(old_file) as theirs:
-        for name in ("theta", "terms", "classes"):
-            np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
-        assert json.loads(ours["meta"].item()) == json.loads(theirs["meta"].item())

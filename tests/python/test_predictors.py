@@ -170,7 +170,7 @@ def test_jobs_versions_and_the_store(server, client, tmp_path):
     assert client.promote("kept", 1)["live"]
     assert logitd.load("kept", server.models).reference == "kept@1"
     client.delete("kept@2")
-    assert [own["model"] for own in client.models() if own["name"] == "kept"] == ["kept@1"]
+    assert [version["model"] for version in client.models() if version["name"] == "kept"] == ["kept@1"]
     client.export(tmp_path / "kept.npz", "kept")
     assert logitd.load(tmp_path / "kept.npz").coefficients()["terms"] == client.coefficients("kept")["terms"]
 

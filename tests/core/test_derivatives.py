@@ -20,7 +20,7 @@ def make(n_classes, center=3.0, **method):
     data, method = Dataset(MemoryRows(block), Layout(4, (3, 20)), n_classes, None, (5, 8)), Method(**method)
     design = make_design(data, method, data.rows)
     objective = make_objectives(data, method, design, free_terms(data, method))[0]
-    return objective, block, random.normal(0, 0.3, len(objective.l2))
+    return objective, block, random.normal(0, 0.3, objective.n_free)
 
 
 def differences(function, x):
@@ -50,9 +50,9 @@ def test_gradient(n_classes, penalty, center):
 def test_hessian_in_all_its_forms(n_classes):
     objective, _, x = make(n_classes)
     numeric = differences(lambda x: objective.evaluate(x)[1], x)
-    np.testing.assert_allclose(objective.information(x) + np.diag(objective.l2), numeric, atol=1e-6)
+    np.testing.assert_allclose(objective.information(x) + np.diag(objective.penalty.l2), numeric, atol=1e-6)
     np.testing.assert_allclose(
-        objective.information(x, np.float32) + np.diag(objective.l2), numeric, atol=1e-3
+        objective.information(x, np.float32) + np.diag(objective.penalty.l2), numeric, atol=1e-3
     )
     np.testing.assert_allclose(objective.hessian_diagonal(x), numeric.diagonal(), atol=1e-6)
     np.testing.assert_allclose(objective.hessian_times(x, x), numeric @ x, atol=1e-6)
@@ -61,7 +61,7 @@ def test_hessian_in_all_its_forms(n_classes):
 def test_extreme_scores_neither_overflow_nor_lose_the_tail():
     np.testing.assert_allclose(sigmoid(np.array([-1e4, -50, 0, 1e4])), [0, np.exp(-50), 0.5, 1], rtol=1e-12)
     np.testing.assert_allclose(
-        family_for(max(len(scores), 2), "multinomial").probabilities(np.array([[1e4], [-1e4], [1e4]]))[:, 0],
+        family_for(3, "multinomial").probabilities(np.array([[1e4], [-1e4], [1e4]]))[:, 0],
         [0.5, 0, 0.5],
     )
     objective, block, _ = make(2)

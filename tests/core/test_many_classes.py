@@ -44,7 +44,7 @@ def peak_mb(monkeypatch):
 
 def test_a_pass_holds_the_scores_of_one_block(peak_mb):
     objective = objective_of(dataset(100_000, 100))  # all the scores would take 76 MB
-    x = np.zeros(len(objective.l2))
+    x = np.zeros(objective.n_free)
     assert peak_mb(objective.evaluate, x) < 10
     assert peak_mb(objective.hessian_diagonal, x) < 10
     assert peak_mb(objective.hessian_times, x, x) < 10
@@ -53,12 +53,12 @@ def test_a_pass_holds_the_scores_of_one_block(peak_mb):
 
 def test_the_hessian_holds_no_row_for_each_pair_of_classes(peak_mb):
     objective = objective_of(dataset(10_000, 60))  # those rows would take 135 MB
-    assert peak_mb(objective.information, np.zeros(len(objective.l2))) < 30
+    assert peak_mb(objective.information, np.zeros(objective.n_free)) < 30
 
 
 def test_many_levels_do_not_make_blocks_long(peak_mb):
     objective = objective_of(dataset(70_000, 100, (9000,)))
-    x = np.zeros(len(objective.l2))
+    x = np.zeros(objective.n_free)
     assert peak_mb(objective.hessian_times, x, x) < 130
 
 

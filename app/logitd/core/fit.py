@@ -1,7 +1,7 @@
-"""One fit from start to finish: choose coordinates, screen the terms, solve, return to own units."""
+"""One fit from start to finish: choose coordinates, screen the terms, solve, return to original units."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
@@ -12,14 +12,14 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.rows import Rows, class_totals
 from logitd.core.data.threads import fitting
-from logitd.core.existence.collinearity import find_repeats
-from logitd.core.existence.separation import newton_unless_separated
+from logitd.core.existence import find_repeats, newton_unless_separated
 from logitd.core.failures import TooWide
 from logitd.core.method import Method
 from logitd.core.objective import Objective
+from logitd.core.penalties import penalty_type
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.solvers.descent import descend
-from logitd.core.solvers.history import Entry, Solution
+from logitd.core.solvers.history import Iterate, Solution
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.solvers.starts import by_growing_weights, sampled_start, shrinking_samples
 
@@ -27,18 +27,17 @@ from logitd.core.solvers.starts import by_growing_weights, sampled_start, shrink
 class Trace(NamedTuple):
     iterations: Ints
     losses: Floats  # the mean objective
-    thetas: Floats  # (entries, outputs, terms), in own units
+    thetas: Floats  # (iterations, outputs, terms), in original units
 
 
 @dataclass(frozen=True)
 class Fit:
-    theta: Floats  # (outputs, terms), in the columns' own units
+    theta: Floats  # (outputs, terms), in the columns' original units
     terms: Mask  # those that were fitted
     repeats: dict[int, int | None]  # terms dropped, and what each repeats
     objectives: list[Objective]
     solutions: list[Solution]
     total_weight: float
-    settle: Callable[[Floats], Floats]
     method: Method
 
     @property
@@ -52,7 +51,7 @@ class Fit:
     @property
     def remedy(self) -> str:
         """What to change if the fit did not converge."""
-        if any(solution.swings for solution in self.solutions):
+        if any(solution.oscillates for solution in self.solutions):
             return "The steps swing back and forth: lower learning_rate, or use solver=newton."
         if self.method.solver != "newton":
             return "Raise learning_rate or max_iter, standardize the columns, or use solver=newton."
@@ -62,33 +61,32 @@ class Fit:
 
     def losses(self) -> Floats:
         """The mean objective at each recorded iteration."""
-        losses = [[entry.loss for entry in own] for own in self._entries()]
-        return np.asarray(np.sum(losses, axis=0) / self.total_weight)
+        return np.array([sum(at.loss for at in row) / self.total_weight for row in self._iterates()])
 
     def trace(self) -> Trace:
-        entries = self._entries()
-        thetas = np.empty((len(entries[0]), *self.theta.shape))
-        for step, together in enumerate(zip(*entries, strict=True)):
-            thetas[step] = _own_theta(self.objectives, [entry.x for entry in together])
-        iterations = np.array([[entry.iteration for entry in own] for own in entries]).max(axis=0)
-        return Trace(iterations, self.losses(), self.settle(thetas))
+        rows = self._iterates()
+        thetas = np.empty((len(rows), *self.theta.shape))
+        for theta, row in zip(thetas, rows, strict=True):
+            theta[:] = _original_theta(self.objectives, row)
+        iterations = np.array([max(at.iteration for at in row) for row in rows])
+        return Trace(iterations, self.losses(), _normalize(thetas, self.objectives[0], self.method))
 
-    def _entries(self) -> list[list[Entry]]:
-        """One-vs-rest fits are shown side by side, each resting once it has finished."""
-        histories = [solution.history for solution in self.solutions]
+    def _iterates(self) -> list[list[Iterate]]:
+        """Per recorded iteration, where each objective stood. One that has finished stays at its end."""
+        histories, key = [solution.history for solution in self.solutions], attrgetter("iteration")
+        if len(histories) == 1:
+            return [[iterate] for iterate in histories[0]]
         longest = max(histories, key=lambda history: history[-1].iteration)
-        return [
-            [own[bisect_right(own, entry.iteration, key=attrgetter("iteration")) - 1] for entry in longest]
-            for own in histories
-        ]
+        return [[h[bisect_right(h, at.iteration, key=key) - 1] for h in histories] for at in longest]
 
 
 def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
-    """`start` is (outputs, terms) in own units. Raises a `FitFailure` where no answer exists."""
+    """`start` is (outputs, terms) in original units. Raises a `FitFailure` where no answer exists."""
     with fitting():
-        sampled = method.solver == "newton" and method.penalty != "firth" and start is None
         counts, weights = class_totals(data.rows, data.n_classes)
-        samples = shrinking_samples(data.rows, counts, data.layout.n_terms) if sampled else []
+        samples: list[Rows] = []
+        if method.solver == "newton" and start is None and not penalty_type(method).depends_on_rows:
+            samples = shrinking_samples(data.rows, counts, data.layout.n_terms)
         design = make_design(data, method, samples[-1] if samples else data.rows)
         terms, repeats = free_terms(data, method), {}
         if not method.shrinks:
@@ -98,89 +96,70 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             terms[list(repeats)] = False
 
         objectives = make_objectives(data, method, design, terms)
-        # Descent can tell neither how far it is from the optimum nor that there is none. Newton's method can.
-        minima: list[float] = []
+        thetas = [] if start is None else np.split(design.from_own_units(start), len(objectives))
+        newton_solutions: list[Solution] = []
 
         def minimum(index: int) -> float:
-            if not minima:
+            """Descent can tell neither how far it is from the optimum nor that there is none. Newton can."""
+            if not newton_solutions:
                 exact = fit(data, replace(method, solver="newton", tol=None, max_iter=None))
-                minima.extend(solution.history[-1].loss for solution in exact.solutions)
-            return minima[index]
+                newton_solutions.extend(exact.solutions)
+            return newton_solutions[index].history[-1].loss
 
-        if method.penalty == "none" and method.solver != "newton":
-            minimum(0)
-
+        if method.solver != "newton" and not objectives[0].penalty.prevents_separation:
+            minimum(0)  # This raises if the classes are separated.
         solutions = []
         for index, objective in enumerate(objectives):
-            x = (
-                None
-                if start is None
-                else _to_free(objective, start[index : index + objective.loss.n_outputs])
-            )
-            solution = _solve(objective, method, x, samples, weights, partial(minimum, index))
+            x = _free_part(objective, thetas[index]) if thetas else None
+            if not objective.n_free:
+                x = np.zeros(0)
+                solution = Solution(x, True, [Iterate(0, objective.log_loss(x)[0], x)])
+            elif method.solver == "newton":
+                solution = _solve_by_newton(objective, method, x, samples, weights)
+            else:
+                solution = descend(objective, method, x, float(weights.sum()), partial(minimum, index))
             solutions.append(solution.compact(len(objectives)))
-        settle = partial(_settle, data=data, method=method)
-        theta = settle(_own_theta(objectives, [solution.x for solution in solutions]))
-        return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), settle, method)
+        theta = _normalize(_original_theta(objectives, solutions), objectives[0], method)
+        return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), method)
 
 
-def _own_theta(objectives: list[Objective], xs: list[Floats]) -> Floats:
-    working = np.concatenate([objective.theta(x) for objective, x in zip(objectives, xs, strict=True)])
-    return objectives[0].design.to_own_units(working)
+def _solve_by_newton(
+    objective: Objective, method: Method, x: Floats | None, samples: list[Rows], class_weights: Floats
+) -> Solution:
+    start = sampled_start(objective, samples, class_weights)
+    # A warm start can be far worse than none, as when a column has changed its units.
+    if x is not None and objective.evaluate(x)[0] <= objective.evaluate(start.x)[0]:
+        start = Start(x)
+    start = start._replace(restart=partial(by_growing_weights, objective, method.C))
+    solver = newton if objective.penalty.prevents_separation else newton_unless_separated
+    return solver(objective, start, *method.stopping)
 
 
-def _to_free(objective: Objective, own: Floats) -> Floats:
-    theta = objective.design.from_own_units(own)
-    if len(theta) > 1:
-        theta -= theta[0] * ~objective.free[0]
+def _free_part(objective: Objective, theta: Floats) -> Floats:
+    """The free coefficients of the same model as `theta`."""
+    if objective.loss.shift_invariant:
+        theta = theta - theta[0] * ~objective.free[0]
     return theta[objective.free]
 
 
-def _solve(
-    objective: Objective,
-    method: Method,
-    x: Floats | None,
-    samples: list[Rows],
-    class_weights: Floats,
-    minimum: Callable[[], float],
-) -> Solution:
-    tol, max_iter = method.stopping
-    if not len(objective.l2):  # nothing is free
-        return Solution(objective.l2, True, [Entry(0, objective.log_loss(objective.l2)[0], objective.l2)])
-    if method.solver == "newton":
-        start = sampled_start(objective, samples, class_weights)
-        # A warm start can be far worse than none, as when a column has changed its units.
-        if x is not None and objective.evaluate(x)[0] <= objective.evaluate(start.x)[0]:
-            start = Start(x)
-        start = start._replace(detour=partial(by_growing_weights, objective, method.C))
-        solver = newton_unless_separated if method.penalty == "none" else newton
-        return solver(objective, start, tol, max_iter)
-    if x is None:
-        x = np.full(len(objective.l2), float(method.init == "ones"))
-    return descend(objective, x, float(class_weights.sum()), method, minimum)
+def _original_theta(objectives: list[Objective], points: Sequence[Solution | Iterate]) -> Floats:
+    thetas = [objective.theta(point.x) for objective, point in zip(objectives, points, strict=True)]
+    return objectives[0].design.to_own_units(np.concatenate(thetas))
 
 
-def _settle(theta: Floats, data: Dataset, method: Method) -> Floats:
+def _normalize(theta: Floats, objective: Objective, method: Method) -> Floats:
     """Where many coefficients are equally optimal, pick the documented ones. `theta` is (..., outputs, terms)."""
-    pure_l1, n_outputs = method.l1_share == 1, theta.shape[-2]
-    is_multinomial = n_outputs > 1 and method.multi_class == "multinomial"
-    if is_multinomial:
-        shift = theta.mean(axis=-2)
-        if method.l1_share:
-            # Only a shift between the two middle classes leaves an L1 penalty unchanged.
-            ordered = np.sort(theta[..., 1:], axis=-2)
-            middle = ordered[..., (n_outputs - 1) // 2, :], ordered[..., n_outputs // 2, :]
-            shift[..., 1:] = np.clip(shift[..., 1:], *middle) if pure_l1 else 0.0
-        theta -= shift[..., None, :]
-    # The intercept absorbs a shift of a column's levels, so the penalty alone places them. Under L2
-    # that is at a mean of zero, which a weak penalty leaves Newton's method only near.
-    pure_l2 = method.shrinks and not method.l1_share and method.solver == "newton"
-    if (pure_l1 or pure_l2) and method.fit_intercept and data.layout.n_levels:
-        for span in data.layout.level_spans:
-            common = (np.median if pure_l1 else np.mean)(theta[..., span], axis=-1)
-            theta[..., span] -= common[..., None]
-            theta[..., 0] += common
-        if is_multinomial:
-            theta[..., 0] -= theta[..., 0].mean(axis=-1, keepdims=True)
-    theta += 0.0  # no negative zeros
+    penalty, intercepts, slopes = objective.penalty, theta[..., :1], theta[..., 1:]
+    if objective.loss.shift_invariant:
+        slopes -= penalty.best_shift(slopes, -2, np.mean)
+    # The intercept absorbs a shift of a column's levels, so the penalty alone places them, and a weak one
+    # leaves Newton's method only near that place. Descent under L2 keeps the textbook's coefficients.
+    if method.shrinks and method.fit_intercept and (method.solver == "newton" or not penalty.is_smooth):
+        for span in objective.design.spans:
+            shift = penalty.best_shift(theta[..., span], -1, np.median)
+            theta[..., span] -= shift
+            intercepts += shift
+    if objective.loss.shift_invariant:
+        intercepts -= intercepts.mean(axis=-2, keepdims=True)
+    theta += 0.0  # This turns negative zeros into zeros.
     return theta

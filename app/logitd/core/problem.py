@@ -1,16 +1,17 @@
 """What to fit, and the objectives that it makes together with a `Method`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.data.design import Design, Layout, Scaling, mean_and_sd, typical
+from logitd.core.data.design import Design, Layout, Scaling, mean_and_sd, robust_scaling
 from logitd.core.data.rows import Rows
-from logitd.core.data.sampling import thinned
-from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss
+from logitd.core.data.sampling import evenly_spaced
+from logitd.core.families.family import family_for
 from logitd.core.method import Method
-from logitd.core.objective import FirthObjective, Objective
+from logitd.core.objective import Objective
+from logitd.core.penalties import penalty_type
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
     """Newton's method gives the same answer in any coordinates, so it always gets well-scaled ones."""
     zeros, scaling = np.zeros(data.layout.n_dense), data.scaling
     if method.solver == "newton":
-        few = thinned(sample, 1000 if scaling is None else 32)
+        few = evenly_spaced(sample, 1000 if scaling is None else 32)
         # Rough scales will do, except to judge collinearity and separation by.
         scaling = scaling or mean_and_sd(few if method.shrinks else data.rows)
-        scaling = typical(scaling, few.block.dense, method.fit_intercept)
+        scaling = robust_scaling(scaling, few.block.dense, method.fit_intercept)
     center, scale = scaling or Scaling(zeros, zeros + 1)
     return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale))
 
@@ -43,23 +44,17 @@ def free_terms(data: Dataset, method: Method) -> Mask:
 
 
 def make_objectives(data: Dataset, method: Method, design: Design, terms: Mask) -> list[Objective]:
-    """One objective, or one per class for one-vs-rest."""
-    multinomial = data.n_classes > 2 and method.multi_class == "multinomial"
-    loss: Loss = MultinomialLoss(data.n_classes) if multinomial else BinaryLoss()
-    free = terms[None].repeat(loss.n_outputs, axis=0)
-    if multinomial and method.solver == "newton":
-        # Adding a constant to every class changes nothing, so pin what no penalty pins.
+    """One objective for each loss of the family."""
+    losses = family_for(data.n_classes, method.multi_class).losses()
+    free = terms[None].repeat(losses[0].n_outputs, axis=0)
+    if losses[0].shift_invariant and method.solver == "newton":
+        # The Hessian would be singular, so the first output's unpenalised terms are held at zero.
         free[0, 0 if method.shrinks else slice(None)] = False
 
-    # The penalty is on standardised coefficients, or else on those in the columns' own units.
+    # The penalty is on standardised coefficients, or else on those in the columns' original units.
     unit: Floats = np.ones(free.shape)
     unit[:, 0] = 0.0
     unit[:, design.dense] = (1.0 if data.scaling is None else data.scaling.scale) / design.scale
-    unit = unit[free]
-    strength = 1 / method.C if method.shrinks else 0.0
-    l1 = strength * method.l1_share * unit if method.l1_share else None
-    kind = FirthObjective if method.penalty == "firth" else Objective
-    objective = kind(data.rows, design, loss, free, strength * (1 - method.l1_share) * unit**2, l1)
-    if multinomial or data.n_classes == 2:
-        return [objective]
-    return [replace(objective, loss=BinaryLoss(positive)) for positive in range(data.n_classes)]
+    unit, strength, share = unit[free], 1 / method.C if method.shrinks else 0.0, method.l1_share
+    penalty = penalty_type(method)(l2=strength * (1 - share) * unit**2, l1=strength * share * unit)
+    return [Objective(data.rows, design, loss, free, penalty) for loss in losses]

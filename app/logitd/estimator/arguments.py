@@ -1,9 +1,12 @@
 """Checks on the estimator's arguments. Some messages keep the phrases that scikit-learn's tools look for."""
 
+import math
 import sys
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import Field
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +14,47 @@ from numpy.typing import ArrayLike, NDArray
 from logitd.common.errors import InvalidInput, listed
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import balancing_factors
+from logitd.core.method import HYPERPARAMETERS, Method
+
+# The values that the estimator takes besides those that `Method` declares.
+_EXTRA_VALUES = {"penalty": ("auto", None), "C": ("auto",), "random_state": (None,)}
+
+
+def method(params: Mapping[str, Any]) -> Method:
+    """The estimator's parameters, checked and translated from scikit-learn's spelling."""
+    given: dict[str, Any] = {}
+    for name, declared in HYPERPARAMETERS.items():
+        param = "random_state" if name == "seed" else name
+        given[name] = bool(params[param]) if declared.type is bool else params[param]
+        if given[name] is not declared.default and declared.type is not bool:
+            _check(param, given[name], declared)
+    penalty, C = given["penalty"] or "none", given["C"]
+    if math.inf == C and penalty != "firth":
+        penalty, given["l1_ratio"] = "none", None
+    elif penalty == "auto":
+        penalty = "elasticnet" if given["l1_ratio"] else "l2"
+    given.update(penalty=penalty, C=1.0 if C == "auto" else float(C), seed=given["seed"] or 0)
+    result = Method(**given)
+    if conflict := result.conflict(tunes_C=C == "auto"):
+        raise InvalidInput("invalid_field", conflict)
+    return result
+
+
+def _check(name: str, value: Any, declared: Field[Any]) -> None:
+    others: tuple[Any, ...] = _EXTRA_VALUES.get(name, (None,) if declared.default is None else ())
+    if isinstance(value, str | None) and value in others:
+        return
+    if get_origin(declared.type) is Literal:
+        choices = get_args(declared.type)
+        if value not in choices:
+            raise InvalidInput("invalid_field", f"{name}={value!r} is not one of {choices + others}.")
+        return
+    kind = Integral if declared.type in (int, int | None) else Real
+    low = declared.metadata.get("ge", declared.metadata.get("gt", -math.inf) + sys.float_info.min)
+    high = declared.metadata.get("le", math.inf)
+    if not (isinstance(value, kind) and low <= value <= high):
+        wanted = " or ".join([f"{kind.__name__.lower()} in [{low:g}, {high:g}]", *map(repr, others)])
+        raise InvalidInput("invalid_field", f"{name}={value!r} is not valid: it must be {wanted}.")
 
 
 def sklearn_class(name: str, otherwise: type[Exception]) -> Any:
@@ -110,8 +154,8 @@ def class_weights(wanted: Mapping[Any, float] | str, classes: NDArray[Any], tota
     if not isinstance(wanted, Mapping):
         raise _invalid(f"class_weight must be 'balanced', a dict or None, not {wanted!r}.")
     known = classes.tolist()
-    if (strangers := [label for label in wanted if label not in known]) and not set(known) <= wanted.keys():
-        raise _invalid(f"class_weight names {listed(strangers)}, but the classes are {listed(known)}.")
+    if (unknown := [label for label in wanted if label not in known]) and not set(known) <= wanted.keys():
+        raise _invalid(f"class_weight names {listed(unknown)}, but the classes are {listed(known)}.")
     factors = np.array([wanted.get(label, 1.0) for label in known], np.float64)
     if not (np.isfinite(factors).all() and factors.min() >= 0 and np.count_nonzero(factors) > 1):
         raise _invalid("class_weight must be finite and not negative, and above zero for two classes.")

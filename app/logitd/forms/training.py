@@ -3,16 +3,10 @@
 import csv
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
-from logitd.core.method import Init, Method, MultiClass, Penalty, Solver
+from logitd.core.method import HYPERPARAMETERS, Init, Method, MultiClass, PenaltyName, Solver
 from logitd.forms.base import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
 from logitd.table.options import ReadOptions
@@ -42,6 +36,11 @@ def _moderate(value: float) -> float:
     return value
 
 
+def _hyperparameter(name: str, **limits: Any) -> Any:
+    """The field as `Method` declares it, within any further `limits` that the service sets."""
+    return field(HYPERPARAMETERS[name].default, **HYPERPARAMETERS[name].metadata, **limits)
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
@@ -59,7 +58,7 @@ class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
             return {"kind": given}
         if isinstance(given, dict) and (markers := given.get("missing")) is not None:
             listed = markers if isinstance(markers, list | tuple) else [markers]
-            return given | {"missing": [str(own) if isinstance(own, int | float) else own for own in listed]}
+            return given | {"missing": [str(m) if isinstance(m, int | float) else m for m in listed]}
         return given
 
 
@@ -101,13 +100,10 @@ class _ColumnFields(Fields):
 class TrainFields(FileFields, _ColumnFields):
     matter_if_given = ("test_size", "shuffle")
 
-    penalty: Penalty = field("l2", "`l2`, `l1`, `elasticnet`, `none`, or `firth` for two classes.")
-    C: Positive | Literal["auto"] | None = field(
-        None,
-        "Inverse strength of the penalty, or `auto` to cross-validate it. 1 by default; `auto` with `expand`.",
-    )
-    l1_ratio: Share | None = field(None, "The share of L1 in `elasticnet`, between 0 and 1.")
-    folds: int = field(5, "Folds for whatever is cross-validated.", ge=2, le=100)
+    penalty: PenaltyName = _hyperparameter("penalty")
+    C: Positive | Literal["auto"] | None = field(None, HYPERPARAMETERS["C"].metadata["description"])
+    l1_ratio: float | None = _hyperparameter("l1_ratio")
+    folds: int = _hyperparameter("folds", le=100)
     reference: Annotated[dict[str, str | int | float | bool], BeforeValidator(_parse_object)] | None = field(
         None, "JSON object of column to the level that odds ratios are against. The first level by default."
     )
@@ -116,9 +112,9 @@ class TrainFields(FileFields, _ColumnFields):
         "Standard errors: `model` or `robust`. `auto`: clustered by `group_column`, robust if a weight has a "
         "fraction, or else `model`.",
     )
-    fit_intercept: bool = field(True, "Without an intercept, columns are scaled but not centred.")
+    fit_intercept: bool = _hyperparameter("fit_intercept")
     standardize: bool = field(True, "Whether the penalty and the learning rate see standardised columns.")
-    multi_class: MultiClass = field("multinomial", "With more than two classes: `multinomial` or `ovr`.")
+    multi_class: MultiClass = _hyperparameter("multi_class")
     expand: Expansion | Literal["auto"] = field(
         "none",
         "Curves (`splines`), products (`interactions`), `splines+interactions`, or the best of them (`auto`).",
@@ -126,14 +122,12 @@ class TrainFields(FileFields, _ColumnFields):
     clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
         None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
     )
-    solver: Solver = field("newton", "`newton`, gradient descent (`gd`), or mini-batch descent (`sgd`).")
-    learning_rate: Positive = field(0.01, "The step of `gd` and `sgd`, on the mean objective.")
-    init: Init = field("zeros", "Where `gd` and `sgd` start: `zeros` or `ones`.")
-    batch_size: int = field(32, "Rows per step of `sgd`.", ge=1, le=2**31)
-    max_iter: int | None = field(
-        None, "100 for `newton`, 10,000 for `gd` and 1,000 epochs for `sgd` by default.", ge=1, le=10_000_000
-    )
-    tol: float | None = field(None, "1e-14 for `newton`, 1e-8 for `gd` and 1e-6 for `sgd` by default.", ge=0)
+    solver: Solver = _hyperparameter("solver")
+    learning_rate: Positive = _hyperparameter("learning_rate")
+    init: Init = _hyperparameter("init")
+    batch_size: int = _hyperparameter("batch_size", le=2**31)
+    max_iter: int | None = _hyperparameter("max_iter", le=10_000_000)
+    tol: float | None = _hyperparameter("tol")
     warm_start: str | None = field(None, "A model to start from, such as `churn@2`. Terms match by name.")
     class_weight: (
         Annotated[Literal["balanced"] | dict[str, Positive], BeforeValidator(_parse_object)] | None
@@ -150,7 +144,7 @@ class TrainFields(FileFields, _ColumnFields):
         0.2, "A share below 1, or a count of rows; a fifth by default. 0 measures on the training rows.", ge=0
     )
     shuffle: bool = field(True, "`false` tests on the last rows.")
-    seed: int = field(0, "The same file, fields and seed give the same model.", ge=0, lt=2**63)
+    seed: int = _hyperparameter("seed", lt=2**63)
     group_column: str | None = field(
         None,
         "Rows of a group stay on one side of the split and of each fold. Standard errors are clustered by it.",
@@ -169,12 +163,12 @@ class TrainFields(FileFields, _ColumnFields):
 
     @property
     def read_options(self) -> ReadOptions:
-        columns = {name_key(name): own for name, own in (self.columns or {}).items()}
-        levelled = [key for key, own in columns.items() if own.kind == "categorical"]
+        columns = {name_key(name): column for name, column in (self.columns or {}).items()}
+        categorical = [key for key, column in columns.items() if column.kind == "categorical"]
         return ReadOptions(
             **self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}),
-            own_missing={key: own.missing for key, own in columns.items() if own.missing is not None},
-            level_columns=frozenset([*levelled, *map(name_key, self.categorical)]),
+            own_missing={key: col.missing for key, col in columns.items() if col.missing is not None},
+            level_columns=frozenset([*categorical, *map(name_key, self.categorical)]),
         )
 
     @property
@@ -199,7 +193,7 @@ class TrainFields(FileFields, _ColumnFields):
     @property
     def method(self) -> Method:
         """With C=1 where C is still to be tuned."""
-        shared = self.model_dump(include=Method.__dataclass_fields__.keys() - {"C"})
+        shared = self.model_dump(include=HYPERPARAMETERS.keys() - {"C"})
         if self.solver == "newton" and self.tol is None:
             # One pass more than the estimator's default, so that sharding changes nothing beyond 1e-8.
             shared["tol"] = 1e-14
@@ -210,13 +204,13 @@ class TrainFields(FileFields, _ColumnFields):
         if conflict := self.method.conflict(self.C == "auto"):
             raise ValueError(conflict)
         shrinks, costs = self.method.shrinks, self.threshold == "cost"
+        has_intervals = not self.method.l1_share and not self.rebalances
+        with_intervals = "a fit with intervals: penalty=l2, none or firth, with no class_weight or resample"
+        is_share_or_count = self.test_size < 1 or self.test_size.is_integer()
+        can_refit = self.test_size > 0 or not self.refit
         for name, applies, remedy in (
             ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
-            (
-                "errors",
-                not self.method.l1_share and not self.rebalances,
-                "a fit with intervals: penalty=l2, none or firth, with no class_weight or resample",
-            ),
+            ("errors", has_intervals, with_intervals),
             ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
             ("init", self.warm_start is None, "no warm_start"),
             ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
@@ -225,16 +219,8 @@ class TrainFields(FileFields, _ColumnFields):
             ("cost_fp", costs, "threshold=cost"),
             ("cost_fn", costs, "threshold=cost"),
             ("clip", self.clip != 0.5, "a quantile other than the median, such as 0.01"),
-            (
-                "test_size",
-                self.test_size < 1 or self.test_size.is_integer(),
-                "a share below 1 or a whole count",
-            ),
-            (
-                "refit",
-                self.test_size > 0 or not self.refit,
-                "test rows; with test_size=0 all rows are fitted already",
-            ),
+            ("test_size", is_share_or_count, "a share below 1 or a whole count"),
+            ("refit", can_refit, "test rows; with test_size=0 all rows are fitted already"),
         ):
             if not applies and not self.is_default(name):
                 raise ValueError(f"{name}={getattr(self, name)} cannot apply: it needs {remedy}.")

@@ -4,8 +4,9 @@ Terms are ordered intercept, dense terms, then each level column's levels. Coeff
 (outputs, terms) and scores (outputs, rows). Solvers work on (x - center) / scale.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def mean_and_sd(rows: Rows) -> Scaling:
     """Weighted mean and population SD of each dense term; 1 stands in for a constant's SD."""
 
     def summarise(block: Block) -> tuple[list[tuple[float, Floats, Floats]]]:
-        weight = np.ones(len(block.y)) if block.weight is None else block.weight
+        weight = block.row_weights()
         total = float(weight.sum())
         if not total:
             return ([],)
@@ -58,7 +59,7 @@ def mean_and_sd(rows: Rows) -> Scaling:
     return Scaling(mean, np.where(squares > 0, np.sqrt(squares / total), 1.0))
 
 
-def typical(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
+def robust_scaling(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
     """`scaling`, but with the median and the median deviation of `sample` in the columns where far values
     or heavy rows have distorted it. Measured from such a mean, the other rows would lose their digits."""
     values = np.sort(sample[:: 1 + len(sample) // 32], axis=0)
@@ -66,7 +67,7 @@ def typical(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
     middle = (values[-1 - len(values) // 4] - values[len(values) // 4]) / scaling.scale
     if centred and ((middle > 0.01) & (middle < 100)).all():
         return scaling
-    median = values[len(values) // 2] * centred
+    median = values[len(values) // 2] if centred else np.zeros(values.shape[1])
     deviations = np.sort(np.abs(values - median), axis=0)
     # Most of a column may be one value, so only the values that differ from the median count.
     ties = (deviations <= ROUNDING * np.abs(median)).sum(axis=0)
@@ -86,8 +87,11 @@ class Layout:
 
     @property
     def level_spans(self) -> list[slice]:
-        ends = list(accumulate(self.n_levels, initial=1 + self.n_dense))
-        return list(map(slice, ends[:-1], ends[1:]))
+        return consecutive_spans(self.n_levels, 1 + self.n_dense)
+
+
+def consecutive_spans(sizes: Sequence[int], start: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]
 
 
 class Design:
@@ -98,17 +102,15 @@ class Design:
         self.center, self.scale = scaling
         # Centring and scaling are folded into the coefficients, unless that would cost digits or
         # take float32 out of range. Then each block is standardised as it is read.
-        self._folded = bool(
-            ((np.abs(self.center) <= 1e3 * self.scale) & (np.abs(np.log10(self.scale)) < 12)).all()
-        )
+        is_tame = (np.abs(self.center) <= 1e3 * self.scale) & (np.abs(np.log10(self.scale)) < 12)
+        self._folded = bool(is_tame.all())
         self._offset = self.center if self._folded else np.zeros(layout.n_dense)
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
         # Level sums cost a table per block, so blocks must be long beside it.
         self.min_rows = 4 * sum(layout.n_levels)
-        # So does a Gram matrix, though its blocks are copied and must stay small enough for that.
-        self._few_levels = min(
-            max(7, layout.n_dense // 2), 50
-        )  # where a product with 0/1 rows beats counting
+        # Up to this many levels, a product with 0/1 rows is quicker than counting.
+        self._few_levels = min(max(7, layout.n_dense // 2), 50)
+        # A Gram matrix needs long blocks too, but it copies them, so they must also stay small enough.
         copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
         self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
 
@@ -118,14 +120,14 @@ class Design:
 
     def to_own_units(self, theta: Floats) -> Floats:
         """Works on the last axis, so also on the rows of a covariance matrix."""
-        own = theta.copy()
-        own[..., self.dense] /= self.scale
-        own[..., 0] -= own[..., self.dense] @ self.center
-        return own
+        theta = theta.copy()
+        theta[..., self.dense] /= self.scale
+        theta[..., 0] -= theta[..., self.dense] @ self.center
+        return theta
 
-    def from_own_units(self, own: Floats) -> Floats:
-        theta = own.copy()
-        theta[..., 0] += own[..., self.dense] @ self.center
+    def from_own_units(self, theta: Floats) -> Floats:
+        theta = theta.copy()
+        theta[..., 0] += theta[..., self.dense] @ self.center
         theta[..., self.dense] *= self.scale
         return theta
 
@@ -189,17 +191,12 @@ class Design:
 
     def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         weighted = np.multiply(columns.T, weight, order="C")
-        levels = [
-            (span, span.stop - span.start, codes) for span, codes in zip(self.spans, block.codes, strict=True)
-        ]
-        few, many = (
-            [own for own in levels if (own[1] <= self._few_levels) == small] for small in (True, False)
-        )
+        levels = [(s, s.stop - s.start, codes) for s, codes in zip(self.spans, block.codes, strict=True)]
+        few = [(span, size, codes) for span, size, codes in levels if size <= self._few_levels]
+        many = [(span, size, codes) for span, size, codes in levels if size > self._few_levels]
         if few:  # one product of this block's 0/1 rows beats a count for each pair of columns
             terms = np.r_[tuple(span for span, _, _ in few)]
-            marks = np.concatenate(
-                [codes == np.arange(size)[:, None] for _, size, codes in few], dtype=np.float64
-            )
+            marks = np.concatenate([codes == np.arange(size)[:, None] for _, size, codes in few], dtype=float)
             gram[0, terms] = gram[terms, 0] = marks.dot(weight)
             gram[self.dense, terms] = weighted.dot(marks.T)
             gram[terms, self.dense] = gram[self.dense, terms].T
@@ -237,8 +234,7 @@ class Design:
 
 
 class UnitRows(Design):
-    """A design with each row divided by its length, so that no far row outweighs the others.
-    That changes neither which terms are collinear nor whether the classes are separated."""
+    """A design with each row divided by its length, so that no far row outweighs the others."""
 
     def __init__(self, design: Design) -> None:
         vars(self).update(vars(design))

@@ -4,11 +4,10 @@ Work goes to the parts, and only small results come back, always in the parts' o
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, Protocol, TypeVar
 
-from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block, MemoryRows, Sums, add_sums
 
 T = TypeVar("T")
@@ -65,16 +64,12 @@ class PartRows(Generic[T]):
     parts: Parts[T]
     block_of: Callable[[T], Block]
     n_rows: int
-    factors: tuple[Callable[[Block], Floats], ...] = ()
 
     def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
-        block_of, factors, n_rows = self.block_of, self.factors, self.n_rows  # `self` must not travel
+        block_of, n_rows = self.block_of, self.n_rows  # The work may be pickled, and the parts cannot be.
 
-        def own_sum(part: T) -> Any:
-            rows = MemoryRows(block_of(part), factors)
+        def part_sum(part: T) -> Any:
+            rows = MemoryRows(block_of(part))
             return rows.sum(work, min_rows, width) if rows.n_rows or not n_rows else ()
 
-        return self.parts.sum(own_sum)  # type: ignore[no-any-return]
-
-    def scaled(self, factor: Callable[[Block], Floats]) -> "PartRows[T]":
-        return replace(self, factors=(*self.factors, factor))
+        return self.parts.sum(part_sum)  # type: ignore[no-any-return]

@@ -1,11 +1,12 @@
-"""The seam between the mathematics and wherever the rows live.
+"""The interface between the mathematics and wherever the rows live.
 
 A solver never sees a matrix. It sees `Rows`, which can sum a function over blocks.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from operator import add
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -17,9 +18,10 @@ from logitd.core.data.threads import in_parallel
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 BLOCK_BYTES = 2**22  # stays in cache between the forward and the backward product
-_MOST_BLOCK_BYTES = 2**25  # of the arrays that work on a block makes, whatever `min_rows` asks
+_MAX_BLOCK_BYTES = 2**25  # of the arrays that work on a block makes, whatever `min_rows` asks
 _WORK_ARRAYS = 4  # about how many arrays the size of its scores such work holds at once
 LANES = 16  # runs of blocks; fixed, so that the order of additions does not depend on the cores
+_ROW_AXIS = {"codes": 1}  # every other array of a block has its rows on axis 0
 
 
 class Block(NamedTuple):
@@ -30,15 +32,16 @@ class Block(NamedTuple):
     fold: Ints | None = None
     start: int = 0  # position of the first row among all rows
 
+    def arrays(self) -> dict[str, Any]:
+        """The fields that have an entry per row. `take` and `gather` work on whatever these are."""
+        return {k: v for k, v in zip(self._fields, self, strict=True) if v is not None and k != "start"}
+
     def take(self, index: slice | Ints, start: int = 0) -> "Block":
-        return Block(
-            self.dense[index],
-            self.codes[:, index],
-            self.y[index],
-            None if self.weight is None else self.weight[index],
-            None if self.fold is None else self.fold[index],
-            start,
-        )
+        taken = {k: v[:, index] if k in _ROW_AXIS else v[index] for k, v in self.arrays().items()}
+        return Block(**taken, start=start)
+
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weight is None else self.weight
 
     def weighted(self, values: Floats) -> Floats:
         """`values`, whose last axis is the rows, times the rows' weights."""
@@ -60,14 +63,10 @@ class Rows(Protocol):
         the work computes for each row, and makes blocks shorter. It defaults to the classes in the rows.
         """
 
-    def scaled(self, factor: Callable[[Block], Floats]) -> "Rows":
-        """The same rows, not copied, with their weights multiplied by `factor(block)`."""
-
 
 @dataclass(frozen=True)
 class MemoryRows:
     block: Block
-    factors: tuple[Callable[[Block], Floats], ...] = ()
 
     @property
     def n_rows(self) -> int:
@@ -79,36 +78,43 @@ class MemoryRows:
             width = n_classes if n_classes > 2 else 1
         work_bytes = 8 * _WORK_ARRAYS * width
         row_bytes = 8 * (self.block.dense.shape[1] + len(self.block.codes)) + work_bytes
-        n_blocks = self.n_rows // max(
-            1, BLOCK_BYTES // row_bytes, min(min_rows, _MOST_BLOCK_BYTES // work_bytes)
-        )
+        block_rows = max(1, BLOCK_BYTES // row_bytes, min(min_rows, _MAX_BLOCK_BYTES // work_bytes))
+        n_blocks = self.n_rows // block_rows
         if n_blocks < 2:
-            return work(self._weigh(self.block))
+            return work(self.block)
         n_lanes = min(LANES, n_blocks - n_blocks % 2)
         per_lane = n_blocks // n_lanes
         edges = [self.n_rows * i // (n_lanes * per_lane) for i in range(n_lanes * per_lane + 1)]
 
         def run(lane: int) -> Sums:
-            numbers = range(lane * per_lane, (lane + 1) * per_lane)
-            blocks = (
-                self.block.take(slice(edges[i], edges[i + 1]), self.block.start + edges[i]) for i in numbers
-            )
-            return reduce(add_sums, (work(self._weigh(block)) for block in blocks))
+            spans = pairwise(edges[lane * per_lane : (lane + 1) * per_lane + 1])
+            blocks = (self.block.take(slice(start, stop), self.block.start + start) for start, stop in spans)
+            return reduce(add_sums, map(work, blocks))
 
         return reduce(add_sums, in_parallel(run, range(n_lanes)))
 
-    def scaled(self, factor: Callable[[Block], Floats]) -> "MemoryRows":
-        return replace(self, factors=(*self.factors, factor))
 
-    def _weigh(self, block: Block) -> Block:
-        for factor in self.factors:
-            block = block._replace(weight=block.weighted(factor(block)))
-        return block
+@dataclass(frozen=True)
+class ReweightedRows:
+    """The same rows, not copied, with their weights multiplied by `factor(block)`."""
+
+    rows: Rows
+    factor: Callable[[Block], Floats]
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.n_rows
+
+    def sum(self, work: Callable[[Block], Sums], min_rows: int = 1, width: int | None = None) -> Sums:
+        factor = self.factor  # The work may be pickled, and the rows cannot be.
+        return self.rows.sum(lambda b: work(b._replace(weight=b.weighted(factor(b)))), min_rows, width)
 
 
 def add_sums(left: Sums, right: Sums) -> Sums:
     """The empty tuple is the sum over no rows."""
-    return tuple(map(add, left, right)) if left and right else left or right  # type: ignore[return-value]
+    if not (left and right):
+        return left or right
+    return tuple(map(add, left, right))  # type: ignore[return-value]
 
 
 def class_totals(rows: Rows, n_classes: int) -> tuple[Floats, Floats]:
@@ -131,12 +137,8 @@ def balancing_factors(totals: Floats) -> Floats:
 
 def gather(rows: Rows, choose: Callable[[Block], Ints]) -> Block:
     """The rows that `choose` picks from each block, as one block in memory."""
-    (parts,) = rows.sum(lambda block: ([block.take(choose(block))],), min_rows=30_000, width=1)
+    (parts,) = rows.sum(lambda block: ([block.take(choose(block)).arrays()],), min_rows=30_000, width=1)
     if len(parts) == 1:
-        return parts[0]
-    return Block(
-        np.concatenate([part.dense for part in parts]),
-        np.concatenate([part.codes for part in parts], axis=1),
-        np.concatenate([part.y for part in parts]),
-        None if parts[0].weight is None else np.concatenate([part.weight for part in parts]),
-    )
+        return Block(**parts[0])
+    joined: dict[str, Any] = {k: np.concatenate([p[k] for p in parts], _ROW_AXIS.get(k, 0)) for k in parts[0]}
+    return Block(**joined)

@@ -41,75 +41,59 @@ def permute(ranks: Ints, size: int, key: str) -> Ints:
 
 
 class Standing(NamedTuple):
-    """Where a run of rows stands among all rows, per class."""
+    """Per class: how many of its rows come before a shard, and how many there are in all shards."""
 
     before: Ints
     totals: Ints
 
     @classmethod
-    def alone(cls, y: Ints) -> "Standing":
-        totals = np.bincount(y)
-        return cls(np.zeros_like(totals), totals)
-
-    @classmethod
     def of_each(cls, counts: Ints) -> list["Standing"]:
-        """From the counts of (runs, classes)."""
+        """From the counts of (shards, classes)."""
         return [cls(before, counts.sum(axis=0)) for before in counts.cumsum(axis=0) - counts]
 
 
 def places_in_class(y: Ints, key: str, standing: Standing | None = None) -> Ints:
     """Each row's place in a keyed random order of its own class."""
-    before, totals = standing or Standing.alone(y)
-    places = np.empty(len(y), np.int64)
-    for label in np.flatnonzero(np.bincount(y)):
+    counts, places = np.bincount(y), np.empty(len(y), np.int64)
+    before, totals = standing or (np.zeros_like(counts), counts)
+    for label in np.flatnonzero(counts):
         members = np.flatnonzero(y == label)
         places[members] = permute(before[label] + np.arange(len(members)), int(totals[label]), key)
     return places
 
 
 def stratified_folds(y: Ints, n_folds: int, seed: int, standing: Standing | None = None) -> Ints:
-    totals = (standing or Standing.alone(y)).totals
-    # Each class starts dealing where the last one stopped, which evens out the folds.
+    totals = standing.totals if standing else np.bincount(y)
+    # Each class starts at the fold where the last one stopped, which evens out the folds.
     return (places_in_class(y, f"fold/{seed}", standing) + (np.cumsum(totals) - totals)[y]) % n_folds
 
 
-class Sampler:
-    """Chooses about `size` rows by their positions alone. Rare classes get more than their share."""
-
-    def __init__(self, n_rows: int, counts: Floats, size: int) -> None:
-        quota = np.maximum(size * counts / counts.sum(), size / (4 * len(counts)))
-        rates = np.minimum(1.0, quota / np.maximum(counts, 1))
-        self._counts, self._cutoffs = counts, (rates * (2**32 - 1)).astype(np.uint32)
-        self._keys = _keys(f"sample/{n_rows}")[:4]
-
-    def choose(self, y: Ints, weight: Floats | None, start: int) -> Ints:
-        """Among consecutive rows, of which the first is at the position `start`."""
-        draws = _scramble(np.arange(start, start + len(y), dtype=np.uint32), 32, self._keys)
-        chosen = draws <= self._cutoffs.take(y)
-        return np.flatnonzero(chosen if weight is None else chosen & (weight > 0))
-
-    def weights(self, y: Ints, weight: Floats | None) -> Floats:
-        """For all the chosen rows. Matching each class's count removes the noise of how many were drawn."""
-        factors: Floats = (self._counts / np.maximum(np.bincount(y, minlength=len(self._counts)), 1))[y]
-        return factors if weight is None else factors * weight
-
-
 def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:
-    """About `size` rows, weighted to stand for all."""
-    sampler = Sampler(rows.n_rows, counts, size)
-    sample = gather(rows, lambda block: sampler.choose(block.y, block.weight, block.start))
-    return MemoryRows(sample._replace(weight=sampler.weights(sample.y, sample.weight)))
+    """About `size` rows, weighted to stand for all. Rare classes get more than their share."""
+    quota = np.maximum(size * counts / counts.sum(), size / (4 * len(counts)))
+    cutoffs = (np.minimum(1.0, quota / np.maximum(counts, 1)) * (2**32 - 1)).astype(np.uint32)
+    keys = _keys(f"sample/{rows.n_rows}")[:4]
+
+    def choose(block: Block) -> Ints:
+        draws = _scramble(np.arange(block.start, block.start + len(block.y), dtype=np.uint32), 32, keys)
+        chosen = draws <= cutoffs.take(block.y)
+        return np.flatnonzero(chosen if block.weight is None else chosen & (block.weight > 0))
+
+    sample = gather(rows, choose)
+    # Matching each class's count removes the noise of how many were drawn.
+    factors = counts / np.maximum(np.bincount(sample.y, minlength=len(counts)), 1)
+    return MemoryRows(sample._replace(weight=sample.weighted(factors[sample.y])))
 
 
-def thinned(rows: Rows, size: int) -> MemoryRows:
-    """Evenly spaced rows, about `size` of them. Quick, and no fair sample."""
+def evenly_spaced(rows: Rows, size: int) -> MemoryRows:
+    """About `size` rows. This is quick, but it is not a fair sample."""
     step = max(1, rows.n_rows // size)
-    if step == 1 and isinstance(rows, MemoryRows) and rows.block.weight is None and not rows.factors:
+    if step == 1 and isinstance(rows, MemoryRows) and rows.block.weight is None:
         return rows
 
     def choose(block: Block) -> Ints:
-        return (
-            np.arange(0, len(block.y), step) if block.weight is None else np.flatnonzero(block.weight)[::step]
-        )
+        if block.weight is None:
+            return np.arange(0, len(block.y), step)
+        return np.flatnonzero(block.weight)[::step]
 
     return MemoryRows(gather(rows, choose))

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -37,31 +37,29 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 _lock = threading.Lock()
-_limit = ExitStack()
-_holders = 0
+_saved_threads: list[list[int]] = []  # per running fit, the thread count of each library as it began
 
 
 @contextmanager
 def fitting() -> Iterator[None]:
     """One BLAS thread, and no floating-point warnings: the solvers test for overflow themselves.
 
-    The BLAS limit is process-wide, so of several concurrent fits the last to leave lifts it.
+    The BLAS limit is process-wide, so of several concurrent fits the last to leave restores what the first saw.
     """
-    global _holders
     with _lock:
-        if not _holders:
-            _limit.enter_context(_blas().limit(limits=1))
-        _holders += 1
+        # threadpoolctl's `limit` would do this, but it costs a small fit 5% of its time.
+        _saved_threads.append([library.get_num_threads() for library in _blas_libraries()])
+        for library in _blas_libraries():
+            library.set_num_threads(1)
     try:
         with np.errstate(all="ignore"):
             yield
     finally:
         with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
+            for library, n_threads in zip(_blas_libraries(), _saved_threads.pop(), strict=True):
+                library.set_num_threads(n_threads)

@@ -16,10 +16,11 @@ _BOTH_SIGNS = np.array([[-1.0], [1.0]])
 class Family(ABC):
     name: ClassVar[str]
     n_classes: int
+    allows_firth = False
 
     @property
     def scored_classes(self) -> range:
-        """The class that each output speaks for."""
+        """The class that each output is the score of."""
         return range(self.n_classes)
 
     @property
@@ -47,11 +48,19 @@ class Family(ABC):
         """Those of the model with no features, for these total weights of the classes."""
         return np.log([totals[k] / np.delete(totals, k).sum() for k in self.scored_classes])
 
+    def most_likely(self, scores: Floats) -> Ints:
+        return np.asarray(scores.argmax(axis=0))
+
+    def squeezed(self, per_output: Floats) -> Floats:
+        """As scikit-learn gives it: without the first axis, if the family has one output only."""
+        return per_output[0] if self.n_outputs == 1 else per_output
+
 
 class Binary(Family):
     """One score: the log-odds of the second class."""
 
     name = "binary"
+    allows_firth = True
 
     @property
     def scored_classes(self) -> range:
@@ -68,6 +77,9 @@ class Binary(Family):
 
     def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
         return self.probabilities(scores), self.row_losses(scores, y)
+
+    def most_likely(self, scores: Floats) -> Ints:
+        return np.asarray(scores[0] > 0, np.int8)
 
 
 class Multinomial(Family):

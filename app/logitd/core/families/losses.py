@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
+from typing import Protocol
 
 import numpy as np
 
@@ -23,20 +24,55 @@ def log_softmax(scores: Floats) -> Floats:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
 
 
+class Loss(Protocol):
+    """What the solvers need to know about one problem of a family."""
+
+    n_outputs: int
+    shift_invariant: bool = False  # whether adding one number to all of a row's scores changes nothing
+
+    def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
+        """The weighted loss, and its derivative by each score. Overwrites `scores`."""
+
+    def curvatures(self, scores: Floats) -> Floats:
+        """The second derivative by each score."""
+
+    def margins(self, scores: Floats, block: Block) -> Floats:
+        """(other classes, rows): how far each row's true class leads each other one."""
+
+    def start(self, totals: Floats) -> Floats:
+        """The intercepts that Newton's method starts from, for these total weights of the classes."""
+
+    def first_step(self, totals: Floats, step: Floats, decrement: float) -> Floats:
+        """Newton's step from there, improved if the loss knows how."""
+        return step
+
+    # The rest is for one output. A loss with several overrides it.
+
+    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
+        return np.asarray(self.curvatures(scores) * change)
+
+    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
+        """A row of weights per Gram matrix that `assemble` needs, in batches no larger than `scores`."""
+        yield self.curvatures(scores)
+
+    def assemble(self, batches: Sequence[Floats]) -> Floats:
+        """The Hessian, from the Gram matrices of each batch."""
+        return np.asarray(batches[0][0])
+
+
 @dataclass(frozen=True)
-class BinaryLoss:
+class BinaryLoss(Loss):
     """One class against all others."""
 
     positive: int = 1
     n_outputs = 1
 
     def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
-        """The weighted loss, and its derivative by each score. Overwrites `scores`."""
-        sign = self._against(block)
+        sign = self._signs(block)
         wrong = scores[0]  # log-odds of the class that the row is not
         wrong *= sign
         beyond = 0.0
-        if wrong.max() > _EXP_LIMIT:
+        if np.maximum.reduce(wrong) > _EXP_LIMIT:
             beyond = block.total(np.maximum(wrong - _EXP_LIMIT, 0.0))
             np.minimum(wrong, _EXP_LIMIT, out=wrong)
         odds = np.exp(wrong, out=wrong)
@@ -49,50 +85,46 @@ class BinaryLoss:
         odds = np.exp(-np.abs(scores))
         return np.asarray(odds / (1.0 + odds) ** 2)
 
-    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
-        """A row of weights per Gram matrix that `assemble` needs, in batches no larger than `scores`."""
-        yield self.curvatures(scores)
-
-    def assemble(self, batches: Sequence[Floats]) -> Floats:
-        """The Hessian, from the Gram matrices of each batch."""
-        return np.asarray(batches[0][0])
-
-    def own_curvature(self, scores: Floats) -> Floats:
-        """The second derivative by each score."""
-        return self.curvatures(scores)
-
-    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
-        return np.asarray(self.curvatures(scores) * change)
-
     def margins(self, scores: Floats, block: Block) -> Floats:
-        """(rivals, rows): how far each row's own class leads the others."""
-        return np.asarray(-self._against(block) * scores)
+        return np.asarray(-self._signs(block) * scores)
 
-    def _against(self, block: Block) -> Floats:
-        sign: Floats = (block.y != self.positive).astype(np.float64)
-        sign *= 2.0
+    def start(self, totals: Floats) -> Floats:
+        share = min(totals[self.positive] / totals.sum(), 1 - 1e-12)
+        return np.log([share / (1 - share)])
+
+    def first_step(self, totals: Floats, step: Floats, decrement: float) -> Floats:
+        # This step is least squares, with R squared = decrement / total.
+        # Stretched, it is Fisher's linear discriminant, which is much closer to the optimum.
+        total = float(totals.sum())
+        share, explained = min(float(totals[self.positive]) / total, 1 - 1e-12), min(decrement / total, 0.8)
+        step = step.copy()
+        step[0] -= explained * (1 / share - 1 / (1 - share)) / 2
+        return step / (1 - explained)
+
+    def _signs(self, block: Block) -> Floats:
+        """-1 for the positive class and 1 for the others."""
+        sign: Floats = (block.y != self.positive) * 2.0
         sign -= 1.0
         return sign
 
 
 @dataclass(frozen=True)
-class MultinomialLoss:
-    """One score per class. The methods are those of `BinaryLoss`."""
-
+class MultinomialLoss(Loss):
     n_outputs: int
+    shift_invariant = True
 
     def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
-        own = block.y.astype(np.intp) * len(block.y) + np.arange(len(block.y))
+        true_cells = block.y.astype(np.intp) * len(block.y) + np.arange(len(block.y))
         scores -= scores.max(axis=0)
-        own_scores = scores.take(own)
+        true_scores = scores.take(true_cells)
         np.exp(scores, out=scores)
         # The other classes are summed apart, or a confident row's small loss would be rounded away.
-        scores.put(own, 0.0)
+        scores.put(true_cells, 0.0)
         others = scores.sum(axis=0)
-        excess = others + np.expm1(own_scores)
-        scores.put(own, -others)
+        excess = others + np.expm1(true_scores)
+        scores.put(true_cells, -others)
         scores *= block.weighted(1.0 / (1.0 + excess))
-        return block.total(np.log1p(excess) - own_scores), scores
+        return block.total(np.log1p(excess) - true_scores), scores
 
     def gram_weights(self, scores: Floats) -> Iterator[Floats]:
         shares = np.exp(log_softmax(scores))
@@ -108,7 +140,7 @@ class MultinomialLoss:
             hessian[second, :, second] += gram
         return hessian.reshape(self.n_outputs * n_terms, -1)
 
-    def own_curvature(self, scores: Floats) -> Floats:
+    def curvatures(self, scores: Floats) -> Floats:
         shares = np.exp(log_softmax(scores))
         return np.asarray(shares * (1.0 - shares))
 
@@ -117,10 +149,8 @@ class MultinomialLoss:
         return np.asarray(shares * (change - (shares * change).sum(axis=0)))
 
     def margins(self, scores: Floats, block: Block) -> Floats:
-        rivals = (block.y + np.arange(1, self.n_outputs)[:, None]) % self.n_outputs
-        return np.asarray(
-            np.take_along_axis(scores, block.y[None], 0) - np.take_along_axis(scores, rivals, 0)
-        )
+        others = (block.y + np.arange(1, self.n_outputs)[:, None]) % self.n_outputs
+        return np.take_along_axis(scores, block.y[None], 0) - np.take_along_axis(scores, others, 0)
 
-
-Loss = BinaryLoss | MultinomialLoss
+    def start(self, totals: Floats) -> Floats:
+        return np.asarray(np.log(totals / totals[0]))

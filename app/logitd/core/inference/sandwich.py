@@ -17,18 +17,16 @@ _CELLS = 2**20  # in the arrays of one run of rows
 
 def spread_of_rows(objective: Objective, x: Floats) -> Floats:
     """Each row is a unit."""
-    design, n_outputs, n_rows = objective.design, objective.loss.n_outputs, objective.rows.n_rows
-    loss, theta = objective.loss, objective.theta(x)
+    design, loss, n_rows = objective.design, objective.loss, objective.rows.n_rows
 
     # Two outputs need a Gram matrix weighted by the product of their slopes, which can be negative. Gram
     # weights cannot, so the product comes from squares: ab = ((a + b)^2 - a^2 - b^2) / 2.
-    def work(block: Block) -> tuple[Floats]:
-        block = design.prepare(block)
-        slopes = loss.value_and_slope(design.forward(block, theta), block)[1]
+    def work(block: Block, scores: Floats) -> tuple[Floats]:
+        slopes = loss.value_and_slope(scores, block)[1]
         return (np.concatenate([design.gram(block, (a + slopes[k:]) ** 2) for k, a in enumerate(slopes)]),)
 
-    first, second = np.triu_indices(n_outputs)
-    (grams,) = objective.rows.sum(work, design.gram_rows(n_outputs), n_outputs)
+    first, second = np.triu_indices(loss.n_outputs)
+    (grams,) = objective.sum(work, objective.theta(x), design.gram_rows(loss.n_outputs))
     squares = grams[first == second] / 4
     spread = np.empty(objective.free.shape * 2)
     for a, b, gram in zip(first, second, grams, strict=True):

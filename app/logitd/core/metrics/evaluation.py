@@ -47,7 +47,7 @@ def tally(
 ) -> Tally:
     """`probabilities` are (classes, rows). Of two classes only the positive one is ranked.
 
-    With `members_only` a class ranks just its own rows, so the tally holds one score a row, however
+    With `members_only` a class ranks only the rows that belong to it, so the tally holds one score a row, however
     many classes there are. The other rows are then counted in a second pass, by `count_negatives`.
     """
     n_classes = len(probabilities)
@@ -67,10 +67,10 @@ def tally(
 def add_tallies(tallies: Iterable[Tally]) -> Tally:
     """Each class's scores are merged once, at the end. Merging after each tally would take quadratic time."""
     confusion, sums, counts = 0.0, 0.0, defaultdict(list)
-    for own_confusion, own_sums, *own_counts in tallies:
-        confusion, sums = confusion + own_confusion, sums + own_sums
-        for index, own in enumerate(own_counts):
-            counts[index].append(own)
+    for part_confusion, part_sums, *part_counts in tallies:
+        confusion, sums = confusion + part_confusion, sums + part_sums
+        for index, class_counts in enumerate(part_counts):
+            counts[index].append(class_counts)
     if not counts:
         return ()  # the sum over no rows
     return confusion, sums, *(ScoreCounts.total(counts.pop(index)) for index in list(counts))
@@ -85,18 +85,18 @@ def count_negatives(
 
     A block is probabilities, classes and weights. The counts of separate rows add up.
     """
-    totals = tuple(np.zeros(own.n_places) for own in members)
+    totals = tuple(np.zeros(ranked.n_places) for ranked in members)
     for probabilities, y, weight in blocks:
-        for index, (own, total) in enumerate(zip(members, totals, strict=True)):
+        for index, (ranked, total) in enumerate(zip(members, totals, strict=True)):
             others = y != index
             scores = probabilities[index][others]
             scores = roundings[index](scores) if roundings else scores
             # Sorted scores are looked up several times as fast.
             if weight is None:
-                np.add.at(total, own.places(np.sort(scores)), 1.0)
+                np.add.at(total, ranked.places(np.sort(scores)), 1.0)
             else:
                 order = np.argsort(scores)
-                np.add.at(total, own.places(scores[order]), weight[others][order])
+                np.add.at(total, ranked.places(scores[order]), weight[others][order])
     return totals
 
 
@@ -115,13 +115,13 @@ def evaluate(
             return Evaluation(figures, counts[0], rounded)
         return Evaluation(figures, counts[0].thinned(EXACT_SCORES // 5, threshold), thinned=True)
     per_class, curves = [], []
-    for index, own in enumerate(counts):
-        whole = own.with_negatives(negatives[index]) if negatives else own
+    for index, ranked in enumerate(counts):
+        whole = ranked.with_negatives(negatives[index]) if negatives else ranked
         per_class.append(_rates(confusion, index) | _ranking(whole))
         support = _counted(np.array(whole.n_positive))
         curves.append({"support": support, "roc": _roc(whole.thinned(_CLASS_CURVE_POINTS, 0.5))})
-    means = {name: _mean([own[name] for own in per_class]) for name in per_class[0]}
-    per_class = [own | curve for own, curve in zip(per_class, curves, strict=True)]
+    means = {name: _mean([rates[name] for rates in per_class]) for name in per_class[0]}
+    per_class = [rates | curve for rates, curve in zip(per_class, curves, strict=True)]
     return Evaluation(_overall(confusion) | means | figures | {"per_class": per_class}, thinned=rounded)
 
 

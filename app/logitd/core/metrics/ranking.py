@@ -1,4 +1,4 @@
-"""Everything that depends only on how scores rank two classes: ROC, AUC and their kin."""
+"""Everything that depends only on how scores rank two classes: ROC, AUC and related figures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class ScoreCounts:
         """The counts of all these separate rows together."""
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*((own.scores, own.positives, own.negatives) for own in parts), strict=True)
+        columns = zip(*((part.scores, part.positives, part.negatives) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))._ranked("stable")  # which merges sorted runs quickly
 
     def __add__(self, other: "ScoreCounts") -> "ScoreCounts":

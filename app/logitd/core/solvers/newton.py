@@ -13,25 +13,25 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
-from logitd.core.objective import FirthObjective, Objective
-from logitd.core.solvers.curvature import Curvature, MatrixCurvature, ProductCurvature
-from logitd.core.solvers.history import History, Solution
-from logitd.core.solvers.lasso import lasso_step
-from logitd.core.solvers.line_search import LONGEST, NOISE, line_search
+from logitd.core.objective import Objective
+from logitd.core.solvers.history import IterateLog, Solution
+from logitd.core.solvers.steps import Curvature, MatrixCurvature, ProductCurvature
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
-_USUAL_ITERATIONS = 25  # a fit that needs more is creeping down a tail of the loss, or between its walls
+_USUAL_ITERATIONS = 25  # a fit that needs more is held up by far or heavy rows
 _FAR = 1e4  # only a row over 100 SDs out can make the curvature this many times the objective
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
+_NOISE = 1e-13  # relative rounding error of the objective
 _NEGLIGIBLE = 1e-20  # a decrement this far below the objective is rounding error
+_MAX_LENGTH = 1024.0  # in Newton steps, each of which adds about 1 to the margin of a far row
 
 
 class Start(NamedTuple):
     x: Floats
     information: Floats | None = None  # a Hessian of the loss from near x
     first_step: Callable[[Floats, float], Floats] | None = None  # improves on Newton's, given its decrement
-    sharers: int = 1  # fits that a new Hessian would serve
-    detour: Callable[[], Floats | None] | None = None  # a slower, surer way to near the optimum
+    n_fits: int = 1  # how many fits would share a new Hessian, and so its cost
+    restart: Callable[[], Floats | None] | None = None  # a slower and surer start, for a fit that drags on
 
 
 def newton(
@@ -41,82 +41,150 @@ def newton(
     max_iter: int,
     *,
     rough: bool = False,
-    watch: Callable[[Floats, Floats], None] | None = None,
+    check: Callable[[Floats, Floats], None] | None = None,
 ) -> Solution:
     """Stops when the Newton decrement is below `tol` times the objective and, unless `rough`, the
     coefficients have settled too: the objective hardly notices the coefficient of a rare level.
 
-    `watch(x, step)` is called while a fit drags on, and may raise.
+    `check(x, step)` is called while a fit drags on, and may raise.
     """
     x = start.x
     value, gradient = objective.evaluate(x)
     if not math.isfinite(value + gradient.sum()):
         raise NotFinite
-    history = History()
-    history.record(0, value, x)
-    stepper = _Stepper(objective, start.information, start.sharers)
+    history = IterateLog(value, x)
+    finder = _StepFinder(objective, start.information, start.n_fits)
     last_step: Floats | None = None
-    converged, has_leapt, idle = False, False, 0
+    converged, tried_long_step, stalled = False, False, 0
 
-    def jump(point: Floats | None, ceiling: float) -> bool:
+    def move_to(point: Floats | None, ceiling: float) -> bool:
         """Go on from `point`, if the objective there is below `ceiling`."""
         nonlocal x, value, gradient, last_step
         if point is None or not (there := objective.evaluate(point))[0] < ceiling:
             return False
         x, (value, gradient), last_step = point, there, None
-        stepper.make_exact()
+        finder.make_exact()
         return True
 
     for iteration in range(1, max_iter + 1):
-        if iteration == _USUAL_ITERATIONS and start.detour and not idle:
-            jump(start.detour(), value)
+        if iteration == _USUAL_ITERATIONS and start.restart and not stalled:
+            move_to(start.restart(), value)
         size = abs(value)
-        step, decrement = stepper.step(x, value, gradient, max(tol, 1e-16) * size)
-        idle = idle + 1 if abs(decrement) <= max(tol, 100 * NOISE) * size else 0
+        step, decrement = finder.step(x, value, gradient, max(tol, 1e-16) * size)
+        stalled = stalled + 1 if abs(decrement) <= max(tol, 100 * _NOISE) * size else 0
         # The curvature of a far row hides what the others would gain, until a long step leaves it behind.
-        may_hide = stepper.sees_far_rows and not rough and idle <= _PATIENCE
-        if may_hide:
+        may_hide_gain = finder.sees_far_rows and not rough and stalled <= _PATIENCE
+        if may_hide_gain:
             converged = abs(decrement) <= 1e-16 * size
-        elif abs(decrement) <= _NEGLIGIBLE * size or idle > _PATIENCE:
+        elif abs(decrement) <= _NEGLIGIBLE * size or stalled > _PATIENCE:
             converged = True
         else:
-            converged = abs(decrement) <= tol * size and (
-                rough or _has_settled(objective, x, step, last_step, tol)
-            )
-        if converged and not stepper.sees_far_rows and decrement <= 1e-5 * size and is_short(step):
+            converged = abs(decrement) <= tol * size
+            converged = converged and (rough or _has_settled(objective, x, step, last_step, tol))
+        if converged and not finder.sees_far_rows and decrement <= 1e-5 * size and is_short(step):
             # This close, the quadratic model is as good as a pass.
             x = x + step
             history.record(iteration, value - decrement / 2, x)
             break
-        if converged and may_hide and not has_leapt:
+        if converged and may_hide_gain and not tried_long_step:
             # The other rows' rounding errors can stop the line search before a very far row is left behind.
-            has_leapt = True
-            if jump(x + LONGEST * step, value + 1e-9 * size):
+            tried_long_step = True
+            if move_to(x + _MAX_LENGTH * step, value + 1e-9 * size):
                 converged = False
                 continue
-        if watch and iteration > 6:
-            watch(x, step)
+        if check and iteration > 6:
+            check(x, step)
         if iteration == 1 and start.first_step:
             step = start.first_step(step, decrement)
-        stretch = stepper.sees_far_rows or (iteration > _USUAL_ITERATIONS and not stepper.is_firth)
-        found = line_search(objective, x, value, step, decrement, stretch)
+        is_creeping = iteration > _USUAL_ITERATIONS and not objective.penalty.depends_on_rows
+        found = _line_search(objective, x, value, step, decrement, finder.sees_far_rows or is_creeping)
         if found is None:
-            if stepper.make_exact():
+            if finder.make_exact():
                 continue
-            converged = abs(decrement) <= 1e4 * NOISE * size
+            converged = abs(decrement) <= 1e4 * _NOISE * size
             break
         last_step = found.length * step
-        stepper.moved(last_step, found.gradient - gradient, found.length)
+        finder.moved(last_step, found.gradient - gradient, found.length)
         x, value, gradient = found.x, found.value, found.gradient
         history.record(iteration, value, x)
-        if converged := converged and not (may_hide and found.length > 1):
+        converged = converged and not (may_hide_gain and found.length > 1)
+        if converged:
             break
-    return Solution(x, converged, history.entries, stepper.information)
+    return Solution(x, converged, history.iterates, finder.information)
 
 
 def is_short(step: Floats) -> bool:
     """Whether the quadratic model holds along all of it."""
     return bool(step.dot(step) < 0.1)
+
+
+class _Point(NamedTuple):
+    length: float  # as a share of the step
+    x: Floats
+    value: float
+    gradient: Floats
+    slope: float  # of the objective along the step
+
+
+def _line_search(
+    objective: Objective, x: Floats, value: float, step: Floats, decrement: float, stretch: bool
+) -> _Point | None:
+    """A point where the objective has fallen enough (Armijo), or None. Nearly always that is the whole step.
+
+    A far row's loss is almost flat on one side, where the step is much too short, so `stretch` allows a
+    longer one. On the other side the loss rises steeply, which the Hessian does not foresee.
+    """
+
+    def attempt(length: float) -> _Point:
+        point = x + (step if length == 1 else length * step)
+        trial, gradient = objective.evaluate(point)
+        slope = float(gradient.dot(step)) + objective.penalty.nonsmooth_slope(point, step)
+        return _Point(length, point, trial, gradient, slope)
+
+    def is_lower(trial: _Point) -> bool:
+        return trial.value <= value - 1e-4 * trial.length * abs(decrement) + _NOISE * abs(value)
+
+    longest = _MAX_LENGTH
+    if stretch or step.dot(step) > 30**2:  # with no curvature left, the step can be absurdly long
+        longest = min(longest, max(30.0, 2 * float(np.abs(x).max())) / float(np.abs(step).max() or 1.0))
+    trial = attempt(min(1.0, longest))
+    if not is_lower(trial):
+        return _shorten(attempt, is_lower, _Point(0.0, x, value, step, -abs(decrement)), trial)
+    if stretch and trial.slope < -0.2 * abs(decrement):
+        while 2 * trial.length <= longest:
+            longer = attempt(2 * trial.length)
+            if not (longer.slope < 0 and is_lower(longer)):
+                break
+            trial = longer
+    return trial
+
+
+def _shorten(
+    attempt: Callable[[float], _Point], is_lower: Callable[[_Point], bool], start: _Point, long: _Point
+) -> _Point | None:
+    """Narrows the gap between a length that is too short and one that is too long (Wolfe's conditions).
+    The result must be near any steep rise, or the next Hessian would miss it too."""
+    short = start
+    for _ in range(50):
+        gap = long.length - short.length
+        rise = long.value - short.value
+        if short is start:  # the lowest point of a parabola
+            share = -short.slope * gap / (2 * (rise - short.slope * gap) or 1.0)
+            share = min(0.5, share) if share > 0.1 else 0.1
+        else:  # just before the two tangents meet, which is where the steep rise begins
+            share = (long.slope - rise / gap) / (long.slope - short.slope or 1.0)
+            share = max(0.5, share - 0.5 * (1 - share)) if 0 < share < 1 else 0.5
+        length = short.length + share * gap
+        if not short.length < length < long.length:
+            break
+        trial = attempt(length)
+        if not is_lower(trial):
+            long = trial
+        elif trial.slope < 0.9 * start.slope:
+            short = trial
+        else:
+            return trial
+    return short if short.value < start.value else None
 
 
 def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Floats | None, tol: float) -> bool:
@@ -125,23 +193,22 @@ def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Float
         return False
     length = float(np.abs(step).max())
     shrinkage = max(0.03, length / float(np.abs(last_step).max() or 1.0))
-    own, own_step = objective.design.to_own_units(np.array([objective.theta(x), objective.theta(step)]))
-    own_length = float((np.abs(own_step) / np.maximum(np.abs(own), 1.0)).max())
-    return max(length, own_length) * min(1.0, shrinkage) <= 0.03 * math.sqrt(tol)
+    theta, change = objective.design.to_own_units(np.array([objective.theta(x), objective.theta(step)]))
+    relative_length = float((np.abs(change) / np.maximum(np.abs(theta), 1.0)).max())
+    return max(length, relative_length) * min(1.0, shrinkage) <= 0.03 * math.sqrt(tol)
 
 
-class _Stepper:
+class _StepFinder:
     """Finds steps, and decides when a new Hessian costs less than more passes with the old one."""
 
-    def __init__(self, objective: Objective, information: Floats | None, sharers: int) -> None:
-        self._objective = objective
+    def __init__(self, objective: Objective, information: Floats | None, n_fits: int) -> None:
+        self._objective, self._penalty = objective, objective.penalty
         self.information = information
         self._curvature: Curvature | None = None
         if information is not None:
-            self._curvature = MatrixCurvature(information, objective.l2)
-        self._cost = _hessian_cost(objective) / sharers
+            self._curvature = MatrixCurvature(information, self._penalty.l2)
+        self._cost = _hessian_cost(objective) / n_fits
         self._dtype: type = np.float32
-        self.is_firth = isinstance(objective, FirthObjective)
         self._is_precise = False
         self._renewals = 0
         self._value = 0.0  # the objective where the Hessian was taken
@@ -150,13 +217,10 @@ class _Stepper:
         self.sees_far_rows = False  # whose curvature changes with the smallest step
 
     def step(self, x: Floats, value: float, gradient: Floats, goal: float) -> tuple[Floats, float]:
-        """The step and its decrement, about twice the fall that it promises."""
+        """The step and its decrement. The fit will end when that falls to `goal`."""
         self._value = self._value or value
-        if (
-            isinstance(self._curvature, MatrixCurvature)
-            and 0 < value < self._value
-            and type(self._objective) is Objective
-        ):
+        loss_fell = 0 < value < self._value and not self._penalty.depends_on_rows
+        if loss_fell and isinstance(self._curvature, MatrixCurvature):
             # As the loss falls, the mean of p(1 - p) falls a little faster.
             self._curvature.scale = (value / self._value) ** 1.15
         if self._curvature is not None:
@@ -182,7 +246,7 @@ class _Stepper:
         return not was_exact
 
     def _is_slow(self, decrement: float, goal: float) -> bool:
-        # One poor step says little, so the dearer a Hessian, the longer the record that must call for it.
+        # One poor step says little, so the more a Hessian costs, the more steps are judged together.
         span = 1 + int(self._cost / 5)
         if len(self._decrements) < span or decrement == 0:
             return False
@@ -193,15 +257,13 @@ class _Stepper:
         return passes_left > self._cost + 2
 
     def _renew(self, x: Floats) -> Curvature:
-        progress = (
-            self._decrements[-1] / self._first_decrement
-            if self._decrements and self._first_decrement
-            else 1.0
-        )
+        progress = 1.0
+        if self._decrements and self._first_decrement:
+            progress = self._decrements[-1] / self._first_decrement
         self._decrements = []
         if len(x) > MOST_FOR_HESSIAN:
             products = ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
-            self._look_for_far_rows(products.diagonal() - 1.001 * self._objective.l2)
+            self._look_for_far_rows(products.diagonal() - 1.001 * self._penalty.l2)
             return products
         self._renewals += 1
         if self._renewals > 8:  # needing many Hessians suggests that float32 cannot resolve this one
@@ -211,24 +273,19 @@ class _Stepper:
             self._look_for_far_rows(self.information.diagonal())
         if self._is_precise or self.sees_far_rows:
             self._is_precise, self._dtype = True, np.float64
-            self.information = self._objective.precise_information(x)
+            self.information = self._penalty.precise_information(self._objective, x)
             self._look_for_far_rows(self.information.diagonal())
         assert self.information is not None
-        curvature = MatrixCurvature(self.information, self._objective.l2)
-        if self.is_firth and isinstance(self._curvature, MatrixCurvature):
-            curvature.inherit(self._curvature)  # only BFGS knows the curvature of Firth's penalty
-        return curvature
+        # Only the BFGS updates know the curvature of a penalty that depends on the rows, so they are kept.
+        inherit = self._curvature if self._penalty.depends_on_rows else None
+        return MatrixCurvature(self.information, self._penalty.l2, inherit)
 
     def _look_for_far_rows(self, diagonal: Floats) -> None:
         self.sees_far_rows = bool(diagonal.max() > _FAR * abs(self._value))
 
     def _solve(self, curvature: Curvature, x: Floats, gradient: Floats, goal: float) -> tuple[Floats, float]:
-        l1 = self._objective.l1
-        if l1 is None:
-            step = curvature.solve(-gradient)
-            return step, -float(gradient.dot(step))
-        step, decrement, spoiled = lasso_step(curvature, x, gradient, l1)
-        if spoiled and decrement <= goal and self._dtype is np.float32:  # that is no convergence
+        step, decrement, spoiled = self._penalty.newton_step(curvature, x, gradient)
+        if spoiled and decrement <= goal and self._dtype is np.float32:  # It only looks converged.
             self._dtype = np.float64
             self._curvature = self._renew(x)
             return self._solve(self._curvature, x, gradient, goal)
@@ -238,10 +295,9 @@ class _Stepper:
 def _hessian_cost(objective: Objective) -> float:
     """Roughly, in iterations without one. The constants are measured nanoseconds."""
     n_rows, n_outputs = objective.rows.n_rows, objective.loss.n_outputs
-    dense, columns, size = objective.design.dense.stop, len(objective.design.spans), len(objective.l2)
+    dense, columns, size = objective.design.dense.stop, len(objective.design.spans), objective.n_free
     grams = max(1, n_outputs * (n_outputs - 1) // 2)
     iteration = 30_000 + n_rows * (0.28 * dense + n_outputs * (2 + 2 * columns))
     per_row = 0.9 * dense + 0.009 * dense**2 + columns * (dense + columns)
-    return (
-        grams * (20_000 + 3000 * columns**2 + n_rows * per_row) + 10 * size**2 + 0.01 * size**3
-    ) / iteration
+    hessian = grams * (20_000 + 3000 * columns**2 + n_rows * per_row)
+    return (hessian + 10 * size**2 + 0.01 * size**3) / iteration

@@ -1,1 +1,0 @@
-"""Whether a fit without a penalty exists and is unique."""

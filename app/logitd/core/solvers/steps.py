@@ -1,0 +1,203 @@
+"""Newton's step: the minimum of a quadratic model of the objective, with or without an L1 penalty.
+
+The model's Hessian is held as a matrix, or known only by its products.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Mask
+from logitd.core.failures import NotFinite
+from logitd.core.objective import Objective
+
+_PANEL = 96  # rows of a triangular factor that are inverted together
+_ACTIVE_DAMPING = 1e-13  # under L1 alone, levels that add up to the intercept make the active set singular
+_MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton iteration carries on
+
+# The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
+Step = tuple[Floats, float, bool]
+
+
+def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], Floats]:
+    """Solves matrix @ x = b. Where rounding has made the matrix indefinite, it is damped."""
+    size = len(matrix)
+    while True:
+        damped = matrix + np.diag(damping * _floored(matrix.diagonal())) if damping else matrix
+        try:
+            factor = np.linalg.cholesky(damped)
+            break
+        except np.linalg.LinAlgError:
+            if damping > 1e12:
+                raise NotFinite from None
+            damping = max(100 * damping, 1e-13)
+    if size <= _PANEL:
+        inverse = np.linalg.inv(factor)
+        return lambda b: inverse.dot(b).dot(inverse)
+
+    # NumPy has no triangular solve, so substitute panel by panel.
+    panels = [slice(start, start + _PANEL) for start in range(0, size, _PANEL)]
+    inverses = [np.linalg.inv(factor[panel, panel]) for panel in panels]
+
+    def solve(b: Floats) -> Floats:
+        x = b.copy()
+        for panel, inverse in zip(panels, inverses, strict=True):
+            x[panel] = inverse @ (x[panel] - factor[panel, : panel.start] @ x[: panel.start])
+        for panel, inverse in zip(panels[::-1], inverses[::-1], strict=True):
+            x[panel] = x[panel] @ inverse
+            x[: panel.start] -= x[panel] @ factor[panel, : panel.start]
+        return x
+
+    return solve
+
+
+def _floored(diagonal: Floats) -> Floats:
+    return np.where(diagonal > 0, diagonal, np.abs(diagonal).max() or 1.0)
+
+
+class MatrixCurvature:
+    """A Hessian from some point or some sample, corrected by BFGS updates as the solver moves on."""
+
+    def __init__(self, information: Floats, l2: Floats, inherit: "Curvature | None" = None) -> None:
+        self._matrix = information.copy()
+        self._matrix.flat[:: len(l2) + 1] += l2
+        self.scale = 1.0  # of that Hessian now, against when it was taken
+        self._solver: Callable[[Floats], Floats] | None = None
+        self._moves: list[tuple[Floats, Floats, float]] = []
+        if isinstance(inherit, MatrixCurvature):
+            self._moves = inherit._moves[-100:]
+
+    def update(self, move: Floats, gradient_change: Floats) -> None:
+        if (bend := move.dot(gradient_change)) > 0:
+            self._moves.append((move, gradient_change, bend))
+
+    def solve(self, b: Floats) -> Floats:
+        """The two-loop recursion, which spares a new factorisation after each update."""
+        self._solver = self._solver or cholesky_solver(self._matrix)
+        shares = []
+        for move, change, bend in reversed(self._moves):
+            shares.append(move.dot(b) / bend)
+            b = b - shares[-1] * change
+        x = self._solver(b) / self.scale
+        for (move, change, bend), share in zip(self._moves, reversed(shares), strict=True):
+            x += (share - change.dot(x) / bend) * move
+        return x
+
+    def times(self, vector: Floats) -> Floats:
+        return self._updated() @ vector
+
+    def diagonal(self) -> Floats:
+        return _floored(self._updated().diagonal())
+
+    def solve_on(self, active: Mask, b: Floats) -> Floats:
+        """Solves for the `active` coefficients, holding the others still."""
+        x = np.zeros_like(b)
+        x[active] = cholesky_solver(self._updated()[np.ix_(active, active)], _ACTIVE_DAMPING)(b[active])
+        return x
+
+    def _updated(self) -> Floats:
+        while self._moves:
+            move, change, bend = self._moves.pop(0)
+            expected = self._matrix @ move
+            if (expected_bend := float(move @ expected)) > 0:
+                pair = np.stack([change, expected])
+                self._matrix += (pair.T / [bend, -expected_bend]) @ pair
+                self._solver = None
+        return self._matrix
+
+
+class ProductCurvature:
+    """For designs too wide for a matrix: conjugate gradients, preconditioned by the diagonal."""
+
+    def __init__(self, objective: Objective, x: Floats, accuracy: float) -> None:
+        self._objective, self._x, self._accuracy = objective, x, accuracy
+        self._diagonal = _floored(objective.hessian_diagonal(x))
+
+    def diagonal(self) -> Floats:
+        return self._diagonal
+
+    def times(self, vector: Floats) -> Floats:
+        return self._objective.hessian_times(self._x, vector)
+
+    def solve(self, b: Floats) -> Floats:
+        return self.solve_on(np.ones(len(b), bool), b)
+
+    def solve_on(self, active: Mask, b: Floats) -> Floats:
+        inverse = active / self._diagonal
+        x, residual, direction = np.zeros_like(b), b, inverse * b
+        size = first_size = float(residual @ direction)
+        for _ in range(500):
+            if size <= self._accuracy**2 * first_size:
+                break
+            product = self.times(direction) + 1e-9 * self._diagonal * direction
+            length = size / float(direction @ product)
+            x, residual = x + length * direction, residual - length * product
+            last_size, size = size, float(residual @ (inverse * residual))
+            direction = inverse * residual + size / last_size * direction
+        return x
+
+
+Curvature = MatrixCurvature | ProductCurvature
+
+
+def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> Step:
+    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, by an active-set method."""
+    point, slope, penalised = x, gradient, l1 > 0
+    entering = _excess(point, slope, l1) > 1e-9 * l1
+    for _ in range(_MAX_SOLVES):
+        # With the signs fixed the penalty is linear, so one solve finds the best point for the active set.
+        sign = np.where(entering, -np.sign(slope), np.sign(point)) * penalised
+        active = (sign != 0) | ~penalised
+        if not active.any():
+            break
+        move = -curvature.solve_on(active, slope + l1 * sign)
+        if (contrary := entering & (move * sign <= 0)).any():
+            entering &= ~contrary
+            continue
+        point, slope, arrived = _advance(curvature, point, slope, l1, move, sign)
+        # Admitting new terms only at such a best point keeps the method from zigzagging.
+        entering = arrived & (_excess(point, slope, l1) > 1e-9 * l1)
+        if arrived and not entering.any():
+            break
+    spoiled = _violation(point, slope, l1) > max(0.1 * _violation(x, gradient, l1), 1e-3 * float(l1.max()))
+    # Where rounding has spoiled the solves, moving the one best coefficient still makes progress.
+    diagonal = curvature.diagonal()
+    alone = soft_threshold(x - gradient / diagonal, l1 / diagonal)
+    together, each = (-gradient * (to - x) - l1 * (np.abs(to) - np.abs(x)) for to in (point, alone))
+    best = int(each.argmax())
+    if together.sum() >= each[best] / 100:
+        return point - x, float(together.sum()), spoiled
+    step = np.where(np.arange(len(x)) == best, alone - x, 0.0)
+    return step, float(each[best]), spoiled
+
+
+def _violation(point: Floats, slope: Floats, l1: Floats) -> float:
+    """Of the Karush-Kuhn-Tucker conditions, which hold at the optimum."""
+    return float(np.where(point == 0, _excess(point, slope, l1), np.abs(slope + l1 * np.sign(point))).max())
+
+
+def _excess(point: Floats, slope: Floats, l1: Floats) -> Floats:
+    """For each coefficient at zero, how far the slope of the loss exceeds that of the penalty."""
+    return np.where((point == 0) & (l1 > 0), np.maximum(np.abs(slope) - l1, 0.0), 0.0)
+
+
+def _advance(
+    curvature: Curvature, point: Floats, slope: Floats, l1: Floats, move: Floats, sign: Floats
+) -> tuple[Floats, Floats, bool]:
+    """Go along `move`, stopping each coefficient at zero, as far as the model falls."""
+    toward_zero = move * sign < 0
+    zero_at = np.full(len(point), np.inf)
+    zero_at[toward_zero] = -point[toward_zero] / move[toward_zero]
+    crossings = np.sort(zero_at[zero_at < 1])
+    # Try all crossings, then half of them and so on. Going to the first always descends.
+    for length in [1.0, *(crossings[(len(crossings) >> i) - 1] for i in range(len(crossings).bit_length()))]:
+        trial = np.where(zero_at <= length, 0.0, point + length * move)
+        change = trial - point
+        bend = curvature.times(change)
+        if change @ (slope + l1 * sign + bend / 2) <= 0:
+            break
+    return trial, slope + bend, not len(crossings)
+
+
+def soft_threshold(x: Floats, amount: Floats) -> Floats:
+    return np.asarray(np.sign(x) * np.maximum(np.abs(x) - amount, 0.0))

@@ -103,7 +103,7 @@ def compare(shape: str) -> None:
     table_row(
         f"{len(X):,} x {X.shape[1]}",
         f"{best * 1e3:,.2f} ({fastest})",
-        *(f"{own * 1e3:,.2f} ({best / own:.1f}x)" for own in (alike, by_default)),
+        *(f"{taken * 1e3:,.2f} ({best / taken:.1f}x)" for taken in (alike, by_default)),
         f"{extra / 2**20:,.1f} ({extra / X.nbytes:.2f} of X)",
     )
 

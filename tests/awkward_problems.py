@@ -64,11 +64,11 @@ def make_problem(seed, sizes=(60, 300, 1500)):
     rows = MemoryRows(Block(dense, codes, y, None if weights == "ones" else weight))
     data = Dataset(rows, Layout(n_dense, levels), n_classes, moments(rows) if standardize else None)
     X = np.column_stack(
-        [np.ones(n_rows), dense, *(np.eye(n)[own] for n, own in zip(levels, codes, strict=True))]
+        [np.ones(n_rows), dense, *(np.eye(n)[column] for n, column in zip(levels, codes, strict=True))]
     )
     about = (
         f"{seed}: {penalty} {n_rows}x{n_dense} {levels} classes={n_classes} {tails} {outliers}={far:g} {weights} "
-        f"{'scaled ' * scaled}{'standardized ' * standardize}{'no intercept' * (not method.fit_intercept)}"
+        f"{scaled=} {standardize=} intercept={method.fit_intercept}"
     )
     return Problem(data, method, X, y, weight, about)
 
@@ -79,18 +79,18 @@ def imbalance(problem, theta):
     fitted = slice(1 - method.fit_intercept, None)
     scores = X @ theta.T
     logs = log_softmax(np.column_stack([0 * scores, scores]) if len(theta) == 1 else scores, axis=1)
-    shares, own = np.exp(logs), np.eye(data.n_classes)[y]
+    shares, truth = np.exp(logs), np.eye(data.n_classes)[y]
 
     def on_scores(rivals):
         """A rival class pulls on its own score, and the other way on the row's class."""
-        return (rivals - own * rivals.sum(axis=1, keepdims=True))[:, -len(theta) :]
+        return (rivals - truth * rivals.sum(axis=1, keepdims=True))[:, -len(theta) :]
 
     unit = np.r_[0.0, np.ones(X.shape[1] - 1)]
     if data.scaling is not None:
         unit[1 : 1 + data.layout.n_dense] = data.scaling.scale
     strength = method.shrinks / method.C
     ridge, lasso = strength * (1 - method.l1_share) * unit**2 * theta, strength * method.l1_share * unit
-    pulls = weight[:, None] * shares * (1 - own)
+    pulls = weight[:, None] * shares * (1 - truth)
     gradient = on_scores(pulls).T @ X + ridge
     total = np.abs(on_scores(pulls)).T @ np.abs(X) + np.abs(ridge) + lasso + 1e-300
     if method.penalty == "firth":
@@ -100,8 +100,8 @@ def imbalance(problem, theta):
 
     # A far row pulls hard even where its loss is negligible, so no solver can tell its pull exactly.
     # It may be less, or somewhat more. It can never be a push.
-    objective = -weight @ (logs * own).sum(axis=1) + (ridge * theta / 2 + lasso * np.abs(theta)).sum()
-    negligible = 1e-9 * objective * (1 - own) * (logs > -100) * (pulls < 1e-9 * objective)
+    objective = -weight @ (logs * truth).sum(axis=1) + (ridge * theta / 2 + lasso * np.abs(theta)).sum()
+    negligible = 1e-9 * objective * (1 - truth) * (logs > -100) * (pulls < 1e-9 * objective)
     rounding = 1e-15 * pulls * (np.abs(X) @ np.abs(theta).max(axis=0))[:, None]
     low, high = gradient.copy(), gradient.copy()
     for change in (negligible + rounding, -np.minimum(pulls, negligible + rounding)):
@@ -113,12 +113,14 @@ def imbalance(problem, theta):
 
 
 def is_separable(problem):
-    """By linear programming (Konis, 2007). Scaling a row or a column does not change the answer."""
+    """Scaling a row or a column does not change the answer, and lets the linear program see far values."""
     X = problem.X[:, 1 - problem.method.fit_intercept :]
     X = X / np.median(np.abs(X), axis=0)
-    X = X / np.abs(X).max(axis=1, keepdims=True)
-    classes = np.eye(problem.data.n_classes)
-    signed = np.einsum("irk,ij->irkj", classes[problem.y][:, None] - classes, X).reshape(
-        len(X) * len(classes), -1
-    )
-    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(signed)), bounds=(-1, 1)).fun > 1e-4
+    return separating_gain(X / np.abs(X).max(axis=1, keepdims=True), problem.y) > 1e-4
+
+
+def separating_gain(X, y):
+    """The most that a direction can help some rows while it harms none, by linear programming (Konis, 2007)."""
+    classes = np.eye(y.max() + 1)
+    signed = np.einsum("irk,ij->irkj", classes[y][:, None] - classes, X).reshape(len(X) * len(classes), -1)
+    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(signed)), bounds=(-1, 1)).fun

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import cache
 
 import cloudpickle
 import numpy as np
@@ -17,7 +18,7 @@ from logitd.core.data.parts import MemoryParts, PartRows
 from logitd.core.failures import Separation
 from logitd.core.fit import fit
 
-# The later seeds have Firth fits with rows of high leverage, and weights that make walls of a few rows.
+# The later seeds have Firth fits with rows of high leverage, and a few rows that far outweigh the others.
 SEEDS = [*range(50), 79, 101, 118, 149, 259, 288, 359, 410, 458, 572]
 
 
@@ -58,27 +59,32 @@ def test_the_check_refuses_a_point_beside_the_optimum(seed):
     assert imbalance(problem, 0.9 * fit(problem.data, problem.method).theta) > 1e-3
 
 
+@cache
+def optima_without_the_first_row(n_rows):
+    """With no penalty, with no penalty and no first column, and with L2."""
+    X, y = (values[1:] for values in correlated(n_rows, 3))
+    plain = (sm.Logit(y, sm.add_constant(A)).fit(disp=False, tol=1e-12).params for A in (X, X[:, 1:]))
+    return *plain, sklearn_optimum(X, y).coef_
+
+
 @pytest.mark.parametrize("n_rows", [300, 60_000])
 @pytest.mark.parametrize("columns", [[0], [0, 1, 2]])
 @pytest.mark.parametrize("far", [1e6, 999_999_999, 1e15, 9.97e36])
 def test_a_far_row_that_the_others_predict_changes_nothing(far, columns, n_rows):
     X, y = correlated(n_rows, 3)
-    rest = sm.Logit(y[1:], sm.add_constant(X[1:])).fit(disp=False, tol=1e-12).params
+    rest, _, penalised = optima_without_the_first_row(n_rows)
     X[0, columns] = far
     y[0] = X[0] @ rest[1:] > 0
     np.testing.assert_allclose(LogisticRegression(None).fit(X, y).theta_, rest, atol=1e-6)
-    np.testing.assert_allclose(
-        LogisticRegression().fit(X, y).coef_, sklearn_optimum(X[1:], y[1:]).coef_, atol=1e-6
-    )
+    np.testing.assert_allclose(LogisticRegression().fit(X, y).coef_, penalised, atol=1e-6)
 
 
 @pytest.mark.parametrize("n_rows", [300, 60_000])
 @pytest.mark.parametrize("far", [999_999_999, 1e15, 9.97e36])
 def test_a_far_value_against_the_others_cancels_its_column(far, n_rows):
     X, y = correlated(n_rows, 3)
-    rest = sm.Logit(y[1:], sm.add_constant(X[1:])).fit(disp=False, tol=1e-12).params
+    rest, without, _ = optima_without_the_first_row(n_rows)
     X[0, 0], y[0] = far, rest[1] < 0
-    without = sm.Logit(y[1:], sm.add_constant(X[1:, 1:])).fit(disp=False, tol=1e-12).params
     np.testing.assert_allclose(LogisticRegression(None).fit(X, y).theta_, np.insert(without, 1, 0), atol=1e-5)
 
 

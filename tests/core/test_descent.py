@@ -47,6 +47,6 @@ def test_converged_means_near_the_optimum():
                 continue
             best = sklearn_optimum(X, y, C=np.inf)
         if model.converged_:
-            ours, least = (log_loss(y, own.predict_proba(X)) for own in (model, best))
+            ours, least = (log_loss(y, fitted.predict_proba(X)) for fitted in (model, best))
             assert ours <= least * (1 + tol**0.5), seed
     assert 3 < sum(verdicts) < 35

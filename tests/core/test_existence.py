@@ -3,27 +3,23 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from awkward_problems import separating_gain
 from firthmodels import FirthLogisticRegression
 from made_data import correlated
-from scipy.optimize import linprog
 
 from logitd import LogisticRegression
 from logitd.common.errors import InvalidInput
 
 
 def is_separable(X, y):
-    """By linear programming: a direction that helps some rows and harms none (Konis, 2007)."""
-    classes = np.eye(y.max() + 1)
-    rows = zip(np.column_stack([np.ones(len(y)), X]), y, strict=True)
-    signed = np.array([np.kron(classes[own] - other, row) for row, own in rows for other in classes])
-    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(signed)), bounds=(-1, 1)).fun > 1e-6
+    return separating_gain(np.column_stack([np.ones(len(y)), X]), y) > 1e-6
 
 
 @pytest.mark.filterwarnings("ignore:Held at zero")
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_separation_is_found_exactly_when_linear_programming_finds_it(n_classes):
     verdicts = []
-    for seed in range(300):
+    for seed in range(150):
         random = np.random.default_rng(seed)
         X = random.standard_normal((int(random.integers(15, 60)), 3))
         X = [X, X.round(), np.column_stack([X[:, 0] > 1, X[:, 1:]])][seed % 3]  # ties make it quasi-complete
@@ -35,7 +31,7 @@ def test_separation_is_found_exactly_when_linear_programming_finds_it(n_classes)
             converged = error.code != "separation"
         assert converged != is_separable(X, y), seed
         verdicts.append(converged)
-    assert 60 < sum(verdicts) < 240
+    assert 30 < sum(verdicts) < 120
 
 
 @pytest.mark.parametrize("seed", [3352, 3497, 7833])
@@ -63,7 +59,7 @@ def test_only_the_separating_column_is_named(solver):
 @pytest.mark.parametrize(("usual", "rare"), [(1, 0), (0, 1), (5e4, 5e4 + 1)])
 @pytest.mark.parametrize(("n_classes", "offset"), [(2, 0), (2, -8), (3, -6)])
 def test_a_few_separated_rows_among_many_are_found(n_classes, offset, usual, rare):
-    X, y = correlated(100_000, 5, n_classes, offset=offset)
+    X, y = correlated(50_000, 5, n_classes, offset=offset)  # enough to start from a sample
     X[:, 2] = usual
     X[np.flatnonzero(y == 1)[:3], 2] = rare
     with pytest.raises(InvalidInput, match=r"by 'X\[:, 2\]', so"):

@@ -79,7 +79,7 @@ def test_multiclass_figures_are_macro_averages():
     assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares, multi_class="ovr"))
     assert figures["brier"] == pytest.approx(sk.brier_score_loss(y, shares))
     assert figures["f1"] == pytest.approx(sk.f1_score(y, predicted, average="macro"))
-    assert [own["tpr"] for own in figures["per_class"]] == pytest.approx(
+    assert [rates["tpr"] for rates in figures["per_class"]] == pytest.approx(
         sk.recall_score(y, predicted, average=None)
     )
 

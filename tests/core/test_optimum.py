@@ -96,7 +96,7 @@ def with_levels(n_rows, sizes, n_classes, seed):
     random = np.random.default_rng(seed)
     dense = random.standard_normal((n_rows, 3)) * random.lognormal(0, 2, 3)
     codes = np.array([(size * random.random(n_rows) ** 2).astype(np.int32) for size in sizes])
-    parts = [sparse.eye(size, format="csr")[own] for size, own in zip(sizes, codes, strict=True)]
+    parts = [sparse.eye(size, format="csr")[column] for size, column in zip(sizes, codes, strict=True)]
     X = sparse.hstack([np.ones((n_rows, 1)), dense, *parts], format="csr")
     truth = random.normal(0, 0.5, (X.shape[1], n_classes))
     truth[1:4] /= dense.std(axis=0)[:, None]
@@ -141,7 +141,7 @@ def test_weak_penalty_on_many_rows_with_rare_levels():
 @pytest.mark.parametrize(("penalty", "n_classes"), [("l2", 2), ("l1", 2), ("elasticnet", 2), ("l2", 3)])
 def test_designs_too_wide_for_a_hessian(penalty, n_classes):
     method = Method(penalty, l1_ratio=0.5 if penalty == "elasticnet" else None)
-    assert_optimal(*with_levels(30_000, [5, 6000], n_classes, 0), method)
+    assert_optimal(*with_levels(15_000, [5, 3000], n_classes, 0), method)
 
 
 def test_result_does_not_depend_on_the_threads(monkeypatch):

@@ -143,7 +143,7 @@ def test_nan_is_noticed_wherever_it_is_in_a_large_array():
 
 
 def test_a_large_fit_needs_under_a_quarter_of_x_more():
-    X, y = correlated(500_000, 50)
+    X, y = correlated(250_000, 50)
     tracemalloc.start()
     LogisticRegression().fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]

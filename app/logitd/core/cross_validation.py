@@ -50,7 +50,7 @@ def _without_fold(rows: Rows, fold: int) -> Rows:
 
 def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> PenaltyPath:
     """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up."""
-    method = replace(method, solver="newton", init="zeros")
+    method = replace(method, solver="newton")
     with fitting():
         design, terms = make_design(data, method, data.rows), free_terms(data, method)
         weights = class_totals(data.rows, data.n_classes)[1]
@@ -125,7 +125,7 @@ def _held_out_losses(objective: Objective, thetas: Floats, family: Family) -> Fl
 
 def fold_thetas(data: Dataset, method: Method, n_folds: int, start: Floats) -> list[Floats]:
     """Per fold, the coefficients fitted without it, in original units."""
-    method = replace(method, solver="newton", init="zeros", tol=1e-8, max_iter=None)
+    method = replace(method, solver="newton", tol=1e-8, max_iter=None)
     thetas = []
     for fold in range(n_folds):
         rest = replace(data, rows=_without_fold(data.rows, fold))

@@ -38,8 +38,7 @@ def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
 def free_terms(data: Dataset, method: Method) -> Mask:
     free = np.ones(data.layout.n_terms, bool)
     free[0] = method.fit_intercept
-    if data.references:
-        free[list(data.references)] = False
+    free[list(data.references)] = False
     return free
 
 

@@ -25,8 +25,10 @@ def method(params: Mapping[str, Any]) -> Method:
     given: dict[str, Any] = {}
     for name, declared in HYPERPARAMETERS.items():
         param = "random_state" if name == "seed" else name
-        given[name] = bool(params[param]) if declared.type is bool else params[param]
-        if given[name] is not declared.default and declared.type is not bool:
+        given[name] = params[param]
+        if declared.type is bool:
+            given[name] = bool(given[name])
+        elif given[name] is not declared.default:
             _check(param, given[name], declared)
     penalty, C = given["penalty"] or "none", given["C"]
     if math.inf == C and penalty != "firth":
@@ -50,8 +52,9 @@ def _check(name: str, value: Any, declared: Field[Any]) -> None:
             raise InvalidInput("invalid_field", f"{name}={value!r} is not one of {choices + others}.")
         return
     kind = Integral if declared.type in (int, int | None) else Real
-    low = declared.metadata.get("ge", declared.metadata.get("gt", -math.inf) + sys.float_info.min)
-    high = declared.metadata.get("le", math.inf)
+    bounds = declared.metadata
+    low = bounds["gt"] + sys.float_info.min if "gt" in bounds else bounds.get("ge", -math.inf)
+    high = bounds.get("le", math.inf)
     if not (isinstance(value, kind) and low <= value <= high):
         wanted = " or ".join([f"{kind.__name__.lower()} in [{low:g}, {high:g}]", *map(repr, others)])
         raise InvalidInput("invalid_field", f"{name}={value!r} is not valid: it must be {wanted}.")

@@ -119,7 +119,7 @@ class Design:
         return max(self._gram_rows, min(1000 * n_outputs, 10_000) if n_outputs > 2 else 0)
 
     def to_own_units(self, theta: Floats) -> Floats:
-        """Works on the last axis, so also on the rows of a covariance matrix."""
+        """For the columns as they were given. Works on the last axis, so also on the rows of a covariance matrix."""
         theta = theta.copy()
         theta[..., self.dense] /= self.scale
         theta[..., 0] -= theta[..., self.dense] @ self.center

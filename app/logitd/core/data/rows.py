@@ -20,12 +20,12 @@ Sums = TypeVar("Sums", bound=tuple[Any, ...])
 BLOCK_BYTES = 2**22  # stays in cache between the forward and the backward product
 _MAX_BLOCK_BYTES = 2**25  # of the arrays that work on a block makes, whatever `min_rows` asks
 _WORK_ARRAYS = 4  # about how many arrays the size of its scores such work holds at once
-LANES = 16  # runs of blocks; fixed, so that the order of additions does not depend on the cores
+_LANES = 16  # runs of blocks, one a thread; fixed, so that the order of additions does not depend on cores
 _ROW_AXIS = {"codes": 1}  # every other array of a block has its rows on axis 0
 
 
 class Block(NamedTuple):
-    dense: Floats  # (rows, dense terms)
+    dense: Floats  # (rows, dense terms), without the intercept
     codes: Ints  # (level columns, rows)
     y: Ints  # class indexes
     weight: Floats | None = None
@@ -82,7 +82,7 @@ class MemoryRows:
         n_blocks = self.n_rows // block_rows
         if n_blocks < 2:
             return work(self.block)
-        n_lanes = min(LANES, n_blocks - n_blocks % 2)
+        n_lanes = min(_LANES, n_blocks - n_blocks % 2)
         per_lane = n_blocks // n_lanes
         edges = [self.n_rows * i // (n_lanes * per_lane) for i in range(n_lanes * per_lane + 1)]
 

@@ -6,9 +6,8 @@ import typer
 
 from logitd import __version__
 from logitd.cli import models
-from logitd.cli.commands import evaluate, predict, train
+from logitd.cli.commands import evaluate, predict, serve, train
 from logitd.cli.options import with_fields
-from logitd.cli.serve import serve
 
 app = typer.Typer(
     no_args_is_help=True,

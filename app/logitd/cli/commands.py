@@ -1,25 +1,26 @@
-"""`logitd train`, `predict` and `evaluate`."""
+"""`logitd train`, `predict`, `evaluate` and `serve`."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from logitd.cli.backend import connect
-from logitd.cli.options import Json, Models, Url, fields_of
+from logitd.cli.options import Json, Models, Url, connect
 from logitd.cli.terminal import input_file, print_json, print_warnings, progress_bar, reporting_errors
 
 _FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
+_TEST_FILE_HELP = "Labelled rows to measure on."
+_OUTPUT_HELP = "Write here, not to standard output."
+_LABELLED_HELP = f"Labelled rows, or else the model's test rows: {_FORMATS}"
 
 
 def train(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help=f"The table: {_FORMATS}")] = None,
-    test_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labelled rows to measure on.")
-    ] = None,
+    test_file: Annotated[Path | None, typer.Option(metavar="FILE", help=_TEST_FILE_HELP)] = None,
     url: Url = None,
     models: Models = None,
     as_json: Json = False,
@@ -27,7 +28,7 @@ def train(
     """Fit a model, measure it on held-out rows, and store it."""
     from logitd.cli import report
 
-    fields = fields_of(context)
+    fields = context.meta["fields"]
     if file is None and "source" not in fields:
         raise typer.BadParameter("Name the file to train on, or - for standard input.", param_hint="FILE")
     with reporting_errors(), input_file(file) as rows, input_file(test_file) as test_rows:
@@ -35,18 +36,15 @@ def train(
         with progress_bar() as progress:
             summary = backend.train(rows, test_file=test_rows, progress=progress, **fields)
         if as_json:
-            return print_json(summary)
-        report.model(summary, backend.coefficients(summary["model"]))
-        return print_warnings(summary["warnings"])
+            print_json(summary)
+        else:
+            report.model(summary, backend.coefficients(summary["model"]))
 
 
 def predict(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help=f"The rows: {_FORMATS}")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT_HELP)] = None,
     url: Url = None,
     models: Models = None,
     as_json: Json = False,
@@ -55,10 +53,10 @@ def predict(
 
     It prints all of the rows or none. With no service, --model may also be an .npz file.
     """
-    from logitd.python.whole_files import replacing, spooled
+    from logitd.python.atomic import atomic_file, atomic_stream
 
-    fields = fields_of(context)
-    destination = spooled(sys.stdout.buffer) if output is None or str(output) == "-" else replacing(output)
+    fields = context.meta["fields"]
+    destination = atomic_file(output) if output and str(output) != "-" else atomic_stream(sys.stdout.buffer)
     with reporting_errors(), input_file(file) as rows, destination as target, progress_bar() as progress:
         backend = connect(url, models)
         if as_json:
@@ -75,10 +73,7 @@ def predict(
 
 def evaluate(
     context: typer.Context,
-    file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FILE]", help=f"Labelled rows, or else the model's test rows: {_FORMATS}"),
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_LABELLED_HELP)] = None,
     url: Url = None,
     models: Models = None,
     as_json: Json = False,
@@ -91,8 +86,34 @@ def evaluate(
 
     with reporting_errors(), input_file(file) as rows:
         with progress_bar() as progress:
-            metrics = connect(url, models).metrics(rows, progress=progress, **fields_of(context))
+            metrics = connect(url, models).metrics(rows, progress=progress, **context.meta["fields"])
         if as_json:
-            return print_json(metrics)
-        report.quality(metrics)
-        return print_warnings(metrics["warnings"])
+            print_json(metrics)
+        else:
+            report.quality(metrics)
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="PORT, or 8000")] = None,
+    workers: Annotated[int | None, typer.Option(help="Serving processes.", show_default="1")] = None,
+    models: Annotated[
+        str | None, typer.Option(help="A folder, or s3://bucket/prefix.", show_default="./models")
+    ] = None,
+) -> None:
+    """Run the service. Every setting is also an environment variable, such as LOGITD_PORT."""
+    from pydantic import ValidationError
+
+    from logitd.api.runtime.server import run
+    from logitd.common.errors import LogitdError
+    from logitd.common.settings import Settings, first_fault
+
+    # Workers are new processes, and read their settings from the environment.
+    given = {"HOST": host, "PORT": port, "WORKERS": workers, "MODELS": models}
+    os.environ.update({f"LOGITD_{name}": str(value) for name, value in given.items() if value is not None})
+    try:
+        run(Settings())
+    except ValidationError as error:
+        raise typer.BadParameter(first_fault(error)) from None
+    except LogitdError as error:
+        raise typer.BadParameter(error.detail) from None

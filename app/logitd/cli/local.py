@@ -1,4 +1,4 @@
-"""A store used with no server, through those methods of `Client` that the commands need."""
+"""Runs commands with no service. It offers the methods of `Client` that the commands call."""
 
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from logitd.common.progress import Progress
 from logitd.common.settings import Settings
 from logitd.forms.training import TrainFields
 from logitd.model.names import DEFAULT
-from logitd.python.rows import Answer, as_form
+from logitd.python.rows import Result, as_form
 from logitd.python.saved import SavedModel, load
 from logitd.store.store import Store
 
@@ -19,38 +19,37 @@ class Local:
 
     def train(
         self, rows: Path | None, *, test_file: Path | None, progress: Progress, **fields: Any
-    ) -> Answer:
+    ) -> Result:
         from logitd.jobs.work import train_and_publish
 
         parsed = TrainFields.parse(as_form(fields))
-        return self._store.summary(
-            train_and_publish(self._store, self._settings, parsed, rows, test_file, progress)
-        )
+        version = train_and_publish(self._store, self._settings, parsed, rows, test_file, progress)
+        return self._store.summary(version)
 
-    def score_into(self, rows: Path, file: IO[bytes], model: str = DEFAULT, **fields: Any) -> Answer:
+    def score_into(self, rows: Path, file: IO[bytes], model: str = DEFAULT, **fields: Any) -> Result:
         return self._load(model).score_into(rows, file, **fields)
 
-    def score_as_lists(self, rows: Path, model: str = DEFAULT, **fields: Any) -> Answer:
+    def score_as_lists(self, rows: Path, model: str = DEFAULT, **fields: Any) -> Result:
         return self._load(model).score_as_lists(rows, **fields)
 
     def metrics(
         self, rows: Path | None, *, progress: Progress, model: str = DEFAULT, **fields: Any
-    ) -> Answer:
+    ) -> Result:
         progress("evaluating", 0.0)
         return self._load(model).metrics(rows, **fields)
 
-    def summary(self, model: str) -> Answer:
+    def summary(self, model: str) -> Result:
         if model.endswith(".npz"):
             return self._load(model).summary()
         return self._store.summary(self._store.get(model))
 
-    def coefficients(self, model: str) -> Answer:
+    def coefficients(self, model: str) -> Result:
         return self._load(model).coefficients()
 
-    def models(self) -> list[Answer]:
+    def models(self) -> list[Result]:
         return self._store.listing()
 
-    def promote(self, name: str, version: int) -> Answer:
+    def promote(self, name: str, version: int) -> Result:
         return self._store.summary(self._store.promote(name, version))
 
     def delete(self, model: str) -> None:

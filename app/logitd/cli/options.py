@@ -1,33 +1,44 @@
 """The options that commands share, and those that derive from the fields of the API."""
 
 import inspect
+import os
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand
 
-Url = Annotated[
-    str | None,
-    typer.Option(
-        "--url", metavar="URL", help="A running service, or LOGITD_URL. Its key is read from LOGITD_API_KEY."
-    ),
-]
-Models = Annotated[
-    str | None,
-    typer.Option(
-        "--models", metavar="FOLDER", help="The store to use with no service: LOGITD_MODELS, or ./models."
-    ),
-]
+if TYPE_CHECKING:
+    from logitd.cli.local import Local
+    from logitd.python.client import Client
+
+_URL_HELP = "A running service, or LOGITD_URL. Its key is read from LOGITD_API_KEY."
+_MODELS_HELP = "The store to use with no service: LOGITD_MODELS, or ./models."
+
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help=_URL_HELP)]
+Models = Annotated[str | None, typer.Option("--models", metavar="FOLDER", help=_MODELS_HELP)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+
+def connect(url: str | None, models: str | None) -> "Client | Local":
+    """A running service, or else a store in this process. An option takes precedence over the environment."""
+    if url and models:
+        raise typer.BadParameter("A service has its own store. Give --url or --models, not both.")
+    if url or (os.environ.get("LOGITD_URL") and not models):
+        from logitd.python.client import Client
+
+        return Client(url)
+    from logitd.cli.local import Local
+
+    return Local(models)
 
 
 def with_fields(model_path: str) -> type[TyperCommand]:
     """A command that has an option for each field of a pydantic model, given as `module:Name`.
 
-    That module is imported only when this command is the one that runs. The values reach the
-    command as text, by `fields_of`, and are checked by the same code as a form's.
+    That module is imported only when this command is the one that runs. The command finds the
+    given values in `context.meta["fields"]`, as text that is then checked like a form.
     """
 
     class Command(TyperCommand):
@@ -36,8 +47,8 @@ def with_fields(model_path: str) -> type[TyperCommand]:
             return _options(resolve_name(model_path).model_fields)
 
         def get_params(self, ctx: Any) -> list[Any]:
-            *own, help_option = super().get_params(ctx)
-            return [*own, *self._derived, help_option]
+            *declared, help_option = super().get_params(ctx)
+            return [*declared, *self._derived, help_option]
 
         def invoke(self, ctx: Any) -> Any:
             given = {option.name: ctx.params.pop(option.name) for option in self._derived}
@@ -47,29 +58,24 @@ def with_fields(model_path: str) -> type[TyperCommand]:
     return Command
 
 
-def fields_of(context: typer.Context) -> dict[str, Any]:
-    """The derived options that were given."""
-    return dict(context.meta["fields"])
-
-
 def _options(fields: dict[str, Any]) -> list[Any]:
-    """Typer reads options from a signature, so this makes one."""
+    """Typer reads options from a signature, so this gives it a stub function with one parameter per field."""
 
-    def carrier() -> None: ...
+    def stub() -> None: ...
 
     parameters = [_parameter(name, field) for name, field in fields.items()]
-    carrier.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    carrier.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    holder = typer.Typer(add_completion=False)
-    holder.command()(carrier)
-    return list(typer.main.get_command(holder).params)
+    stub.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    stub.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    stub_app = typer.Typer(add_completion=False)
+    stub_app.command()(stub)
+    return list(typer.main.get_command(stub_app).params)
 
 
 def _parameter(name: str, field: Any) -> inspect.Parameter:
     dashed = name.replace("_", "-")
     default = "" if field.default in (None, ()) else f"  [default: {str(field.default).lower()}]"
     text = field.description.replace("`", "") + default
-    if bool in (field.annotation, *getattr(field.annotation, "__args__", ())):
+    if bool in (field.annotation, *get_args(field.annotation)):
         kind, option = bool, typer.Option(None, f"--{dashed}/--no-{dashed}", help=text, show_default=False)
     else:
         names = (f"-{name}", f"--{name}") if len(name) == 1 else (f"--{dashed}",)

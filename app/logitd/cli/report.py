@@ -1,45 +1,41 @@
 """The API's answers, laid out for a person to read."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from logitd.cli.terminal import printable
+from logitd.cli.terminal import print_warnings, printable
 from logitd.common.errors import listed
-
-View = dict[str, Any]
+from logitd.python.rows import Result
 
 _ROWS = {"test": "held-out rows", "train": "training rows, which flatter it", "upload": "rows of the file"}
-_MOST_CLASSES = 12  # in a confusion matrix
+_MAX_CLASSES = 12  # in a confusion matrix
 
 
-def model(summary: View, coefficients: View, most_terms: int | None = 30) -> None:
+def model(summary: Result, coefficients: Result, max_terms: int | None = 30) -> None:
     rows, fit, classes = summary["rows"], summary["fit"], summary["classes"]
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
-    _say(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
-    _say(
+    _line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
+    _line(
         f"{len(summary['features']):,} features, {rows.get('refit', rows['train']):,} training rows. "
         f"{'Converged' if fit['converged'] else 'Did not converge'} in {fit['iterations']:,} iterations."
     )
     _figures(summary["metrics"], summary["evaluated_on"], rows[summary["evaluated_on"]], summary["threshold"])
     if "refit" in rows:
-        _say(
-            f"  These are of a fit to the other {rows['train']:,} rows. The model was then fitted to all.",
-            "dim",
-        )
-    _terms(coefficients, summary, most_terms)
+        _remark(f"These are of a fit to the other {rows['train']:,} rows. The model was then fitted to all.")
+    _terms(coefficients, summary, max_terms)
+    print_warnings(summary["warnings"])
 
 
-def quality(metrics: View) -> None:
-    _say(metrics["model"], "bold")
+def quality(metrics: Result) -> None:
+    _line(metrics["model"], "bold")
     _figures(metrics, metrics["evaluated_on"], metrics["rows"], metrics["threshold"])
     classes = metrics["classes"]
-    if len(classes) <= _MOST_CLASSES:
+    if len(classes) <= _MAX_CLASSES:
         counts = (
             [f"is {label}", *(f"{count:,.10g}" for count in row)]
             for label, row in zip(classes, metrics["confusion"], strict=True)
@@ -47,55 +43,51 @@ def quality(metrics: View) -> None:
         _table(["", *(f"predicted {label}" for label in classes)], counts)
     if per_class := metrics.get("per_class"):
         names = ("tpr", "fpr", "precision", "auc")
-        rates = ([own["class"], *(_share(own[name]) for name in names)] for own in per_class)
+        rates = ([row["class"], *(_metric(row[name]) for name in names)] for row in per_class)
         _table(["Class", "TPR", "FPR", "Precision", "AUC"], rates)
+    print_warnings(metrics["warnings"])
 
 
-def versions(listing: list[View]) -> None:
-    if not listing:
-        return _say("There are no models yet. Train one with: logitd train FILE")
-    return _table(
-        ["Model", "Live", "Target", "Created", "Rows", "Accuracy", "AUC"], map(_version, listing), 4
-    )
+def versions(listing: list[Result]) -> None:
+    if listing:
+        _table(["Model", "Live", "Target", "Created", "Rows", "Accuracy", "AUC"], map(_version, listing), 4)
+    else:
+        _line("There are no models yet. Train one with: logitd train FILE")
 
 
-def _version(own: View) -> list[str]:
-    head = [own["model"], "live" if own["live"] else ""]
-    if "problem" in own:
-        return [*head, own["problem"]]
-    created = own["created"][:16].replace("T", " ") + " UTC"
-    figures = (_share(own["metrics"][name]) for name in ("accuracy", "auc"))
-    return [*head, own["target"], created, f"{own['rows']['used']:,}", *figures]
+def _version(version: Result) -> list[str]:
+    head = [version["model"], "live" if version["live"] else ""]
+    if "problem" in version:
+        return [*head, version["problem"]]
+    created = version["created"][:16].replace("T", " ") + " UTC"
+    figures = (_metric(version["metrics"][name]) for name in ("accuracy", "auc"))
+    return [*head, version["target"], created, f"{version['rows']['used']:,}", *figures]
 
 
-def _figures(metrics: View, evaluated_on: str, n_rows: int, threshold: float | None) -> None:
+def _figures(metrics: Result, evaluated_on: str, n_rows: int, threshold: float | None) -> None:
     rule = "averaged over the classes" if threshold is None else f"at threshold {threshold:.4g}"
-    interval = metrics.get("auc_ci")
-    notes = {
-        (
-            "Accuracy",
-            "accuracy",
-        ): f"{_share(metrics['baseline_accuracy'])} by always answering the commonest class",
-        ("TPR", "tpr"): "of the positives are found",
-        ("FPR", "fpr"): "of the negatives are false alarms",
-        ("Precision", "precision"): "of those predicted positive are so",
-        ("AUC", "auc"): "0.500 by chance"
-        + (f"; 95% interval {interval[0]:.3f} to {interval[1]:.3f}" if interval else ""),
-        ("Log loss", "log_loss"): "lower is better",
-    }
+    baseline, auc_ci = _metric(metrics["baseline_accuracy"]), metrics.get("auc_ci")
+    interval = f"; 95% interval {auc_ci[0]:.3f} to {auc_ci[1]:.3f}" if auc_ci else ""
     table = Table.grid(padding=(0, 2), pad_edge=True)
-    for (label, name), note in notes.items():
-        table.add_row(label, Text(_share(metrics[name]), "bold"), Text(note, "dim"))
+    for label, name, note in (
+        ("Accuracy", "accuracy", f"{baseline} by always answering the commonest class"),
+        ("TPR", "tpr", "of the positives are found"),
+        ("FPR", "fpr", "of the negatives are false alarms"),
+        ("Precision", "precision", "of those predicted positive are so"),
+        ("AUC", "auc", f"0.500 by chance{interval}"),
+        ("Log loss", "log_loss", "lower is better"),
+    ):
+        table.add_row(label, Text(_metric(metrics[name]), "bold"), Text(note, "dim"))
     _console().print(f"\nOn {n_rows:,} {_ROWS[evaluated_on]}, {rule}:", table, sep="\n")
 
 
-def _terms(coefficients: View, summary: View, most: int | None) -> None:
+def _terms(coefficients: Result, summary: Result, max_terms: int | None) -> None:
     terms, by_class = coefficients["terms"], len(summary["classes"]) > 2
-    columns: dict[str, Callable[[View], object]] = {"Term": lambda term: term["term"]}
+    columns: dict[str, Callable[[Result], object]] = {"Term": lambda term: term["term"]}
     if by_class:
         columns[f"Against {coefficients['against']}"] = lambda term: term["class"]
     columns["Estimate"] = lambda term: _number(term["estimate"])
-    if any("reference" in term for term in terms[:most]):
+    if any("reference" in term for term in terms[:max_terms]):
         columns["Reference"] = _reference
     columns["Odds ratio"] = lambda term: _number(term["odds_ratio"])
     if coefficients["inference"] != "none":
@@ -103,36 +95,40 @@ def _terms(coefficients: View, summary: View, most: int | None) -> None:
         columns["to"] = lambda term: _number(term["odds_ratio_high"])
     if coefficients["inference"] == "wald":
         columns["p"] = lambda term: _number(term["p_value"])
-    _table(list(columns), ([cell(term) for cell in columns.values()] for term in terms[:most]), 1 + by_class)
-    if most and len(terms) > most:
-        _say(f"  and {len(terms) - most:,} more: logitd models show {summary['model']}", "dim")
+    rows = ([cell(term) for cell in columns.values()] for term in terms[:max_terms])
+    _table(list(columns), rows, n_left=2 if by_class else 1)
+    if max_terms and len(terms) > max_terms:
+        _remark(f"and {len(terms) - max_terms:,} more: logitd models show {summary['model']}")
     if "Reference" in columns:
-        _say("  A level's odds ratio is against the reference level. --reference chooses another.", "dim")
+        _remark("A level's odds ratio is against the reference level. --reference chooses another.")
     if coefficients["reason"]:
-        _say(f"  {coefficients['reason']}", "dim")
+        _remark(coefficients["reason"])
     elif coefficients.get("errors") == "robust":
-        _say("  Standard errors are robust.", "dim")
+        _remark("Standard errors are robust.")
     elif coefficients.get("errors") == "clustered":
-        _say(f"  Standard errors are clustered, in {coefficients['clusters']:,} groups.", "dim")
+        _remark(f"Standard errors are clustered, in {coefficients['clusters']:,} groups.")
 
 
-def _reference(term: View) -> str:
+def _reference(term: Result) -> str:
     return "(empty)" if term.get("reference") == "" else str(term.get("reference", ""))
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left: int = 1) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 2))
     for position, name in enumerate(header):
-        table.add_column(
-            Text(printable(name)), justify="left" if position < n_left else "right", overflow="fold"
-        )
+        heading = Text(printable(name))
+        table.add_column(heading, justify="left" if position < n_left else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     _console().print("", table, sep="\n")
 
 
-def _say(text: str, style: str = "") -> None:
+def _line(text: str, style: str = "") -> None:
     _console().print(Text(printable(text), style))
+
+
+def _remark(text: str) -> None:
+    _line(f"  {text}", "dim")
 
 
 def _console() -> Console:
@@ -143,11 +139,12 @@ def _console() -> Console:
     return console
 
 
-def _share(value: float | None) -> str:
+def _metric(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"
 
 
 def _number(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:.6f}" if 0 < abs(value - 1) < 0.005 else f"{value:.4g}"  # an odds ratio per cent, say
+    # The odds ratio of a small unit, such as a cent, is so near 1 that it needs more digits.
+    return f"{value:.6f}" if 0 < abs(value - 1) < 0.005 else f"{value:.4g}"

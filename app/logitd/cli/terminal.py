@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -12,30 +12,31 @@ from typing import Any, NoReturn, TypeVar
 import typer
 
 from logitd.common.errors import LogitdError, Notice, Unavailable
+from logitd.common.progress import Progress
 
-REFUSED, UNAVAILABLE = 1, 3  # 2 is for wrong usage
+_REFUSED, _UNAVAILABLE = 1, 3  # exit codes; Typer gives 2 for wrong usage
 
 MaybePath = TypeVar("MaybePath", Path, Path | None)
 
 
 @contextmanager
 def reporting_errors() -> Iterator[None]:
-    """A failure as one message, and an exit code that tells whether trying again may help."""
+    """Turns a failure into one message, and an exit code that tells whether trying again may help."""
     from pydantic import ValidationError
 
     try:
         yield
     except LogitdError as error:
         is_down = isinstance(error, Unavailable) or getattr(error, "status", 0) >= 500
-        _fail(error.detail, UNAVAILABLE if is_down else REFUSED)
+        _fail(error.detail, _UNAVAILABLE if is_down else _REFUSED)
     except BrokenPipeError:
         raise  # as with `| head`, which Typer ends quietly
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), REFUSED)
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), _REFUSED)
     except ValidationError as error:
         from logitd.common.settings import first_fault
 
-        _fail(first_fault(error), REFUSED)
+        _fail(first_fault(error), _REFUSED)
 
 
 @contextmanager
@@ -52,20 +53,15 @@ def input_file(path: MaybePath) -> Iterator[MaybePath]:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar() -> Iterator[Progress]:
     """Shown only on a terminal, and gone when the work is done."""
+    from rich import progress
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description:<11}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
+    label = progress.TextColumn("{task.description:<11}", markup=False)
+    columns = (progress.SpinnerColumn(), label, progress.BarColumn(), progress.TimeElapsedColumn())
+    hidden = not sys.stderr.isatty()
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden) as bar:
         task = bar.add_task("starting", total=1.0)
         yield lambda stage, share: bar.update(task, description=stage, completed=min(share, 0.999))
 
@@ -80,7 +76,7 @@ def print_warnings(notices: Iterable[Notice]) -> None:
 
 
 def printable(value: object) -> str:
-    """A user's text, with nothing left in it that a terminal would obey."""
+    """A user's text with its control characters escaped, so that a terminal does not act on them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
 
 

@@ -15,12 +15,13 @@ import httpx
 from logitd.common.errors import LogitdError, Unavailable, quoted
 from logitd.common.progress import Progress, no_progress
 from logitd.model.names import DEFAULT
+from logitd.python.atomic import atomic_file
 from logitd.python.predictor import Predictor
-from logitd.python.rows import Answer, FilePath, Rows, as_file, as_form
-from logitd.python.whole_files import replacing
+from logitd.python.rows import FilePath, Result, RowsLike, as_file, as_form
 
-_CELLS_A_REQUEST = 250_000  # far below the service's default limit on JSON
-_BY_ROW = ("predictions", "probabilities", "contributions", "log_odds", "warnings")
+_CELLS_PER_REQUEST = 250_000  # far below the service's default limit on JSON
+_JSON_BODY = {"Content-Type": "application/json"}
+_LISTS_TO_JOIN = ("predictions", "probabilities", "contributions", "log_odds", "warnings")
 
 
 class ServiceError(LogitdError):
@@ -44,10 +45,9 @@ class Client(Predictor):
         key = api_key or os.environ.get("LOGITD_API_KEY")
         self.url, self.model = url if "://" in url else f"http://{url}", model
         headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
-        with self._reaching():
-            self._http = httpx.Client(
-                base_url=self.url, headers=headers, timeout=httpx.Timeout(timeout, connect=10)
-            )
+        timeouts = httpx.Timeout(timeout, connect=10)
+        with self._connection_errors():
+            self._http = httpx.Client(base_url=self.url, headers=headers, timeout=timeouts)
 
     def close(self) -> None:
         self._http.close()
@@ -64,13 +64,13 @@ class Client(Predictor):
 
     def train(
         self,
-        rows: Rows = None,
+        rows: RowsLike = None,
         *,
-        test_file: Rows = None,
+        test_file: RowsLike = None,
         wait: bool = True,
         progress: Progress = no_progress,
         **fields: Any,
-    ) -> Answer:
+    ) -> Result:
         """The new version's summary, or with `wait=False` a job. An interrupt cancels the training."""
         fields = {"name": self.model.partition("@")[0]} | fields | {"wait": False}
         with _upload({"file": rows, "test_file": test_file}, fields, progress) as form:
@@ -84,7 +84,7 @@ class Client(Predictor):
                 self.cancel(job)
             raise
 
-    def wait(self, job: Answer | str, progress: Progress = no_progress) -> Answer:
+    def wait(self, job: Result | str, progress: Progress = no_progress) -> Result:
         """The summary that a job, or its id, ends with."""
         pause = 0.01
         while (state := self.job(job))["status"] in ("queued", "running"):
@@ -95,24 +95,24 @@ class Client(Predictor):
         error = state["error"]
         raise ServiceError(error["code"], error["detail"], error["status"])
 
-    def job(self, job: Answer | str) -> Answer:
+    def job(self, job: Result | str) -> Result:
         return self._json("GET", _job_path(job))
 
-    def cancel(self, job: Answer | str) -> Answer:
+    def cancel(self, job: Result | str) -> Result:
         return self._json("DELETE", _job_path(job))
 
-    def metrics(self, rows: Rows = None, *, progress: Progress = no_progress, **fields: Any) -> Answer:
+    def metrics(self, rows: RowsLike = None, *, progress: Progress = no_progress, **fields: Any) -> Result:
         """Quality on the model's test rows, or on the labelled rows given."""
         if rows is None:
             return self._json("GET", "/metrics", params=as_form(self._with_model(fields)))
-        with _upload({"file": self._named(rows, fields)}, self._with_model(fields), progress) as form:
+        with _upload({"file": self._with_names(rows, fields)}, self._with_model(fields), progress) as form:
             return self._json("POST", "/metrics", **form)
 
     def score_into(
-        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
-    ) -> Answer:
+        self, rows: RowsLike, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Result:
         with (
-            _upload({"file": self._named(rows, fields)}, self._with_model(fields), progress) as form,
+            _upload({"file": self._with_names(rows, fields)}, self._with_model(fields), progress) as form,
             self._request("POST", "/score", **form) as reply,
         ):
             for chunk in reply.iter_bytes():
@@ -124,23 +124,23 @@ class Client(Predictor):
             "warnings": json.loads(reply.headers["Logitd-Warnings"]),
         }
 
-    def models(self) -> list[Answer]:
+    def models(self) -> list[Result]:
         """Every version of every model, in brief."""
         return list(self._json("GET", "/models")["models"])
 
-    def summary(self, model: str | None = None) -> Answer:
+    def summary(self, model: str | None = None) -> Result:
         return self._json("GET", self._path(model))
 
-    def coefficients(self, model: str | None = None) -> Answer:
+    def coefficients(self, model: str | None = None) -> Result:
         return self._json("GET", self._path(model) + "/coefficients")
 
-    def history(self, model: str | None = None) -> Answer:
+    def history(self, model: str | None = None) -> Result:
         return self._json("GET", self._path(model) + "/history")
 
-    def drift(self, model: str | None = None, **fields: Any) -> Answer:
+    def drift(self, model: str | None = None, **fields: Any) -> Result:
         return self._json("GET", self._path(model) + "/drift", params=as_form(fields))
 
-    def promote(self, name: str, version: int) -> Answer:
+    def promote(self, name: str, version: int) -> Result:
         """Make a version the live one. An earlier version rolls back."""
         return self._json("PUT", self._path(name) + "/live", json={"version": version})
 
@@ -151,37 +151,33 @@ class Client(Predictor):
     def export(self, output: FilePath, model: str | None = None, **fields: Any) -> None:
         """In the format that the suffix of `output` names: npz, onnx or sql."""
         params = as_form({"format": Path(output).suffix[1:]} | fields)
-        with (
-            self._request("GET", self._path(model) + "/export", params=params) as reply,
-            replacing(output) as file,
-        ):
+        path = self._path(model) + "/export"
+        with self._request("GET", path, params=params) as reply, atomic_file(output) as file:
             file.write(reply.read())
 
-    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
-        """In batches, all answered by the version that answers the first."""
-        size = max(_CELLS_A_REQUEST // max(len(rows[0]), 1), 1) if rows else 1
-        fields, whole, start = self._with_model(fields), Answer(), 0
-        while start < max(len(rows), 1):
-            body = json.dumps(fields | {"features": rows[start : start + size]}, default=float)
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result:
+        """Send the rows in batches. The version that answers the first batch answers them all."""
+        size = max(_CELLS_PER_REQUEST // max(len(rows[0]), 1), 1) if rows else 1
+        fields, joined, start = self._with_model(fields), Result(), 0
+        while start < len(rows) or not joined:
+            batch = rows[start : start + size]
+            body = json.dumps(fields | {"features": batch}, default=float)
             try:
-                part = self._json(
-                    "POST", f"/{route}", content=body, headers={"Content-Type": "application/json"}
-                )
+                part = self._json("POST", f"/{route}", content=body, headers=_JSON_BODY)
             except ServiceError as error:
-                # Only the service knows the model's classes and its own limit. It refuses before any work.
-                if error.code == "answer_too_large" and (n_sent := min(size, len(rows) - start)) > 1:
-                    size = max(n_sent // 4, 1)
+                # Only the service knows how large an answer will be. It refuses before doing any work.
+                if error.code == "answer_too_large" and len(batch) > 1:
+                    size = max(len(batch) // 4, 1)
                     continue
-                if not start:
+                if start == 0:
                     raise
-                raise ServiceError(
-                    error.code, f"Counting from row {start:,}: {error}", error.status
-                ) from None
+                detail = f"Counting from row {start:,}: {error}"
+                raise ServiceError(error.code, detail, error.status) from None
             fields["model"] = part["model"]
-            for key in whole.keys() & _BY_ROW:
-                whole[key] += part[key]
-            whole, start = whole or part, start + size
-        return whole
+            for key in joined.keys() & _LISTS_TO_JOIN:
+                joined[key] += part[key]
+            joined, start = joined or part, start + size
+        return joined
 
     def _feature_names(self, fields: dict[str, Any]) -> list[str]:
         return [feature["name"] for feature in self.summary(fields.get("model"))["features"]]
@@ -192,39 +188,37 @@ class Client(Predictor):
     def _path(self, model: str | None) -> str:
         return f"/models/{quote(model or self.model, safe='@')}"
 
-    def _json(self, method: str, path: str, **request: Any) -> Answer:
+    def _json(self, method: str, path: str, **request: Any) -> Result:
         with self._request(method, path, **request) as reply:
             reply.read()
         try:
             return dict(reply.json())
         except (ValueError, TypeError):
-            raise self._stranger(reply) from None
+            raise self._unexpected(reply) from None
 
     @contextmanager
     def _request(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
-        with self._reaching(), self._http.stream(method, path, **request) as reply:
+        with self._connection_errors(), self._http.stream(method, path, **request) as reply:
             if not reply.is_success:
                 reply.read()
                 try:
                     problem = reply.json()
                     error = ServiceError(problem["code"], problem["detail"], reply.status_code)
                 except (ValueError, KeyError, TypeError):
-                    error = self._stranger(reply)
+                    error = self._unexpected(reply)
                 raise error
             yield reply
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connection_errors(self) -> Iterator[None]:
         try:
             yield
         except (httpx.RequestError, httpx.InvalidURL) as error:
             cause = str(error) or type(error).__name__
-            detail = (
-                f"No answer from {self.url} ({cause}). Check the address, and that logitd serve runs there."
-            )
-            raise Unavailable("unreachable", detail) from error
+            remedy = "Check the address, and that logitd serve runs there."
+            raise Unavailable("unreachable", f"No answer from {self.url} ({cause}). {remedy}") from error
 
-    def _stranger(self, reply: httpx.Response) -> ServiceError:
+    def _unexpected(self, reply: httpx.Response) -> ServiceError:
         detail = (
             f"{self.url} answered {reply.status_code}, but not as logitd does: {quoted(reply.text, 100)}. "
             "Check the address, and any proxy on the way."
@@ -232,24 +226,27 @@ class Client(Predictor):
         return ServiceError("unexpected_answer", detail, reply.status_code)
 
 
-def _job_path(job: Answer | str) -> str:
+def _job_path(job: Result | str) -> str:
     return f"/jobs/{quote(job if isinstance(job, str) else job['id'], safe='')}"
 
 
-class _Watched(io.FileIO):
-    """A file that tells how much of it has been sent."""
+class _ProgressFile(io.FileIO):
+    """A file that reports how much of it has been sent."""
 
     progress: Progress
 
     def read(self, size: int | None = -1, /) -> bytes:
         chunk, total = super().read(size), os.fstat(self.fileno()).st_size
-        self.progress(*(("uploading", self.tell() / total) if chunk else ("waiting", 0.0)))
+        if chunk:
+            self.progress("uploading", self.tell() / total)
+        else:
+            self.progress("waiting", 0.0)
         return chunk
 
 
 @contextmanager
 def _upload(
-    tables: Mapping[str, Rows], fields: Mapping[str, Any], progress: Progress
+    tables: Mapping[str, RowsLike], fields: Mapping[str, Any], progress: Progress
 ) -> Iterator[dict[str, Any]]:
     """httpx's arguments for a multipart form. Files are streamed from disk."""
     with ExitStack() as stack:
@@ -258,9 +255,10 @@ def _upload(
         for name, rows in tables.items():
             if rows is not None:
                 path, dialect = stack.enter_context(as_file(rows))
-                file = stack.enter_context(_Watched(path))
+                file = stack.enter_context(_ProgressFile(path))
                 file.progress = progress
                 parts[name] = (name, file)
                 dialects.append(dialect)
+        # The same fields apply to both files, so only what their dialects agree on is sent.
         shared = dict(dialects[0].items() & dialects[-1].items()) if dialects else {}
         yield {"files": {name: (None, text) for name, text in as_form(shared | dict(fields)).items()} | parts}

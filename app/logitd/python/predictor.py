@@ -1,28 +1,33 @@
-"""Predictions, asked for in the same way of a service and of a saved model."""
+"""The methods for predicting that a client and a saved model share."""
 
 import re
+import warnings
 from abc import ABC, abstractmethod
-from io import BytesIO
+from operator import itemgetter
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
+
+import orjson
 
 from logitd.common.progress import Progress, no_progress
+from logitd.python.atomic import atomic_file
 from logitd.python.rows import (
-    Answer,
     FilePath,
-    Label,
-    Rows,
+    LogitdWarning,
+    Result,
+    RowsLike,
     as_json_rows,
-    collector_paused,
+    gc_paused,
     is_frame,
     is_path,
-    read_json_lines,
-    warn,
 )
-from logitd.python.whole_files import replacing
 
-KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # what each route answers with
-_FEW_ROWS = 2000
+if TYPE_CHECKING:
+    from logitd.model.model import Label
+
+ANSWER_KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # by route
+_LINE_KEYS = {"predictions": "prediction", "probabilities": "probabilities"}  # the same, in a line of JSON
+_FEW_ROWS = 2000  # a longer frame is read by columns
 _READ_BYTES = 2**22
 
 
@@ -32,59 +37,59 @@ class Predictor(ABC):
     `fields` are those of the routes, such as `model` and `threshold`.
     """
 
-    def predict(self, rows: Rows, **fields: Any) -> list[Label]:
+    def predict(self, rows: RowsLike, **fields: Any) -> "list[Label]":
         """Each row's class."""
-        return self._column("predict", rows, fields)
+        return self._per_row("predict", rows, fields)
 
-    def predict_proba(self, rows: Rows, **fields: Any) -> list[list[float]]:
+    def predict_proba(self, rows: RowsLike, **fields: Any) -> list[list[float]]:
         """Each row's probabilities, in the order of the summary's `classes`."""
-        return self._column("predict_proba", rows, fields)
+        return self._per_row("predict_proba", rows, fields)
 
-    def explain(self, rows: Rows, **fields: Any) -> Answer:
+    def explain(self, rows: RowsLike, **fields: Any) -> Result:
         """How far each feature moves each row's log-odds. Takes rows in memory, not a path."""
-        return self._answer("explain", as_json_rows(self._named(rows, fields)), fields)
+        return self._answer("explain", as_json_rows(self._with_names(rows, fields)), fields)
 
     def score(
-        self, rows: Rows, output: FilePath, *, progress: Progress = no_progress, **fields: Any
-    ) -> Answer:
+        self, rows: RowsLike, output: FilePath, *, progress: Progress = no_progress, **fields: Any
+    ) -> Result:
         """Write the rows, with predictions added, as CSV. Returns their count and any warnings."""
-        with replacing(output) as file:
+        with atomic_file(output) as file:
             return self.score_into(rows, file, progress=progress, **fields)
 
-    def score_as_lists(self, rows: Rows, *, progress: Progress = no_progress, **fields: Any) -> Answer:
+    def score_as_lists(self, rows: RowsLike, *, progress: Progress = no_progress, **fields: Any) -> Result:
         """`predictions` and `probabilities` of a file's rows, in one pass."""
-        return self._scored(list(KEYS.values()), rows, fields | {"progress": progress})
+        return self._score_to_lists(list(ANSWER_KEYS.values()), rows, fields | {"progress": progress})
 
     @abstractmethod
     def score_into(
-        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
-    ) -> Answer:
+        self, rows: RowsLike, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Result:
         """`score`, into an open file, which after an error may hold only some rows."""
 
     @abstractmethod
-    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer: ...
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result: ...
 
     @abstractmethod
     def _feature_names(self, fields: dict[str, Any]) -> list[str]: ...
 
-    def _answer_frame(self, route: str, frame: Rows, fields: dict[str, Any]) -> Answer:
-        """By columns, since making a dict of each row would cost more than all the rest."""
-        return self._scored([KEYS[route]], frame, fields)
+    def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
+        """A long frame is read by columns, since making a dict of each row would be most of the work."""
+        return self._score_to_lists([ANSWER_KEYS[route]], frame, fields)
 
-    def _scored(self, keys: list[str], rows: Rows, fields: dict[str, Any]) -> Answer:
-        """Only these lists are kept, since many classes' probabilities take far more room than the labels."""
+    def _score_to_lists(self, keys: list[str], rows: RowsLike, fields: dict[str, Any]) -> Result:
+        """Score the rows as a file. Only the lists in `keys` are kept, since probabilities can be large."""
         lists: dict[str, list[Any]] = {key: [] for key in keys}
         with TemporaryFile() as lines:
             answer = self.score_into(rows, lines, format="jsonl", **fields)
             lines.seek(0)
-            with collector_paused():
+            with gc_paused():
                 while text := lines.read(_READ_BYTES) + lines.readline():
-                    some = read_json_lines(BytesIO(text))
+                    scored = orjson.loads(b"[%b]" % text.rstrip().replace(b"\n", b","))
                     for key in keys:
-                        lists[key] += some[key]
+                        lists[key] += map(itemgetter(_LINE_KEYS[key]), scored)
         return answer | lists
 
-    def _named(self, rows: Rows, fields: dict[str, Any]) -> Rows:
+    def _with_names(self, rows: RowsLike, fields: dict[str, Any]) -> RowsLike:
         """pandas calls the columns of a headerless file 0, 1..., and a model of that file x1, x2..."""
         labels = list(getattr(rows, "columns", ()))
         if not labels or not all(isinstance(label, int) for label in labels):
@@ -93,14 +98,17 @@ class Predictor(ABC):
             return rows
         return rows.rename(columns=lambda label: f"x{label + 1}")
 
-    def _column(self, route: str, rows: Rows, fields: dict[str, Any]) -> list[Any]:
+    def _per_row(self, route: str, rows: RowsLike, fields: dict[str, Any]) -> list[Any]:
         if is_path(rows):
-            answer = self._scored([KEYS[route]], rows, fields)
+            answer = self._score_to_lists([ANSWER_KEYS[route]], rows, fields)
         elif is_frame(rows) and len(rows) > _FEW_ROWS:
-            answer = self._answer_frame(route, self._named(rows, fields), fields)
-        elif json_rows := as_json_rows(self._named(rows, fields)):
+            answer = self._answer_frame(route, self._with_names(rows, fields), fields)
+        elif json_rows := as_json_rows(self._with_names(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:
             return []
-        warn(answer["warnings"], rows)
-        return list(answer[KEYS[route]])
+        for notice in answer["warnings"]:
+            # A frame, like a file, is expected to have more columns than the model uses.
+            if notice["code"] != "extra_feature" or not is_frame(rows):
+                warnings.warn(notice["message"], LogitdWarning, stacklevel=3)
+        return list(answer[ANSWER_KEYS[route]])

@@ -1,54 +1,51 @@
-"""Python's many kinds of table, as the rows and files that the service takes. It never imports pandas."""
+"""Converts Python's kinds of table to the rows and files that the service takes, without importing pandas."""
 
 import csv
 import gc
 import json
+import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
-import orjson
-
-from logitd.common.errors import InvalidInput, Notice, listed
+from logitd.common.errors import InvalidInput, listed
 from logitd.table.values.cells import AMBIGUOUS_NUMBER
 
 FilePath: TypeAlias = str | PathLike[str]
 # A path, a pandas or polars frame, a NumPy array, or one or more rows as dicts or lists.
-Rows: TypeAlias = Any
-Label: TypeAlias = str | int | float
-Answer: TypeAlias = dict[str, Any]
+RowsLike: TypeAlias = Any
+Result: TypeAlias = dict[str, Any]
 
-# A number whose value depends on the decimal mark, or one with a comma. For `re` and for polars.
-_NEEDS_A_MARK = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
+# Matches a number whose value depends on the decimal mark, or one with a comma, in `re` and in polars.
+_MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
 
 
 class LogitdWarning(UserWarning):
     """A prediction was made, but with a caveat, such as a level that training did not have."""
 
 
-def is_path(rows: Rows) -> bool:
+def is_path(rows: RowsLike) -> bool:
     return isinstance(rows, str | PathLike)
 
 
-def is_frame(rows: Rows) -> bool:
+def is_frame(rows: RowsLike) -> bool:
     return hasattr(rows, "columns")
 
 
-def as_columns(frame: Rows) -> list[Any]:
+def as_columns(frame: RowsLike) -> list[Any]:
     """Per column of a frame, a NumPy array if it holds plain numbers, or else a list of JSON values."""
-    series = frame.get_columns() if hasattr(frame, "get_columns") else [own for _, own in frame.items()]
+    series = frame.get_columns() if hasattr(frame, "get_columns") else [cells for _, cells in frame.items()]
     return list(map(_column, series))
 
 
 def _column(series: Any) -> Any:
-    name = str(series.dtype).lower()
-    # A whole-number column with gaps would turn into floats, and could lose digits.
-    if name.startswith(("float", "int", "uint")) and (array := series.to_numpy()).dtype.kind == name[0]:
+    dtype = str(series.dtype).lower()
+    # Integers with gaps come out of `to_numpy` as floats, which can lose digits. They go as a list instead.
+    if dtype.startswith(("float", "int", "uint")) and (array := series.to_numpy()).dtype.kind == dtype[0]:
         return array
     cells = series.to_list()
     return cells if _is_text(cells) else _plain(cells)
@@ -58,7 +55,7 @@ def _is_text(cells: list[Any]) -> bool:
     return set(map(type, cells)) <= {str, type(None)}
 
 
-def as_json_rows(rows: Rows) -> list[Any]:
+def as_json_rows(rows: RowsLike) -> list[Any]:
     """Always a list of rows, each a dict or a list, with None for what is missing."""
     plain = _plain(rows)
     if isinstance(plain, str):
@@ -75,18 +72,18 @@ def as_json_rows(rows: Rows) -> list[Any]:
 
 
 @contextmanager
-def as_file(rows: Rows) -> Iterator[tuple[Path, dict[str, Any]]]:
+def as_file(rows: RowsLike) -> Iterator[tuple[Path, dict[str, Any]]]:
     """A file of the rows, and the fields that say how to read it, where that is known."""
     if is_path(rows):
         yield Path(rows), {}
         return
     with TemporaryDirectory(prefix="logitd-") as folder:
         path = Path(folder) / "rows"
-        yield path, (_write_frame if is_frame(rows) else _write_rows)(rows, path)
+        yield path, _write_frame(rows, path) if is_frame(rows) else _write_rows(rows, path)
 
 
 def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
-    """Values as a form spells them: comma lists, and JSON for the rest."""
+    """Values as the text of a form: a list is separated by commas, and anything else but text is JSON."""
     form = {}
     for name, value in fields.items():
         plain = _plain(value)
@@ -98,8 +95,8 @@ def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
-    """While a list is made for each row. Collections would take five times as long as the work."""
+def gc_paused() -> Iterator[None]:
+    """Pause garbage collection while making a list per row. It would take five times as long as the work."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -109,27 +106,10 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@collector_paused()
-def read_json_lines(lines: IO[bytes]) -> Answer:
-    """What `format=jsonl` wrote, as lists."""
-    lines.seek(0)
-    rows = orjson.loads(b"[%b]" % lines.read().rstrip().replace(b"\n", b","))
-    return {
-        "predictions": [row["prediction"] for row in rows],
-        "probabilities": [row["probabilities"] for row in rows],
-    }
-
-
-def warn(notices: Iterable[Notice], rows: Rows) -> None:
-    """A frame is expected to have more columns than the model uses, as a file is."""
-    for notice in notices:
-        if notice["code"] != "extra_feature" or not is_frame(rows):
-            warnings.warn(notice["message"], LogitdWarning, stacklevel=4)
-
-
 def _plain(value: Any) -> Any:
+    """The value in JSON's types, with None for whatever is missing."""
     if isinstance(value, float):
-        return None if value != value else float(value)
+        return None if math.isnan(value) else float(value)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Mapping):
@@ -149,7 +129,7 @@ def _as_text(cells: list[Any]) -> list[str | None]:
     return cells if _is_text(cells) else [None if cell is None else str(_unambiguous(cell)) for cell in cells]
 
 
-def _write_frame(frame: Rows, path: Path) -> dict[str, Any]:
+def _write_frame(frame: RowsLike, path: Path) -> dict[str, Any]:
     """Returns the fields that say how to read the file."""
     import polars as pl  # writes many times as fast as pandas
 
@@ -157,19 +137,19 @@ def _write_frame(frame: Rows, path: Path) -> dict[str, Any]:
         labels = list(map(str, frame.columns))
         if len(set(labels)) < len(labels):
             raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(labels)}. Rename it.")
-        columns = (_as_text(own) if isinstance(own, list) else own for own in as_columns(frame))
+        columns = (_as_text(cells) if isinstance(cells, list) else cells for cells in as_columns(frame))
         frame = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
     texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-    if any(cells.str.contains(_NEEDS_A_MARK).any() for cells in texts):
+    if any(cells.str.contains(_MARK_MATTERS).any() for cells in texts):
         # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
         frame.write_parquet(path)
         return {}
-    frame.write_csv(path, null_value='""' if frame.width == 1 else "")  # a blank last line is no row
+    frame.write_csv(path, null_value='""' if frame.width == 1 else "")  # a blank line is skipped
     return {"header": True, "delimiter": ",", "decimal": "."}
 
 
-def _write_rows(rows: Rows, path: Path) -> dict[str, Any]:
+def _write_rows(rows: RowsLike, path: Path) -> dict[str, Any]:
     """As `_write_frame`, for dicts, lists and arrays."""
     table = as_json_rows(rows)
     names = list(table[0]) if table and isinstance(table[0], dict) else None
@@ -178,14 +158,17 @@ def _write_rows(rows: Rows, path: Path) -> dict[str, Any]:
             if not isinstance(row, dict) or row.keys() != table[0].keys():
                 raise InvalidInput("ragged_row", f"Row {index} must have the keys of row 0: {listed(names)}.")
         table = [[row[name] for name in names] for row in table]
-    needs_mark = any(re.match(_NEEDS_A_MARK, cell) for row in table for cell in row if isinstance(cell, str))
+    mark_matters = any(
+        re.match(_MARK_MATTERS, cell) for row in table for cell in row if isinstance(cell, str)
+    )
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerows([names] if names is not None else [])
-        writer.writerows((map(_unambiguous, row) for row in table) if needs_mark else table)
-    return {"header": names is not None, "delimiter": ","} | ({} if needs_mark else {"decimal": "."})
+        if names is not None:
+            writer.writerow(names)
+        writer.writerows((map(_unambiguous, row) for row in table) if mark_matters else table)
+    return {"header": names is not None, "delimiter": ","} | ({} if mark_matters else {"decimal": "."})
 
 
 def _unambiguous(cell: Any) -> Any:
-    """With a last zero, the float 1.234 is no thousand under either decimal mark."""
+    """Writes the float 1.234 as 1.2340, which cannot be read as 1,234 under either decimal mark."""
     return f"{cell}0" if isinstance(cell, float) and re.match(AMBIGUOUS_NUMBER, str(cell)) else cell

@@ -1,5 +1,6 @@
 """A saved model, used in this process with no server."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -11,14 +12,16 @@ from logitd.forms.base import ModelFields, ModelFileFields
 from logitd.forms.scoring import ScoreFields
 from logitd.model.features import Inputs
 from logitd.model.file import npz
-from logitd.model.model import in_blocks
+from logitd.model.model import Label, in_blocks
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import coefficients
-from logitd.python.predictor import KEYS, Predictor
-from logitd.python.rows import Answer, FilePath, Label, Rows, as_columns, as_file, as_form, collector_paused
+from logitd.python.predictor import ANSWER_KEYS, Predictor
+from logitd.python.rows import FilePath, Result, RowsLike, as_columns, as_file, as_form, gc_paused
 from logitd.store.store import Store
+
+_scratch = partial(TemporaryDirectory, prefix="logitd-")
 
 
 def load(model: FilePath = DEFAULT, models: FilePath | None = None) -> "SavedModel":
@@ -30,7 +33,7 @@ def load(model: FilePath = DEFAULT, models: FilePath | None = None) -> "SavedMod
 
 
 class SavedModel(Predictor):
-    """It answers as the service would. Only reading a file loads polars."""
+    """Answers as the service would. polars is imported only if a file has to be read."""
 
     def __init__(self, reference: str, record: Record) -> None:
         self.reference, self._record = reference, record
@@ -40,54 +43,47 @@ class SavedModel(Predictor):
     def __repr__(self) -> str:
         return f"<SavedModel {self.reference}>"
 
-    def summary(self) -> Answer:
+    def summary(self) -> Result:
         return {"model": self.reference} | views.summary(self._record)
 
-    def coefficients(self) -> Answer:
+    def coefficients(self) -> Result:
         return {"model": self.reference} | coefficients(self._record)
 
-    def metrics(self, rows: Rows = None, **fields: Any) -> Answer:
+    def metrics(self, rows: RowsLike = None, **fields: Any) -> Result:
         """Quality on the model's test rows, or on the labelled rows given."""
         if rows is None:
             threshold = ModelFields.parse(_form(fields)).threshold
             return {"model": self.reference} | views.stored_metrics(self._record, threshold)
         from logitd.scoring.measuring import evaluate_file
 
-        with (
-            as_file(self._named(rows, fields)) as (path, dialect),
-            TemporaryDirectory(prefix="logitd-") as scratch,
-        ):
+        with as_file(self._with_names(rows, fields)) as (path, dialect), _scratch() as scratch:
             parsed = ModelFileFields.parse(_form(dialect | fields))
             view = evaluate_file(self._record, path, Path(scratch), parsed, Settings().limits)
         return {"model": self.reference} | view
 
     def score_into(
-        self, rows: Rows, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
-    ) -> Answer:
+        self, rows: RowsLike, file: IO[bytes], *, progress: Progress = no_progress, **fields: Any
+    ) -> Result:
         from logitd.scoring.file import score_file
 
-        with (
-            as_file(self._named(rows, fields)) as (path, dialect),
-            TemporaryDirectory(prefix="logitd-") as scratch,
-        ):
+        with as_file(self._with_names(rows, fields)) as (path, dialect), _scratch() as scratch:
             parsed = ScoreFields.parse(_form(dialect | fields))
-            scored = score_file(
-                self._record.model, path, file, Path(scratch), parsed, Settings().limits, progress
-            )
+            model, limits = self._record.model, Settings().limits
+            scored = score_file(model, path, file, Path(scratch), parsed, limits, progress)
         return {"model": self.reference} | vars(scored)
 
     def _feature_names(self, fields: dict[str, Any]) -> list[str]:
         return self.features
 
-    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Answer:
+    def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result:
         return self._view(route, self._record.json_rows.read(rows), fields)
 
-    @collector_paused()
-    def _answer_frame(self, route: str, frame: Rows, fields: dict[str, Any]) -> Answer:
+    @gc_paused()
+    def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
         inputs = self._record.json_rows.read_columns(as_columns(frame), list(map(str, frame.columns)))
         return self._view(route, inputs, fields)
 
-    def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Answer:
+    def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Result:
         model = self._record.model
         threshold = model.threshold(ModelFields.parse(_form(fields)).threshold if fields else None)
         if route == "explain":
@@ -95,17 +91,17 @@ class SavedModel(Predictor):
         else:
             entries: list[Any] = []
             for _, block in in_blocks(inputs, model.block_rows):
-                shares = model.probabilities(model.scores(block))
-                entries += (
-                    model.labels(model.decide(shares, threshold)) if route == "predict" else shares.T.tolist()
-                )
-            view = {KEYS[route]: entries}
+                probabilities = model.probabilities(model.scores(block))
+                if route == "predict":
+                    entries += model.labels(model.decide(probabilities, threshold))
+                else:
+                    entries += probabilities.T.tolist()
+            view = {ANSWER_KEYS[route]: entries}
         return {"model": self.reference, **view, "warnings": inputs.notices}
 
 
 def _form(fields: dict[str, Any]) -> dict[str, str]:
     if "model" in fields:
-        raise InvalidInput(
-            "invalid_field", f"This is one model. For {quoted(fields['model'])}, call load again."
-        )
+        other = quoted(fields["model"])
+        raise InvalidInput("invalid_field", f"This is one model. For {other}, call load again.")
     return as_form(fields)

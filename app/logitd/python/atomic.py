@@ -1,4 +1,4 @@
-"""Output that is seen whole or not at all."""
+"""Atomic output: a reader sees all of it or none."""
 
 import errno
 import shutil
@@ -12,13 +12,13 @@ from logitd.python.rows import FilePath
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+def atomic_file(path: FilePath) -> Iterator[IO[bytes]]:
     """A file that appears at `path` only when it is complete."""
     final = Path(path).resolve()
     if not final.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(final.parent))
     if Path(path).exists() and not Path(path).is_file():  # such as /dev/null, which must not be replaced
-        with Path(path).open("wb") as device, spooled(device) as file:
+        with Path(path).open("wb") as device, atomic_stream(device) as file:
             yield file
         return
     with TemporaryDirectory(prefix=".logitd-", dir=final.parent) as folder:
@@ -30,7 +30,7 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+def atomic_stream(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     """A file that goes to `stream` only when it is complete."""
     with TemporaryFile() as file:
         yield file

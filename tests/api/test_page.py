@@ -20,6 +20,7 @@ def visiting(browser, server, **options):
     faults = []
     with browser.new_context(base_url=server.url, **options) as context:
         page = context.new_page()
+        page.faults = faults
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
         page.on("request", lambda request: server.url in request.url or faults.append(request.url))
@@ -27,10 +28,20 @@ def visiting(browser, server, **options):
     assert not faults
 
 
-@pytest.fixture
-def page(browser, server):
+@pytest.fixture(scope="module")
+def window(browser, server):
+    """Opening a window takes longer than most tests, so they share one."""
     with visiting(browser, server) as page:
         yield page
+
+
+@pytest.fixture
+def page(window):
+    yield window
+    window.goto("about:blank")  # so that the next test loads the page afresh
+    faults = window.faults.copy()
+    window.faults.clear()
+    assert not faults
 
 
 def choose(page, table, name):

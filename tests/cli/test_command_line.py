@@ -1,4 +1,4 @@
-"""The command line, as real processes."""
+"""The command line. It runs in this process, except where pipes, terminals or imports are the subject."""
 
 import io
 import json
@@ -6,28 +6,32 @@ import os
 import pty
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import chdir, suppress
 
 import pandas as pd
 import pytest
 from harness import CHURN, free_port
+from typer.testing import CliRunner
 
 from logitd import load
+from logitd.cli import app
 from logitd.forms.training import TrainFields
 
 LOGITD = [sys.executable, "-m", "logitd"]
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
 
 
-def run(folder, *arguments, stdin=None, code=0, env=None):
-    done = subprocess.run(
-        [*LOGITD, *map(str, arguments)],
-        cwd=folder,
-        input=stdin,
-        capture_output=True,
-        text=True,
-        env=ENV | (env or {}),
-    )
+def run(folder, *arguments, stdin=None, code=0):
+    unset = dict.fromkeys(os.environ.keys() - ENV.keys())
+    with chdir(folder):
+        done = CliRunner(env=unset).invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+    assert done.exit_code == code, done.stderr
+    return done
+
+
+def run_process(folder, *arguments, stdin=None, code=0, env=None):
+    command, env = [*LOGITD, *map(str, arguments)], ENV | (env or {})
+    done = subprocess.run(command, cwd=folder, input=stdin, capture_output=True, text=True, env=env)
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
@@ -93,6 +97,10 @@ def test_a_model_file_needs_no_store(folder, tmp_path):
 def test_options_count_before_a_subcommand(folder, tmp_path):
     shown = run(tmp_path, "models", "--models", folder / "models", "--json", "show")
     assert json.loads(shown.stdout)["model"] == "default@1"
+    promoted = run(
+        tmp_path, "models", "--models", "absent", "promote", "default@1", "--models", folder / "models"
+    )
+    assert promoted.stdout == "default@1 is live.\n"
 
 
 @pytest.mark.parametrize(
@@ -111,6 +119,12 @@ def test_options_count_before_a_subcommand(folder, tmp_path):
 def test_a_failure_has_a_code_a_message_and_no_output(folder, arguments, code, message):
     done = run(folder, *arguments, stdin=CHURN.read_text() + "C1,soon,1,1,annual,no\n", code=code)
     assert message in done.stderr
+    assert done.stdout == ""
+
+
+def test_a_process_reads_a_pipe_and_fails_with_its_code(folder):
+    done = run_process(folder, "predict", "-", stdin=CHURN.read_text() + "C1,soon,1,1,annual,no\n", code=1)
+    assert "'soon' in line 1002" in done.stderr
     assert done.stdout == ""
 
 
@@ -156,7 +170,7 @@ def test_every_training_field_is_an_option(tmp_path):
     ("command", "absent"), [([], {"pydantic"}), (["train"], set()), (["predict"], set())]
 )
 def test_help_imports_nothing_heavy(tmp_path, command, absent):
-    log = run(tmp_path, *command, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    log = run_process(tmp_path, *command, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "fastapi", "httpx", "rich", *absent}

@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TEST_WORKERS ?= 2
 
 .PHONY: serve test check bench lock
 
 serve: .venv/.serve
 	$(BIN)/logitd serve
 
+# The tests start hundreds of processes. Each should find the source compiled, and leave no BLAS thread spinning.
 test: .venv/.dev
-	$(BIN)/pytest
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest --numprocesses $(TEST_WORKERS)
 
 check: .venv/.dev
 	$(BIN)/ruff check

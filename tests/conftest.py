@@ -13,14 +13,19 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from harness import CHURN, CUSTOMER, example, free_port, serving
+from harness import CHURN, CUSTOMER, ROOT, example, free_port, serving
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 
+def pytest_collection_modifyitems(items):
+    """The tests of `table` are many quick files. Put last, they let parallel workers finish together."""
+    items.sort(key=lambda item: item.path.is_relative_to(ROOT / "tests" / "table"))
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """One server with default settings. Tests refer to their models by version, or by a name of their own."""
+    """One server per pytest worker, with default settings. Tests refer to models by version or by a unique name."""
     with serving(tmp_path_factory.mktemp("server")) as running:
         yield running
 

@@ -19,11 +19,16 @@ ROOT = Path(__file__).parent.parent
 CHURN = ROOT / "examples" / "churn.csv"
 CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
 
+TRAINING, PREDICTING = "10", "0"  # the niceness of each kind of helper process
 
-TRAINING, PREDICTING = "10", "0"  # how nice each role's process is
+# The `env` of a server whose memory is measured or capped, to which measuring coverage would add.
+NO_COVERAGE = {"COVERAGE_PROCESS_CONFIG": None}
 
-# Below those that the system hands to outgoing connections, and never the same one twice.
-_PORTS = count(random.randrange(15_000, 28_000))
+# Ports are below those that the system gives to outgoing connections, and none is handed out twice.
+# Of n pytest-xdist workers, each takes every nth port, so two never choose the same one.
+_N_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = count(random.randrange(15_000, 28_000) // _N_WORKERS * _N_WORKERS + _WORKER, _N_WORKERS)
 
 
 def example(page, language):
@@ -40,6 +45,10 @@ def free_port():
 
 class Server(httpx.Client):
     """A client of one `logitd serve` process. `process`, `url`, `models` and `log` describe that."""
+
+    def __init__(self, **options):
+        # The servers speak plain HTTP, and loading certificates takes longer than most tests.
+        super().__init__(**{"verify": False} | options)
 
     def upload(self, path, table, files=None, **fields):
         """`table` is a path, bytes, text or a pandas frame. Returns the response."""
@@ -96,19 +105,23 @@ def is_gone(process):
 
 @contextmanager
 def serving(folder, *arguments, env=None, command=(sys.executable, "-m", "logitd"), port=None):
-    """Runs a server whose models, temporary files and log are in `folder`. `env` adds settings.
+    """Runs a server whose models, temporary files and log are in `folder`.
 
+    `env` adds environment variables, and removes those that it gives as None.
     `port` is the one that `env` makes it listen on. Without that, it is told to use a free one.
     """
-    arguments += () if port else ("--port", str(port := free_port()))
+    if port is None:
+        port = free_port()
+        arguments += ("--port", str(port))
     log = folder / "server.log"
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOGITD_")}
-    own = {"LOGITD_MODELS": str(folder / "models"), "TMPDIR": str(folder / "tmp")}
+    locations = {"LOGITD_MODELS": str(folder / "models"), "TMPDIR": str(folder / "tmp")}
+    variables = inherited | locations | (env or {})
     with log.open("ab") as output:
         process = subprocess.Popen(
             [*command, "serve", *arguments],
-            env=inherited | own | (env or {}),
+            env={name: value for name, value in variables.items() if value is not None},
             stdout=output,
             stderr=output,
             cwd=folder,
@@ -133,4 +146,4 @@ def _wait_until_up(server):
         except httpx.TransportError:
             assert server.process.poll() is None, server.log.read_text()
             assert time.monotonic() < deadline, server.log.read_text()
-            time.sleep(0.05)
+            time.sleep(0.02)

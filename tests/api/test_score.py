@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from harness import CHURN, serving
+from harness import CHURN, NO_COVERAGE, serving
 
 import logitd
 
@@ -164,7 +164,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
             / 1024
         )
 
-    with serving(tmp_path) as server, logitd.Client(server.url) as client:
+    with serving(tmp_path, env=NO_COVERAGE) as server, logitd.Client(server.url) as client:
         client.train(CHURN)
         small = peak_mb_after(50)
         assert peak_mb_after(400) - small < 100

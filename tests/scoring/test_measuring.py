@@ -69,6 +69,7 @@ def test_two_passes_over_rounded_shards_add_up(summary):
     assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares, multi_class="ovr"), abs=1e-5)
 
 
+@pytest.mark.no_cover
 def test_memory_does_not_grow_with_rows_times_classes(summary, tmp_path):
     table(150_000, 40, seed=1).to_csv(path := tmp_path / "rows.csv", index=False)
     tracemalloc.start()

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from pydantic import ValidationError
 
 from logitd import Client
-from logitd.api.http.root_path import RootPath
+from logitd.api.http.middleware import RootPath
 from logitd.common.settings import Settings
 
 KEY, PREDICT_KEY = "the-admin-key", "the-predict-key"
@@ -61,7 +61,7 @@ def test_keys_hold_as_without_the_prefix(prefixed, url):
             for template, methods in proxied.get("/openapi.json").json()["paths"].items():
                 for method, operation in methods.items():
                     path = re.sub(r"{\w+}", "x", template)
-                    reply, plain = (own.request(method, path) for own in (proxied, direct))
+                    reply, plain = (caller.request(method, path) for caller in (proxied, direct))
                     assert reply.status_code == plain.status_code
                     assert (reply.status_code == 401) == bool(operation["security"] and not key)
                     assert reply.is_success or reply.text == plain.text  # errors keep their protocol's shape

@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from logitd.api.runtime import loaded
+from logitd.api.runtime import version_cache
 from logitd.common import s3
 from logitd.common.errors import InvalidInput, NotFound, Unavailable
 from logitd.common.settings import Settings
@@ -228,23 +228,23 @@ def test_one_file_takes_no_listing_and_one_connection(bucket, keys):
 
 
 def test_unknown_models_cost_few_listings(bucket, monkeypatch):
-    monkeypatch.setattr(loaded, "_FRESH_SECONDS", 60)
+    monkeypatch.setattr(version_cache, "_FRESH_SECONDS", 60)
     bucket.objects["churn/1.npz"] = b"1"
 
     async def ask(cache, name):
         bucket.requests.clear()
         with pytest.raises(NotFound, match="The models are 'churn'"):
-            await cache.fetch(name)
+            await cache.find(name)
         return bucket.requests
 
     async def run():
-        cache = loaded.Loaded(Store("s3://bucket"), Settings(), print)
+        cache = version_cache.VersionCache(Store("s3://bucket"), Settings(), print)
         await ask(cache, "first")
         assert await ask(cache, "second") == [("LIST", "second/")]
         assert await ask(cache, "second") == []
-        cache.bell.ring()
+        cache.change_token.renew()
         assert await ask(cache, "second") == [("LIST", "second/")]
-        monkeypatch.setattr(loaded, "_FRESH_SECONDS", 0)
+        monkeypatch.setattr(version_cache, "_FRESH_SECONDS", 0)
         assert await ask(cache, "second") == [("LIST", "second/")]
 
     asyncio.run(run())

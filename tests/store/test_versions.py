@@ -8,7 +8,7 @@ import pytest
 from harness import CHURN, codes
 
 from logitd import __version__
-from logitd.api.runtime.loaded import Loaded
+from logitd.api.runtime.version_cache import VersionCache
 from logitd.common.settings import Settings
 from logitd.store.store import Store
 
@@ -180,8 +180,8 @@ def test_loaded_models_stay_within_their_bound(server, name):
         server.train(CHURN, name=name)
 
     async def load_all():
-        loaded = Loaded(Store(str(server.models)), Settings(cache_mb=0.2), print)
-        versions = [ref(await loaded.fetch(f"{name}@{number}")) for number in range(1, 7)]
+        cache = VersionCache(Store(str(server.models)), Settings(cache_mb=0.2), print)
+        versions = [ref(await cache.find(f"{name}@{number}")) for number in range(1, 7)]
         async with asyncio.timeout(60):
             while any(version() for version in versions[:3]):  # a thread may not have let go yet
                 await asyncio.sleep(0.02)

@@ -3,9 +3,9 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from logitd.api.http.problems import MEDIA_TYPE
+from logitd.api.http.responses import PROBLEM_MEDIA_TYPE
 from logitd.forms.base import Fields
 from logitd.model.model import Label
 from logitd.model.names import DEFAULT
@@ -17,10 +17,8 @@ Reference = Annotated[
 PerOutput = float | list[float]
 
 
-class Open(BaseModel):
+class Open(BaseModel, extra="allow"):
     """Later releases may add fields."""
-
-    model_config = ConfigDict(extra="allow")
 
 
 class Problem(Open):
@@ -129,7 +127,7 @@ class Metrics(Warned):
     exact: bool = Field(description="False where scores were grouped, as very many are.")
 
 
-class History(Answer):
+class HistoryView(Answer):
     terms: list[str] = Field(examples=[["(intercept)", "months"]])
     iterations: list[int] = Field(examples=[[0, 1]])
     loss: list[float] = Field(description="The mean objective.", examples=[[0.69, 0.51]])
@@ -139,11 +137,22 @@ class History(Answer):
 
 def answers(shape: type[BaseModel] | None, status: int = 200) -> dict[str, Any]:
     """Arguments for a route that answers with `shape`, or with a problem."""
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
-    errors = {
-        code: {"description": "The cause and the remedy.", "content": content} for code in ("4XX", "503")
-    }
-    return {"status_code": status, "response_model": shape, "responses": errors}
+    return {"status_code": status, "response_model": shape, "responses": errors()}
+
+
+def errors(*keys: str) -> dict[int | str, dict[str, Any]]:
+    """A route's error responses: problem details, or in another server's protocol, an object with `keys`."""
+    schema = {"type": "object", "required": keys, "properties": {key: {"type": "string"} for key in keys}}
+    problem = {PROBLEM_MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {"application/json": {"schema": schema}} if keys else problem
+    return {code: {"description": "The cause and the remedy.", "content": content} for code in ("4XX", "503")}
+
+
+def json_body(schema: dict[str, Any], *file_types: str, **examples: Any) -> dict[str, Any]:
+    """The schema of a body that is JSON, or else a file of one of these media types."""
+    files = {name: {"schema": {"type": "string", "format": "binary"}} for name in file_types}
+    content = {"application/json": {"schema": schema, **examples}} | files
+    return {"requestBody": {"required": True, "content": content}}
 
 
 def query(fields: type[Fields]) -> dict[str, Any]:
@@ -175,40 +184,21 @@ def form_body(fields: type[Fields], files: dict[str, str]) -> dict[str, Any]:
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _ROW = {"anyOf": [{"type": "object", "additionalProperties": _CELL}, {"type": "array", "items": _CELL}]}
 CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
-
-PREDICTION_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {
-                "schema": {
-                    "type": "object",
-                    "required": ["features"],
-                    "additionalProperties": False,
-                    "properties": {
-                        "features": {
-                            "description": "A row or a list of rows. A row is an object by column name, or a "
-                            "list in the order of the summary's `features`. `null` is a missing value.",
-                            "anyOf": [_ROW, {"type": "array", "items": _ROW}],
-                        },
-                        "model": {
-                            "type": "string",
-                            "default": DEFAULT,
-                            "description": "`name` or `name@3`.",
-                        },
-                        "threshold": {"type": "number", "minimum": 0, "maximum": 1},
-                    },
-                },
-                "examples": {
-                    "one row, by name": {"value": {"features": CUSTOMER}},
-                    "two rows, as lists": {
-                        "value": {
-                            "features": [list(CUSTOMER.values()), [48, None, 0, "annual"]],
-                            "threshold": 0.3,
-                        }
-                    },
-                },
-            }
-        },
-    }
+_FEATURES = {
+    "description": "A row or a list of rows. A row is an object by column name, or a list in the order of the "
+    "summary's `features`. `null` is a missing value.",
+    "anyOf": [_ROW, {"type": "array", "items": _ROW}],
 }
+_PROPERTIES = {
+    "features": _FEATURES,
+    "model": {"type": "string", "default": DEFAULT, "description": "`name` or `name@3`."},
+    "threshold": {"type": "number", "minimum": 0, "maximum": 1},
+}
+_TWO_ROWS = {"features": [list(CUSTOMER.values()), [48, None, 0, "annual"]], "threshold": 0.3}
+PREDICTION_BODY = json_body(
+    {"type": "object", "required": ["features"], "additionalProperties": False, "properties": _PROPERTIES},
+    examples={
+        "one row, by name": {"value": {"features": CUSTOMER}},
+        "two rows, as lists": {"value": _TWO_ROWS},
+    },
+)

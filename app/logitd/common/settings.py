@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     cache_mb: float = Field(256, gt=0)
     drain_seconds: int = Field(25, ge=0)
     access_log: bool = True
-    shared_folder: Path | None = None  # where workers meet; `logitd serve` sets it
+    shared_folder: Path | None = None  # holds what the workers share; `logitd serve` sets it
 
     auth: Literal["on", "off"] = "on"
     api_key: SecretStr | None = None
@@ -111,9 +111,8 @@ class Settings(BaseSettings):
 def first_fault(error: ValidationError) -> str:
     """Why `Settings()` was refused, in the user's terms."""
     fault = error.errors()[0]
-    return "".join(f"LOGITD_{name}: ".upper() for name in fault["loc"]) + fault["msg"].removeprefix(
-        "Value error, "
-    )
+    variable = "".join(f"LOGITD_{name}: ".upper() for name in fault["loc"])
+    return variable + fault["msg"].removeprefix("Value error, ")
 
 
 def is_loopback(host: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -32,7 +32,12 @@ class Budget:
 
     def is_granted(self, job_id: str) -> bool:
         """Whether the job fits beside all that asked before it. So small jobs cannot keep a large one waiting."""
-        self._release_dead_workers()
+        for (worker,) in self._db.execute("SELECT DISTINCT worker FROM reservations").fetchall():
+            try:
+                os.kill(worker, 0)
+            except (ProcessLookupError, PermissionError):  # the latter if another user has the id now
+                # The worker has ended, and its trainings with it.
+                self._db.execute("DELETE FROM reservations WHERE worker = ?", (worker,))
         query = "SELECT sum(bytes) FROM reservations WHERE rowid <= (SELECT rowid FROM reservations WHERE job = ?)"
         return bool(self._db.execute(query, (job_id,)).fetchone()[0] <= self._total_bytes)
 
@@ -46,16 +51,3 @@ class Budget:
 
     def close(self) -> None:
         self._db.close()
-
-    def _release_dead_workers(self) -> None:
-        """A training process ends with its worker."""
-        for (worker,) in self._db.execute("SELECT DISTINCT worker FROM reservations").fetchall():
-            if not _is_alive(worker):
-                self._db.execute("DELETE FROM reservations WHERE worker = ?", (worker,))
-
-
-def _is_alive(pid: int) -> bool:
-    with suppress(ProcessLookupError, PermissionError):  # the latter if another user's process has the id now
-        os.kill(pid, 0)
-        return True
-    return False

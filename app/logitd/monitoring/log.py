@@ -13,7 +13,7 @@ from typing import Any
 
 import orjson
 
-Event = dict[str, Any]
+LogEntry = dict[str, Any]
 
 
 def log(event: str, level: str = "info", **fields: Any) -> None:
@@ -21,15 +21,15 @@ def log(event: str, level: str = "info", **fields: Any) -> None:
 
 
 def log_crash(error: BaseException, **fields: Any) -> None:
-    log("crash", "error", **fields, **_whereabouts(error))
+    log("crash", "error", **fields, **_type_and_stack(error))
 
 
 def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def write(events: Iterable[Event]) -> None:
-    """In writes that a pipe keeps whole, so that the lines of several workers never mix."""
+def write(events: Iterable[LogEntry]) -> None:
+    """Each write is short enough for a pipe to keep it whole, so that the lines of several workers never mix."""
     batch = b""
     for event in events:
         line = orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z)
@@ -45,25 +45,25 @@ def _write(data: bytes) -> None:
         os.write(sys.stderr.fileno(), data)
 
 
-def _whereabouts(error: BaseException) -> Event:
-    """Without the exception's message, which can quote a user's data."""
+def _type_and_stack(error: BaseException) -> LogEntry:
+    """The exception's message is left out, since it can quote a user's data."""
     frames = traceback.extract_tb(error.__traceback__)
     return {"error": type(error).__name__, "stack": [f"{f.filename}:{f.lineno} {f.name}" for f in frames]}
 
 
-class Handler(logging.Handler):
+class JsonHandler(logging.Handler):
     """Brings the messages of uvicorn and other libraries into the same log."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        details = _whereabouts(error) if error else {}
+        details = _type_and_stack(error) if error else {}
         log("server", record.levelname.lower(), message=record.getMessage().strip(), **details)
 
 
 CONFIG = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"json": {"()": f"{__name__}.Handler"}},
+    "handlers": {"json": {"()": f"{__name__}.JsonHandler"}},
     "root": {"handlers": ["json"], "level": "WARNING"},
     "loggers": {"uvicorn.error": {"level": "INFO"}},
 }

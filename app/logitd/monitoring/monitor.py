@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime
 
 from logitd.common.settings import Settings
@@ -17,19 +18,27 @@ KEPT_HOURS = 168
 _SERVING_SECONDS = 2
 _DRIFT = "drift"
 
-# The request's id, method, path, route and status, its start on the monotonic clock, and its seconds.
-Exchange = tuple[bytes, str, str, str, int, float, float]
+
+@dataclass(slots=True)
+class LoggedRequest:
+    id: bytes
+    method: str
+    path: str
+    route: str
+    status: int
+    started: float  # by `time.perf_counter`
+    seconds: float
 
 
 class Monitor:
     def __init__(self, settings: Settings, served: Served) -> None:
         self._settings, self._served = settings, served
         self.tallies = Tallies(settings.shared_folder)
-        self.exchanges: list[Exchange] = []
+        self.requests: list[LoggedRequest] = []
         self._n_predicted = self._serving_until = 0.0
 
     def watch_traffic(self) -> None:
-        total = sum(float(own.sum()) for own in self.tallies.family(series.PREDICTIONS.name).values())
+        total = sum(float(counts.sum()) for counts in self.tallies.family(series.PREDICTIONS.name).values())
         if total != self._n_predicted:
             self._n_predicted, self._serving_until = total, time.monotonic() + _SERVING_SECONDS
 
@@ -38,51 +47,48 @@ class Monitor:
         return time.monotonic() < self._serving_until
 
     def trained(self, status: str, seconds: float, **details: str | None) -> None:
-        series.TRAININGS.add(self.tallies, [status], 1)
-        series.TRAINING_TIME.add(self.tallies, [status], [seconds])
+        series.TRAININGS.increment(self.tallies, [status], 1)
+        series.TRAINING_TIME.observe(self.tallies, [status], [seconds])
         log.log("training", "info", status=status, seconds=round(seconds, 3), **details)
 
     def store_failed(self, name: str, code: str) -> None:
-        series.STORE_FAILURES.add(self.tallies, [name], 1)
+        series.STORE_FAILURES.increment(self.tallies, [name], 1)
         log.log("store_failure", "warning", model=name, code=code)
 
     def flush(self) -> None:
-        self._flush_exchanges()
-        self._flush_predictions()
+        self._flush_requests()
+        for version, (n_rows, counts) in self._served.take():
+            series.PREDICTIONS.increment(self.tallies, [version.name, version.number], n_rows)
+            if counts is not None:
+                self.tallies.add(_DRIFT, _labels(version), counts, _hour())
         self.tallies.share()
 
-    def _flush_exchanges(self) -> None:
-        exchanges, self.exchanges = self.exchanges, []
+    def _flush_requests(self) -> None:
+        requests, self.requests = self.requests, []
         durations = defaultdict(list)
-        for _, method, _, route, status, _, seconds in exchanges:
-            durations[method, route, status].append(seconds)
-        for labels, own in durations.items():
-            series.REQUESTS.add(self.tallies, labels, len(own))
-            series.LATENCY.add(self.tallies, labels[:2], own)
-        if exchanges and self._settings.access_log:
+        for request in requests:
+            durations[request.method, request.route, request.status].append(request.seconds)
+        for labels, seconds in durations.items():
+            series.REQUESTS.increment(self.tallies, labels, len(seconds))
+            series.LATENCY.observe(self.tallies, labels[:2], seconds)
+        if requests and self._settings.access_log:
             epoch = time.time() - time.perf_counter()
             log.write(
                 {
-                    "time": log.moment(epoch + started),
-                    "level": "info" if status < 500 else "error",
+                    "time": log.moment(epoch + request.started),
+                    "level": "info" if request.status < 500 else "error",
                     "event": "request",
-                    "request_id": request_id.decode(),
-                    "method": method,
-                    "path": path[:200],
-                    "status": status,
-                    "ms": int(seconds * 1e6) / 1e3,
+                    "request_id": request.id.decode(),
+                    "method": request.method,
+                    "path": request.path[:200],
+                    "status": request.status,
+                    "ms": int(request.seconds * 1e6) / 1e3,
                 }
-                for request_id, method, path, _, status, started, seconds in exchanges
+                for request in requests
             )
 
-    def _flush_predictions(self) -> None:
-        for version, (n_rows, counts) in self._served.take():
-            series.PREDICTIONS.add(self.tallies, [version.name, version.number], n_rows)
-            if counts is not None:
-                self.tallies.add(_DRIFT, _labels(version), counts, _hour())
-
     async def _catch_up(self) -> None:
-        """So that a reading includes every request that was answered before it was asked for."""
+        """Flush, so that a reading includes every request that was answered before it was asked for."""
         if self._settings.shared_folder:
             await asyncio.sleep(3 * FLUSH_SECONDS)
         self.flush()

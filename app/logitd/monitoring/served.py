@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from random import randrange
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -15,28 +16,36 @@ from logitd.store.store import Version
 
 T = TypeVar("T")
 
-_BATCH_ROWS = 64  # fewer are never sampled
-_EXACT_ROWS = 100_000  # of a version's batches, per process; after that one row in `_STRIDE` stands for them
+_BATCH_ROWS = 64  # a request with fewer rows is never sampled
+_EXACT_ROWS = 100_000  # of a version's batches, per process; after that, one row in `_STRIDE` is counted
 _STRIDE = 16
-_WAITING_CELLS = 4096  # so few wait, and are counted together with others
+_PENDING_CELLS = 4096  # a request with no more cells is counted later, together with others
 _BLOCK_CELLS = 2**18
 _RANDOM = np.random.default_rng()
 
 
-class Counted(NamedTuple):
+class RowCounts(NamedTuple):
     n_rows: int
     bins: Floats | None  # None for a version that has no profile
 
 
+@dataclass(slots=True)
+class _Pending:
+    version: Version
+    n_rows: int  # how many rows were predicted; the arrays hold all of them, or a sample
+    values: Floats
+    codes: Ints
+    probabilities: Floats
+
+
 class Served:
     def __init__(self) -> None:
-        # How many rows were predicted, and all of them or a sample.
-        self._waiting: deque[tuple[Version, int, Floats, Ints, Floats]] = deque()
-        self.counted: deque[tuple[Version, Counted]] = deque()
+        self._pending: deque[_Pending] = deque()
+        self.counted: deque[tuple[Version, RowCounts]] = deque()
         self._batch_rows: WeakKeyDictionary[Version, int] = WeakKeyDictionary()
 
     def add(self, version: Version, inputs: Inputs, probabilities: Floats) -> None:
-        """From any thread."""
+        """Any thread may call this."""
         values, codes, _ = inputs
         if (n_rows := len(values)) >= _BATCH_ROWS:
             seen = self._batch_rows[version] = self._batch_rows.get(version, 0) + n_rows
@@ -45,48 +54,53 @@ class Served:
                 picked = (_RANDOM.random((n_rows + randrange(_STRIDE)) // _STRIDE) * n_rows).astype(np.intp)
                 values, codes = values.take(picked, 0), codes.take(picked, 1)
                 probabilities = probabilities.take(picked, 1)
-            if values.size + codes.size + probabilities.size > _WAITING_CELLS:
+            if values.size + codes.size + probabilities.size > _PENDING_CELLS:
                 self.counted.append((version, _count(version, n_rows, values, codes, probabilities)))
                 return
-        self._waiting.append((version, n_rows, values, codes, probabilities))
+        self._pending.append(_Pending(version, n_rows, values, codes, probabilities))
 
     @contextmanager
     def all_or_none(self, version: Version) -> Iterator[Callable[[Inputs, Floats], None]]:
         """Gives a function like `add`. Its rows count only if the `with` block ends without an error."""
-        apart, n_rows, bins = Served(), 0, None
-        apart._batch_rows[version] = self._batch_rows.get(version, 0)
+        held_back, n_rows, bins = Served(), 0, None
+        held_back._batch_rows[version] = self._batch_rows.get(version, 0)
 
         def add(inputs: Inputs, probabilities: Floats) -> None:
             nonlocal n_rows, bins
-            apart.add(version, inputs, probabilities)
-            for _, own in apart.take():
-                n_rows += own.n_rows
-                bins = own.bins if bins is None or own.bins is None else bins + own.bins
+            held_back.add(version, inputs, probabilities)
+            for _, counts in held_back.take():
+                n_rows += counts.n_rows
+                bins = counts.bins if bins is None or counts.bins is None else bins + counts.bins
 
         yield add
         if n_rows >= _BATCH_ROWS:
             self._batch_rows[version] = self._batch_rows.get(version, 0) + n_rows
-        self.counted.append((version, Counted(n_rows, bins)))
+        self.counted.append((version, RowCounts(n_rows, bins)))
 
-    def take(self) -> Iterator[tuple[Version, Counted]]:
-        """All since the last call."""
+    def take(self) -> Iterator[tuple[Version, RowCounts]]:
+        """The counts of all rows since the last call."""
         groups = defaultdict(list)
-        for entry in _drain(self._waiting):
-            groups[entry[0], entry[1] > len(entry[2])].append(entry)
+        for entry in _drain(self._pending):
+            is_sample = entry.n_rows > len(entry.values)
+            groups[entry.version, is_sample].append(entry)
         for (version, _), entries in groups.items():
-            _, sizes, values, codes, probabilities = zip(*entries, strict=True)
-            rows = np.concatenate(values), np.concatenate(codes, 1), np.concatenate(probabilities, 1)
-            yield version, _count(version, sum(sizes), *rows)
+            values = np.concatenate([entry.values for entry in entries])
+            codes = np.concatenate([entry.codes for entry in entries], 1)
+            probabilities = np.concatenate([entry.probabilities for entry in entries], 1)
+            yield (
+                version,
+                _count(version, sum(entry.n_rows for entry in entries), values, codes, probabilities),
+            )
         yield from _drain(self.counted)
 
 
-def _count(version: Version, n_rows: int, values: Floats, codes: Ints, probabilities: Floats) -> Counted:
+def _count(version: Version, n_rows: int, values: Floats, codes: Ints, probabilities: Floats) -> RowCounts:
     if (drift := version.record.drift) is None or not n_rows:
-        return Counted(n_rows, None)
+        return RowCounts(n_rows, None)
     step = max(_BATCH_ROWS, _BLOCK_CELLS // (values.shape[1] + len(probabilities)))
     blocks = [slice(start, start + step) for start in range(0, len(values), step)]
     bins = np.sum([drift.count(values[b], codes[:, b], probabilities[:, b]) for b in blocks], axis=0)
-    return Counted(n_rows, bins * (n_rows / len(values)))
+    return RowCounts(n_rows, bins * (n_rows / len(values)))
 
 
 def _drain(queue: deque[T]) -> Iterator[T]:

@@ -2,22 +2,26 @@
 
 import sqlite3
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 
-Key = tuple[str, str, int]  # family, labels, and the hour since 1970 where the family is kept by hour
+
+class _CountsKey(NamedTuple):
+    family: str
+    labels: str
+    hour: int  # since 1970, or 0 if the family is not kept by the hour
 
 
 class Tallies:
     """For the event loop's thread only."""
 
     def __init__(self, shared_folder: Path | None) -> None:
-        self._pending: dict[Key, Floats] = {}
+        self._pending: dict[_CountsKey, Floats] = {}
         self._db = sqlite3.connect(
             shared_folder / "tallies" if shared_folder else ":memory:", check_same_thread=False
         )
@@ -35,7 +39,7 @@ class Tallies:
         self.started: float = self._db.execute("SELECT time FROM start").fetchone()[0]
 
     def add(self, family: str, labels: str, counts: Floats, hour: int = 0) -> None:
-        key = (family, labels, hour)
+        key = _CountsKey(family, labels, hour)
         self._pending[key] = self._pending.get(key, 0.0) + counts
 
     def share(self) -> None:
@@ -51,11 +55,9 @@ class Tallies:
                 )
             self._pending.clear()
 
-    def family(self, family: str) -> Mapping[str, Floats]:
-        rows = self._db.execute(
-            "SELECT labels, counts FROM tallies WHERE family = ? ORDER BY labels", (family,)
-        )
-        return {labels: np.frombuffer(counts) for labels, counts in rows}
+    def family(self, family: str) -> dict[str, Floats]:
+        query = "SELECT labels, counts FROM tallies WHERE family = ? ORDER BY labels"
+        return {labels: np.frombuffer(counts) for labels, counts in self._db.execute(query, (family,))}
 
     def total(self, family: str, labels: str, since: int) -> Floats | None:
         query = "SELECT counts FROM tallies WHERE family = ? AND labels = ? AND hour >= ?"

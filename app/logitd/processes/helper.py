@@ -1,31 +1,40 @@
-"""A helper process, as the worker that owns it sees it. `line.py` is the other side."""
+"""A helper process and its socket: `Helper` is the worker's end, and `WorkerConnection` is the helper's.
+
+Messages are pickled, and each role defines its own. Every task ends with `Finished` or with a `LogitdError`.
+"""
 
 import asyncio
+import gc
 import os
 import pickle
+import shutil
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+import threading
 from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from queue import SimpleQueue
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from logitd.common.child_python import child_python
 from logitd.common.errors import LogitdError, Unavailable
 from logitd.common.settings import Settings
+from logitd.monitoring.log import log_crash
 
-HEADER_BYTES = 8
+T = TypeVar("T")
+ToHelper = TypeVar("ToHelper")
+FromHelper = TypeVar("FromHelper")
 
-
-def framed(message: object) -> bytes:
-    data = pickle.dumps(message)
-    return len(data).to_bytes(HEADER_BYTES) + data
+_HEADER_BYTES = 8
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class Role(NamedTuple):
-    module: str  # its `serve(line, settings)` gives the function that carries out a task
-    work: str  # in messages and error codes
+    module: str  # its `serve(connection, settings)` returns a function that receives one task and runs it
+    work: str  # names the role in messages and error codes
     remedy: str  # for lack of memory
     nice: int = 0
     variables: tuple[tuple[str, str], ...] = ()  # added to its environment
@@ -34,16 +43,18 @@ class Role(NamedTuple):
         return Unavailable(f"{self.work}_died", f"The {self.work} process {detail}.")
 
 
-class Helper:
-    def __init__(
-        self,
-        role: Role,
-        process: asyncio.subprocess.Process,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
-    ) -> None:
-        self._process, self._reader, self._writer = process, reader, writer
-        self._role, self._busy = role, False
+@dataclass
+class Finished(Generic[T]):
+    result: T
+
+
+@dataclass(eq=False)
+class Helper(Generic[ToHelper, FromHelper]):
+    _role: Role
+    _process: asyncio.subprocess.Process
+    _reader: asyncio.StreamReader
+    _writer: asyncio.StreamWriter
+    _is_busy: bool = False
 
     @classmethod
     async def start(cls, role: Role, settings: Settings) -> Self:
@@ -55,42 +66,37 @@ class Helper:
             process = await asyncio.create_subprocess_exec(
                 *command, str(role.nice), stdin=theirs.fileno(), env=env
             )
-        writer.write(framed((role, settings)))
+        writer.write(_framed(role) + _framed(settings))
         return cls(role, process, reader, writer)
 
     @property
     def is_ready(self) -> bool:
         """Alive, and not left in the middle of a task."""
-        return not (self._busy or self._reader.at_eof() or self._process.returncode is not None)
+        return not (self._is_busy or self._reader.at_eof() or self._process.returncode is not None)
 
-    async def ask(self, task: Iterable[object], on_tuple: Callable[..., Awaitable[None]]) -> Any:
-        """Sends the parts of a task. What comes back is tuples, if any, and then the result or an error."""
-        self._busy = True
-        for part in task:
-            await self.send(part)
-        while isinstance(message := await self._receive(), tuple):
-            await on_tuple(*message)
-        self._busy = False
-        if isinstance(message, LogitdError):
-            raise message
-        return message
+    async def send(self, *messages: ToHelper) -> None:
+        self._is_busy = True
+        with suppress(ConnectionError):  # `receive` will say why
+            for message in messages:
+                await self._writer.drain()
+                self._writer.write(_framed(message))
 
-    async def send(self, message: object) -> None:
-        with suppress(ConnectionError):  # `_receive` will say why
-            await self._writer.drain()
-            self._writer.write(framed(message))
-
-    async def _receive(self) -> Any:
+    async def receive(self) -> FromHelper:
+        """The next message. If the task has failed, its error is raised."""
         try:
-            size = int.from_bytes(await self._reader.readexactly(HEADER_BYTES))
-            return pickle.loads(await self._reader.readexactly(size))
+            size = int.from_bytes(await self._reader.readexactly(_HEADER_BYTES))
+            message: FromHelper | LogitdError = pickle.loads(await self._reader.readexactly(size))
         except (EOFError, ConnectionError):
             status = await self._process.wait()
             how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
             raise self._role.died(f"{how}, most likely for lack of memory. {self._role.remedy}") from None
+        self._is_busy = not isinstance(message, Finished | LogitdError)
+        if isinstance(message, LogitdError):
+            raise message
+        return message
 
-    def leave_cores(self, count: int) -> None:
-        """Keep off this many of the worker's cores, but no more than half. Only Linux can."""
+    def avoid_cores(self, count: int) -> None:
+        """Keep off this many of the worker's cores, but no more than half. This works only on Linux."""
         if sys.platform == "linux":
             cores = sorted(os.sched_getaffinity(0))
             allowed = set(cores[min(count, len(cores) // 2) :])
@@ -106,3 +112,64 @@ class Helper:
             self._process.kill()
         await self._process.wait()
         self._writer.close()
+
+
+class WorkerConnection(Generic[FromHelper]):
+    """The socket is the helper's standard input."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=os.dup(sys.stdin.fileno()))
+        self._socket.setblocking(True)
+        self._inbox: SimpleQueue[object] = SimpleQueue()
+        self._sending = threading.Lock()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        """When the worker has ended, for whatever reason, remove the last task's `scratch` folder and exit."""
+        scratch = None
+        with suppress(Exception), self._socket.makefile("rb") as stream:
+            while header := stream.read(_HEADER_BYTES):
+                message = pickle.loads(stream.read(int.from_bytes(header)))
+                scratch = getattr(message, "scratch", scratch)
+                self._inbox.put(message)
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    def receive(self, kind: type[T]) -> T:
+        """The next message, which must be of this type. If the worker sent an error instead, it is raised."""
+        if isinstance(message := self._inbox.get(), LogitdError):
+            raise message
+        assert isinstance(message, kind)
+        return message
+
+    def send(self, message: FromHelper) -> None:
+        with self._sending, suppress(ConnectionError):
+            self._socket.sendall(_framed(message))
+
+
+def main() -> None:
+    """The life of a helper process. The worker sends a role and settings, and then tasks."""
+    worker = WorkerConnection[Finished[object] | LogitdError]()
+    role = worker.receive(Role)
+    run_task = import_module(role.module).serve(worker, worker.receive(Settings))
+    # Tasks make objects by the hundred thousand, and few cycles. Frequent collections would double their time.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    while True:
+        try:
+            worker.send(Finished(run_task()))
+        except LogitdError as error:
+            worker.send(error)
+        except MemoryError:
+            worker.send(Unavailable("out_of_memory", f"The {role.work} ran out of memory. {role.remedy}."))
+        except BaseException as error:  # a panic in Rust is no Exception
+            log_crash(error)
+            detail = f"The {role.work} failed. The service's log has the cause."
+            worker.send(LogitdError("internal_error", detail))
+        gc.collect()  # an error's traceback is a cycle, and may hold a whole table
+
+
+def _framed(message: object) -> bytes:
+    data = pickle.dumps(message)
+    return len(data).to_bytes(_HEADER_BYTES) + data

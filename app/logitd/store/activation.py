@@ -8,16 +8,16 @@ from logitd.model.reports.chance import BASELINE, CHANCE, about_usefulness, beat
 _HELD_BACK = "not_activated"
 
 
-def judged(record: Record) -> Record:
-    """With this release's verdict on its usefulness, and without what another store said of an import."""
-    kept = [own for own in record.report.warnings if own.code not in (_HELD_BACK, CHANCE, BASELINE)]
+def with_fresh_verdict(record: Record) -> Record:
+    """The record with this release's warnings about its usefulness, in place of any that it came with."""
+    kept = [note for note in record.report.warnings if note.code not in (_HELD_BACK, CHANCE, BASELINE)]
     try:
         return record.reporting(warnings=[*kept, *about_usefulness(record)])
     except (LookupError, TypeError, ValueError, ArithmeticError):  # a file's metrics have no fixed schema
         raise Unsound("invalid_model", "It is not a sound logitd model: its metrics are malformed.") from None
 
 
-def objection(live_reference: str, live: Record, new: Record) -> Message | None:
+def hold_back_warning(live_reference: str, live: Record, new: Record) -> Message | None:
     """The message is stored for good, so it tells what happened then, and not what is live now."""
     reason, remedy = breaking_change(live.model, new.model), "once clients are ready"
     if not beats_chance(new) and beats_chance(live):
@@ -32,12 +32,13 @@ def objection(live_reference: str, live: Record, new: Record) -> Message | None:
     return Message(code=_HELD_BACK, message=message)
 
 
-def as_shown(warnings: list[dict[str, str]], is_live: bool) -> list[dict[str, str]]:
+def shown_warnings(warnings: list[dict[str, str]], is_live: bool) -> list[dict[str, str]]:
     """A live version is no longer held back. The first release wrote that the other version "stays live"."""
-    return [
-        own | {"message": own["message"].replace(" stays live, since", " stayed live at the time, since", 1)}
-        if own["code"] == _HELD_BACK
-        else own
-        for own in warnings
-        if not (is_live and own["code"] == _HELD_BACK)
-    ]
+    shown = []
+    for warning in warnings:
+        if warning["code"] != _HELD_BACK:
+            shown.append(warning)
+        elif not is_live:
+            message = warning["message"].replace(" stays live, since", " stayed live at the time, since", 1)
+            shown.append(warning | {"message": message})
+    return shown

@@ -27,7 +27,7 @@ class Bucket:
     def __init__(self, url: str) -> None:
         with _reporting():
             self._store = s3.connect(url, _TIMEOUT)
-        self._url, self._proven = url, False
+        self._url, self._has_conditional_writes = url, False
 
     @cached_property
     def _uploader(self) -> S3Store:
@@ -56,17 +56,17 @@ class Bucket:
 
     def _require_conditional_writes(self) -> None:
         """A store that ignores If-None-Match would let one version overwrite another."""
-        if self._proven:
+        if self._has_conditional_writes:
             return
-        key = f".conditional-writes-{secrets.token_hex(8)}"  # of its own, so that no other process contends
+        key = f".conditional-writes-{secrets.token_hex(8)}"  # unique, so that no other process writes it
         try:
             for _ in range(2):
                 self._store.put(key, b"1", mode="create")
         except AlreadyExistsError:
-            self._proven = True
+            self._has_conditional_writes = True
         with suppress(Unavailable):
             self.remove(key)
-        if not self._proven:
+        if not self._has_conditional_writes:
             raise Unavailable(
                 "store_unsuitable",
                 "The model store ignores If-None-Match, so versions could be lost. Use one with conditional writes.",

@@ -15,7 +15,7 @@ from logitd.common.errors import Damaged
 from logitd.store.files import Files
 
 Number = Annotated[int, Field(ge=1, lt=10**7)]
-Runs = list[tuple[Number, Number]]  # first and last of each run of numbers, so that an entry stays small
+NumberRanges = list[tuple[Number, Number]]  # first and last of each range, so that an entry stays small
 
 
 class State(BaseModel):
@@ -23,8 +23,8 @@ class State(BaseModel):
 
     lineage: str = ""  # tells this model from an earlier one whose folder was removed by hand
     live: Number | None = None
-    versions: Runs = []
-    deleted: Runs = []
+    versions: NumberRanges = []
+    deleted: NumberRanges = []
     writer: str = ""  # makes each entry unique, so that its writer can recognise it
 
     @property
@@ -38,19 +38,21 @@ class State(BaseModel):
     def has(self, number: int) -> bool:
         return any(first <= number <= last for first, last in self.versions)
 
-    def had(self, number: int) -> bool:
+    def has_deleted(self, number: int) -> bool:
         return any(first <= number <= last for first, last in self.deleted)
 
-    def adding(self, number: int) -> "State":
-        return self.model_copy(update={"versions": _runs([*self.numbers, number])})
+    def with_version(self, number: int) -> "State":
+        return self.model_copy(update={"versions": _ranges([*self.numbers, number])})
 
-    def serving(self, number: int | None) -> "State":
+    def with_live(self, number: int | None) -> "State":
         return self.model_copy(update={"live": number})
 
-    def deleting(self, number: int) -> "State":
+    def without_version(self, number: int) -> "State":
         versions, deleted = set(self.numbers) - {number}, [*_numbers(self.deleted), number]
         live = None if self.live == number else self.live
-        return self.model_copy(update={"live": live, "versions": _runs(versions), "deleted": _runs(deleted)})
+        return self.model_copy(
+            update={"live": live, "versions": _ranges(versions), "deleted": _ranges(deleted)}
+        )
 
 
 class Head(NamedTuple):
@@ -74,7 +76,7 @@ class Journal:
             found, serial = _matching(names, "npz"), max(_matching(entries, "json"), default=0)
             if not serial:  # files put there by hand
                 self._serials.pop(name, None)
-                return Head(0, State(live=max(found, default=None), versions=_runs(found)))
+                return Head(0, State(live=max(found, default=None), versions=_ranges(found)))
             entry = self._files.read(_key(name, serial))
         while (later := self._files.read(_key(name, serial + 1))) is not None:
             serial, entry = serial + 1, later
@@ -123,13 +125,13 @@ def _matching(names: list[str], suffix: str) -> list[int]:
     ]
 
 
-def _runs(numbers: Iterable[int]) -> Runs:
-    runs: Runs = []
+def _ranges(numbers: Iterable[int]) -> NumberRanges:
+    ranges: NumberRanges = []
     for number in sorted(numbers):
-        first = runs.pop()[0] if runs and runs[-1][1] == number - 1 else number
-        runs.append((first, number))
-    return runs
+        first = ranges.pop()[0] if ranges and ranges[-1][1] == number - 1 else number
+        ranges.append((first, number))
+    return ranges
 
 
-def _numbers(runs: Runs) -> list[int]:
-    return [number for first, last in runs for number in range(first, last + 1)]
+def _numbers(ranges: NumberRanges) -> list[int]:
+    return [number for first, last in ranges for number in range(first, last + 1)]

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from time import monotonic
 from typing import Any, Literal, NamedTuple
@@ -21,7 +22,7 @@ from logitd.store.journal import Journal, State
 
 Activation = bool | Literal["auto"]
 
-_TURN_SECONDS = 3
+_LOCK_SECONDS = 3
 _SUGGESTIONS = 8
 _SUGGESTION_SECONDS = 30
 _BRIEF = ("created", "target", "classes", "rows", "metrics")
@@ -34,7 +35,7 @@ class Version:
     record: Record
     lineage: str = ""
 
-    @property
+    @cached_property
     def reference(self) -> str:
         return f"{self.name}@{self.number}"
 
@@ -51,8 +52,8 @@ class Store:
         self.files = open_files(location)
         self._journal = Journal(self.files)
         self._in_use: WeakValueDictionary[tuple[str, int, str], Version] = WeakValueDictionary()
-        self._turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        # Of every version in the last listing. A smaller cache would miss on each, as a listing visits all.
+        self._publish_locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        # A cache of every version in the last listing. A smaller one would always miss, as a listing visits all.
         self._briefs: dict[tuple[str, int, str], dict[str, Any]] = {}
         self._suggested: tuple[float, list[str]] = (0.0, [])  # until when they are kept, and the names
 
@@ -80,10 +81,9 @@ class Store:
         return data
 
     def summary(self, version: Version) -> dict[str, Any]:
-        view = _identity(version.name, version.number, self.live(version.name)) | views.summary(
-            version.record
-        )
-        return view | {"warnings": activation.as_shown(view["warnings"], view["live"])}
+        identity = _identity(version.name, version.number, self.live(version.name))
+        view = identity | views.summary(version.record)
+        return view | {"warnings": activation.shown_warnings(view["warnings"], view["live"])}
 
     def listing(self) -> list[dict[str, Any]]:
         """Every version, in brief. What is damaged has a `problem` instead of its details."""
@@ -92,16 +92,15 @@ class Store:
             try:
                 state = self._journal.head(name).state
             except Damaged as error:
-                entries.append(
-                    {"model": name, "name": name, "version": None, "live": False, "problem": error.detail}
-                )
+                identity = {"model": name, "name": name, "version": None, "live": False}
+                entries.append(identity | {"problem": error.detail})
                 continue
             for number in state.numbers:
                 key = (name, number, state.lineage)
                 try:
-                    details = briefs[key] = self._brief(*key)
+                    details = briefs[key] = self._briefs.get(key) or self._brief(*key)
                 except Damaged as error:
-                    if self._state(name).had(number):  # deleted just now
+                    if self._state(name).has_deleted(number):  # deleted just now
                         continue
                     details = {"problem": error.detail}
                 entries.append(_identity(name, number, state.live) | details)
@@ -117,7 +116,7 @@ class Store:
         return names
 
     def _names(self) -> Iterator[str]:
-        """Of the models that have a version."""
+        """The names of the models that have a version."""
         for name in self._folders():
             with suppress(Damaged):
                 if self.numbers(name):
@@ -131,26 +130,26 @@ class Store:
 
     def publish(self, name: str, record: Record, activate: Activation) -> Version:
         """Store the next version of `name`, and make it live if `activate` says so."""
-        record = activation.judged(record)
-        # Only to save work, so nobody waits long: each race that a writer loses costs it an upload of the file.
-        turn = self._turns.setdefault(name, threading.Lock())
+        record = activation.with_fresh_verdict(record)
+        # The lock only saves work, since each race that a writer loses costs it an upload. So nobody waits long.
+        lock = self._publish_locks.setdefault(name, threading.Lock())
         with ExitStack() as stack:
-            if turn.acquire(timeout=_TURN_SECONDS):
-                stack.callback(turn.release)
+            if lock.acquire(timeout=_LOCK_SECONDS):
+                stack.callback(lock.release)
             return self._publish(name, record, activate)
 
     def _publish(self, name: str, record: Record, activate: Activation) -> Version:
-        state, number = self._journal.begin(_checked(name)), 0
+        state, number = self._journal.begin(_plain_name(name)), 0
         while True:
-            objection = self._objection(name, record, activate, state)
-            stored = record.reporting(warnings=[*record.report.warnings, objection]) if objection else record
+            warning = self._hold_back_warning(name, record, activate, state)
+            stored = record.reporting(warnings=[*record.report.warnings, warning]) if warning else record
             data = npz.to_bytes(stored)
             npz.from_bytes(data)  # acknowledge only what can be opened again
             number = max(number, state.last + 1)
             while not self.files.create(_key(name, number), data):
                 number += 1
             version = Version(name, number, stored, state.lineage)
-            if self._commit(version, False if objection else activate):
+            if self._commit(version, False if warning else activate):
                 return version
             state = self._state(name)
 
@@ -159,43 +158,42 @@ class Store:
         name, number = version.name, version.number
 
         def add(state: State) -> State | None:
-            if (
-                state.has(number)
-                or state.had(number)
-                or self._objection(name, version.record, activate, state)
-            ):
+            is_taken = state.has(number) or state.has_deleted(number)
+            if is_taken or self._hold_back_warning(name, version.record, activate, state):
                 return None
             overtaken = number < (state.live or 0)
-            return state.adding(number).serving(number if activate and not overtaken else state.live)
+            return state.with_version(number).with_live(number if activate and not overtaken else state.live)
 
         try:
             committed = self._journal.change(name, add) is not None
         except Unavailable:
-            self._withdraw(name, number)
+            self._remove_uncommitted(name, number)
             raise
         if not committed:
-            self._withdraw(name, number)
+            self._remove_uncommitted(name, number)
         return committed
 
-    def _withdraw(self, name: str, number: int) -> None:
-        """On S3 the file may yet count: a write that timed out can land, and equal bytes can have two writers."""
+    def _remove_uncommitted(self, name: str, number: int) -> None:
+        """On S3 the file stays: a commit that timed out may still land, and two writers can send equal bytes."""
         state = self._state(name)
-        if state.had(number) or not (state.has(number) or self.files.is_remote):
+        if state.has_deleted(number) or not (state.has(number) or self.files.is_remote):
             self.files.remove(_key(name, number))
 
-    def _objection(self, name: str, record: Record, activate: Activation, state: State) -> Message | None:
+    def _hold_back_warning(
+        self, name: str, record: Record, activate: Activation, state: State
+    ) -> Message | None:
         if activate != "auto" or name == DEFAULT or state.live is None:
             return None
         try:
             live = self._load(name, state.live, state.lineage)
-        except Damaged:  # it serves no client
+        except Damaged:  # a damaged version has no clients to break
             return None
-        return activation.objection(live.reference, live.record, record)
+        return activation.hold_back_warning(live.reference, live.record, record)
 
     def promote(self, name: str, number: int) -> Version:
         """Make a version live, be it newer or older. A damaged one is refused."""
-        version = self.get(f"{_checked(name)}@{number}")
-        self._journal.change(name, lambda state: state.serving(self._number(name, number, state)))
+        version = self.get(f"{_plain_name(name)}@{number}")
+        self._journal.change(name, lambda state: state.with_live(self._number(name, number, state)))
         return version
 
     def delete(self, reference: str) -> None:
@@ -208,19 +206,19 @@ class Store:
                     "version_is_live",
                     f"{name}@{number} is live. Make another version live first, or delete the others first.",
                 )
-            return state.deleting(number)
+            return state.without_version(number)
 
         self._journal.change(name, remove)
         self.files.remove(_key(name, number))
 
     def _state(self, name: str) -> State:
-        return self._journal.head(_checked(name)).state
+        return self._journal.head(_plain_name(name)).state
 
     def _folders(self) -> list[str]:
         return sorted(name for name in self.files.names("") if re.fullmatch(NAME, name))
 
     def _number(self, name: str, wanted: int | None, state: State) -> int:
-        """Of the version that `wanted` means."""
+        """The number of the wanted version, or of the live one."""
         number = wanted or state.live
         if number and state.has(number):
             return number
@@ -228,10 +226,10 @@ class Store:
             known = f"Its versions are {listed([f'{name}@{number}' for number in reversed(numbers)])}."
         elif names := [other for other in self._suggestions() if other != name]:
             more = " and more" if names[_SUGGESTIONS:] else ""
-            known = f"The models are {listed(names[:_SUGGESTIONS])}{more}; name one in model."
+            known = f"The models are {listed(names[:_SUGGESTIONS])}{more}; name one in the field model."
         else:
             known = "Train one with POST /train or logitd train."
-        fault = "was deleted" if wanted and state.had(wanted) else "is not there"
+        fault = "was deleted" if wanted and state.has_deleted(wanted) else "is not there"
         if numbers and not wanted:
             fault, known = "has no live version", f"{known} Promote one with PUT /models/{name}/live."
         raise NotFound(
@@ -252,14 +250,12 @@ class Store:
         return data
 
     def _brief(self, name: str, number: int, lineage: str) -> dict[str, Any]:
-        if (brief := self._briefs.get((name, number, lineage))) is None:
-            summary = views.summary(self._load(name, number, lineage).record)
-            brief = self._briefs[name, number, lineage] = {key: summary[key] for key in _BRIEF}
-        return brief
+        summary = views.summary(self._load(name, number, lineage).record)
+        return {key: summary[key] for key in _BRIEF}
 
 
-def _checked(name: str) -> str:
-    """Only a plain name can be part of a key."""
+def _plain_name(name: str) -> str:
+    """Refuses a reference with a version, which cannot be part of a key."""
     if parse_reference(name)[1]:
         raise InvalidInput(
             "invalid_reference", f"{quoted(name)} names a version. Give only the model's name."

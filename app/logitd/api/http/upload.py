@@ -1,23 +1,28 @@
-"""Multipart forms. Files stream to a temporary folder that is gone however the request ends."""
+"""Multipart forms. Files stream to a temporary folder, which is removed however the request ends."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
+from typing import IO, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Request
+from python_multipart.decoders import Base64Decoder, QuotedPrintableDecoder
 from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import parse_options_header
+from python_multipart.multipart import MultipartParser, parse_options_header
 
 from logitd.api.http.body import chunks
-from logitd.api.http.multipart import MOST_FIELDS, Part, PartReader
-from logitd.api.runtime.service import service_of
+from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput, TooLarge, quoted
 from logitd.processes.scratch import needing_space, scratch_folder
 
+_MAX_FIELDS = 200
+_MAX_FIELD_BYTES = 2**20
 _BATCH_BYTES = 2**20
+_DECODERS = {b"base64": Base64Decoder, b"quoted-printable": QuotedPrintableDecoder}
 _USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
 
 
@@ -46,8 +51,16 @@ async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
     try:
         with needing_space():
             form = Form(resources.enter_context(scratch_folder()), resources)
-            await (_receive(request, form, file_names) if is_multipart else _receive_fields(request, form))
-            _add_query(request, form)
+            await (
+                _read_multipart(request, form, file_names)
+                if is_multipart
+                else _read_urlencoded(request, form)
+            )
+            for name, value in request.query_params.multi_items():
+                earlier = form.fields.get(name, "")
+                if value and earlier and value != earlier:
+                    raise _given_twice(name)
+                form.fields[name] = value or earlier
             yield form
     except FormParserError as error:
         raise InvalidInput(
@@ -57,16 +70,9 @@ async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
         await asyncio.to_thread(resources.close)  # removing a large file takes a while
 
 
-def _add_query(request: Request, form: Form) -> None:
-    for name, value in request.query_params.multi_items():
-        if value and (form.fields.get(name) or value) != value:
-            raise _given_twice(name)
-        form.fields[name] = value or form.fields.get(name, "")
-
-
 def _given_twice(name: str) -> InvalidInput:
     return InvalidInput(
-        "invalid_field", f"The field {quoted(name)} is given twice. Use one, or a comma list."
+        "invalid_field", f"The field {quoted(name)} is given twice. Give it once, or as a comma list."
     )
 
 
@@ -74,11 +80,11 @@ def _no_file() -> InvalidInput:
     return InvalidInput("missing_file", f"The request has no file. {_USAGE}")
 
 
-async def _receive_fields(request: Request, form: Form) -> None:
+async def _read_urlencoded(request: Request, form: Form) -> None:
     """HTTP libraries send a form that has no file, as with `source`, URL-encoded. So does `curl -d @file`."""
     try:
         body = b"".join([chunk async for chunk in chunks(request, 1, "")])
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS)
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS)
     except InvalidInput:  # a ValueError too, but one that names its own cause
         raise
     except (TooLarge, ValueError):
@@ -88,58 +94,109 @@ async def _receive_fields(request: Request, form: Form) -> None:
         raise _no_file()
 
 
-async def _receive(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
-    seen = set[str]()
-
-    def on_part(part: Part) -> None:
-        name, file_name, content = part
-        if name in seen:
-            raise _given_twice(name)
-        seen.add(name)
-        if isinstance(content, Path):
-            if name not in file_names:
-                raise InvalidInput(
-                    "unknown_field", f"{quoted(name)} takes no file; only {' and '.join(file_names)} do."
-                )
-            if file_name or content.stat().st_size:  # a browser sends a nameless, empty part for no file
-                form.files[name] = content
-        elif name not in file_names:
-            try:
-                form.fields[name] = content.decode()
-            except UnicodeDecodeError:
-                raise InvalidInput(
-                    "invalid_field", f"The field {quoted(name)} is not UTF-8. Send it so."
-                ) from None
-        elif content:
-            raise InvalidInput("missing_file", f"The field {name} holds text, not a file. {_USAGE}")
-
+async def _read_multipart(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
+    """A thread writes a large body while more of it arrives, so that predictions never wait for the disk."""
     _, options = parse_options_header(request.headers["content-type"])
     if b"boundary" not in options:
         raise FormParserError("its Content-Type names no boundary")
-    body = chunks(request, service_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB")
-    with closing(PartReader(options[b"boundary"], form.folder, on_part)) as parser:
-        await _feed(parser, body)
+    body = chunks(request, worker_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB")
+    batch, size, writing = list[bytes](), 0, None
+    with closing(_FormParser(options[b"boundary"], form, file_names)) as parser:
+        try:
+            async for chunk in body:
+                batch.append(chunk)
+                if (size := size + len(chunk)) >= _BATCH_BYTES:
+                    if writing:
+                        await writing
+                    writing = asyncio.get_running_loop().run_in_executor(None, parser.write, batch)
+                    batch, size = [], 0
+        finally:
+            if writing:
+                await writing
+        parser.write(batch)
     if not parser.has_ended:
         raise FormParserError("it is cut off before its closing boundary")
 
 
-async def _feed(parser: PartReader, body: AsyncIterator[bytes]) -> None:
-    """A large body is written by a thread while more arrives, so that predictions never wait for the disk."""
+class _FormParser:
+    """Fills a form as its body arrives. It must always be closed.
 
-    def write(batch: list[bytes]) -> None:
+    python-multipart's own `FormParser` cannot close a file whose part never ends, so its disk space stays in use.
+    """
+
+    def __init__(self, boundary: bytes, form: Form, file_names: tuple[str, ...]) -> None:
+        self.has_ended = False
+        self._form, self._file_names, self._seen = form, file_names, set[str]()
+        self._headers: dict[bytes, bytes] = {}
+        self._header_name, self._header_value = bytearray(), bytearray()
+        self._content: IO[bytes] = BytesIO()
+        self._decoder: Any = None
+        self._parser = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._headers.clear,
+                "on_header_field": lambda data, start, end: self._header_name.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: self._header_value.extend(data[start:end]),
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._start_content,
+                "on_part_data": self._add_content,
+                "on_part_end": self._end_part,
+                "on_end": self._end_form,
+            },
+        )
+
+    def write(self, batch: list[bytes]) -> None:
         for chunk in batch:
-            parser.write(chunk)
+            self._parser.write(chunk)
 
-    batch, size, writing = list[bytes](), 0, None
-    try:
-        async for chunk in body:
-            batch.append(chunk)
-            if (size := size + len(chunk)) >= _BATCH_BYTES:
-                if writing:
-                    await writing
-                writing = asyncio.get_running_loop().run_in_executor(None, write, batch)
-                batch, size = [], 0
-    finally:
-        if writing:
-            await writing
-    write(batch)
+    def close(self) -> None:
+        self._content.close()
+
+    def _end_header(self) -> None:
+        self._headers[bytes(self._header_name).lower()] = bytes(self._header_value).strip(b" \t")
+        self._header_name.clear()
+        self._header_value.clear()
+
+    def _start_content(self) -> None:
+        _, options = parse_options_header(self._headers.get(b"content-disposition"))
+        if b"name" not in options:
+            raise FormParserError("a part has no name in its Content-Disposition")
+        if len(self._seen) >= _MAX_FIELDS:
+            raise FormParserError(f"it has over {_MAX_FIELDS} fields")
+        self._name, self._file_name = options[b"name"].decode(errors="replace"), options.get(b"filename")
+        self._path = self._form.folder / f"part-{len(self._seen) + 1}"
+        self._content = BytesIO() if self._file_name is None else self._path.open("wb")
+        decoder = _DECODERS.get(self._headers.get(b"content-transfer-encoding", b"").lower())
+        self._decoder = decoder(self._content) if decoder else None
+
+    def _add_content(self, data: bytes, start: int, end: int) -> None:
+        (self._decoder or self._content).write(data[start:end])
+        if self._file_name is None and self._content.tell() > _MAX_FIELD_BYTES:
+            raise FormParserError(f"a field is over {_MAX_FIELD_BYTES:,} bytes")
+
+    def _end_part(self) -> None:
+        if self._decoder:
+            self._decoder.finalize()
+        name, text = self._name, self._content.getvalue() if isinstance(self._content, BytesIO) else None
+        self.close()
+        if name in self._seen:
+            raise _given_twice(name)
+        self._seen.add(name)
+        if text is None:
+            if name not in self._file_names:
+                allowed = " and ".join(self._file_names)
+                raise InvalidInput("unknown_field", f"{quoted(name)} takes no file; only {allowed} do.")
+            # Where no file was chosen, a browser sends a part with no name and no content.
+            if self._file_name or self._path.stat().st_size:
+                self._form.files[name] = self._path
+        elif name not in self._file_names:
+            try:
+                self._form.fields[name] = text.decode()
+            except UnicodeDecodeError:
+                detail = f"The field {quoted(name)} is not UTF-8. Encode it as UTF-8."
+                raise InvalidInput("invalid_field", detail) from None
+        elif text:
+            raise InvalidInput("missing_file", f"The field {name} holds text, not a file. {_USAGE}")
+
+    def _end_form(self) -> None:
+        self.has_ended = True

@@ -1,1 +1,1 @@
-"""Other servers' wire formats, translated to and from the one prediction path."""
+"""Other servers' protocols: their routes, and their formats as adapters to the one prediction path."""

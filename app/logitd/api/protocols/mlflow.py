@@ -1,22 +1,32 @@
-"""The payloads of MLflow's scoring server."""
+"""The protocol of MLflow's scoring server."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
-from fastapi import Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
 
-from logitd.api.http.json_body import json_response, parse_json
-from logitd.api.protocols.answer_size import probability_bytes
-from logitd.common.errors import InvalidInput, Notice, listed
+from logitd.api import schemas
+from logitd.api.http.body import parse_json, read_chunks
+from logitd.api.http.responses import JsonList, json_response
+from logitd.api.prediction import Prediction, PredictionRequest, require_room, row_bytes
+from logitd.api.runtime.worker import Worker, worker_of
+from logitd.common.errors import InvalidInput, Notice, TooLarge, listed
+from logitd.common.settings import MB
 from logitd.forms.base import FileFields, ModelFields, field
 from logitd.model.features import Inputs
-from logitd.model.model import Model
+from logitd.model.model import in_blocks
 from logitd.model.record import Record
+from logitd.processes.scratch import needing_space, scratch_folder
 from logitd.store.store import Version
 
-VERSION = "3.19.0"  # the release of MLflow whose protocol this is; clients choose their payloads by it
-FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+router = APIRouter(tags=["MLflow"], responses=schemas.errors("error_code", "message"))
+
+_VERSION = "3.19.0"  # the release of MLflow whose protocol this is; clients choose their payloads by it
+_FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+_JSON, _FILE_TYPES = "application/json", ("text/csv", "application/vnd.apache.parquet")
+_BODY = schemas.json_body({"type": "object"}, *_FILE_TYPES, example={"dataframe_records": [schemas.CUSTOMER]})
 
 
 class Params(ModelFields):
@@ -24,48 +34,115 @@ class Params(ModelFields):
         "predict", "`predict` for labels, or `predict_proba` for each class's probability."
     )
 
-    @property
-    def wants_probabilities(self) -> bool:
-        return self.predict_method == "predict_proba"
-
-    def row_bytes(self, model: Model) -> int:
-        """What a row adds to the answer."""
-        return probability_bytes(model) if self.wants_probabilities else model.label_bytes
-
 
 class FileParams(FileFields, Params):
     """For a CSV or Parquet body."""
 
 
-@dataclass(frozen=True)
-class Payload:
-    form: str
-    content: Any
-    params: Params
-    ignored: dict[str, Any]  # keys and params that mean nothing here
+@router.post("/invocations", openapi_extra=_BODY | schemas.query(Params))
+async def invocations(request: Request) -> Response:
+    """Predictions for any of MLflow's JSON forms, CSV or Parquet. JSON may hold these fields in `params`."""
+    worker = worker_of(request)
+    media_type = request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
+    if media_type == _JSON:
+        return await worker.predict(request, partial(_MlflowRequest, dict(request.query_params)))
+    if media_type not in _FILE_TYPES:
+        raise HTTPException(415, f"Set Content-Type to one of {', '.join([_JSON, *_FILE_TYPES])}")
+    body = b"".join(await read_chunks(request, worker.settings))
+    params = FileParams.parse(request.query_params)
+    version = await worker.find_version(params.model)
+    return await worker.process_file(lambda: _predict_file(worker, version, body, params))
 
-    def inputs(self, record: Record) -> Inputs:
-        inputs = _read(self.form, self.content, record)
-        if self.ignored:
-            message = f"Ignored, as they mean nothing here: {listed(list(self.ignored))}."
+
+@router.get("/ping", response_class=PlainTextResponse)
+async def ping() -> Response:
+    """200 while the service is up."""
+    return PlainTextResponse("\n")
+
+
+@router.get("/version", response_class=PlainTextResponse)
+async def protocol_version() -> Response:
+    """The release of MLflow whose protocol is spoken. logitd's own version is at /v2."""
+    return PlainTextResponse(_VERSION)
+
+
+class _MlflowRequest(PredictionRequest):
+    def __init__(self, query: Mapping[str, str], body: bytes) -> None:
+        """`params` in the body win over the query's."""
+        request = parse_json(body)
+        forms = [form for form in _FORMS if form in request] if isinstance(request, dict) else []
+        if len(forms) != 1:
+            raise _bad_payload(f"The body must be an object with exactly one of {', '.join(_FORMS)}")
+        self._form, self._rows, given = forms[0], request.pop(forms[0]), request.pop("params", None) or {}
+        if not isinstance(given, dict):
+            raise _bad_payload("params must be an object")
+        known = {name: given.pop(name) for name in Params.model_fields if name in given}
+        params, self._ignored = Params.parse({**query, **known}), request | given
+        self.reference, self.threshold = params.model, params.threshold
+        self.content = [self._rows, *self._ignored.values()]
+        self.wants_probabilities = params.predict_method == "predict_proba"
+        self.wants_labels = not self.wants_probabilities
+
+    def read_rows(self, record: Record) -> Inputs:
+        inputs = _read(self._form, self._rows, record)
+        if self._ignored:
+            message = f"Ignored, as they mean nothing here: {listed(list(self._ignored))}."
             inputs.notices.append({"code": "extra_field", "message": message})
         return inputs
 
-
-def parse(body: bytes, query: Mapping[str, str]) -> Payload:
-    """`params` in the body win over the query's."""
-    request = parse_json(body)
-    forms = [form for form in FORMS if form in request] if isinstance(request, dict) else []
-    if len(forms) != 1:
-        raise _bad_payload(f"The body must be an object with exactly one of {', '.join(FORMS)}")
-    content, given = request.pop(forms[0]), request.pop("params", None) or {}
-    if not isinstance(given, dict):
-        raise _bad_payload("params must be an object")
-    known = {name: given.pop(name) for name in Params.model_fields if name in given}
-    return Payload(forms[0], content, Params.parse({**query, **known}), request | given)
+    def respond(self, prediction: Prediction) -> Response:
+        version, notices = prediction.version, prediction.inputs.notices
+        if self.wants_probabilities:
+            return _response(version, prediction.probabilities, notices)
+        return _response(version, version.record.model.labels(prediction.decisions), notices)
 
 
-def answer(version: Version, predictions: Any, notices: list[Notice]) -> Response:
+def _predict_file(worker: Worker, version: Version, body: bytes, params: FileParams) -> Response:
+    """Every row gets a prediction, since callers match them to rows by position. This runs in a thread.
+
+    The response is written a block at a time, so that other requests never wait long for the GIL.
+    """
+    from logitd.scoring.caveats import Caveats  # these load polars
+    from logitd.scoring.reading import read_pieces
+
+    model, settings, wants_probabilities = (
+        version.record.model,
+        worker.settings,
+        params.predict_method != "predict",
+    )
+    threshold, caveats, predictions = model.threshold(params.threshold), Caveats(model), JsonList()
+    with (
+        needing_space(),
+        scratch_folder() as folder,
+        scratch_folder() as scratch,
+        worker.served.all_or_none(version) as count,
+    ):
+        (folder / "body").write_bytes(body)
+        try:
+            for _, _, inputs in read_pieces(
+                model, folder / "body", scratch, params, settings.limits, caveats
+            ):
+                if caveats.n_rows * len(model.encoding.names) > settings.max_json_mb * MB:
+                    raise TooLarge(
+                        "too_large",
+                        f"Uncompressed, the request is over the limit of {settings.max_json_mb:g} MB. "
+                        "Send the file to /score, or raise LOGITD_MAX_JSON_MB.",
+                    )
+                require_room(caveats.n_rows, row_bytes(model, wants_probabilities), settings)
+                for _, block in in_blocks(inputs, model.block_rows):
+                    count(block, probabilities := model.probabilities(model.scores(block)))
+                    if wants_probabilities:
+                        predictions.extend(probabilities.T.copy())
+                    else:
+                        predictions.extend(model.labels(model.decide(probabilities, threshold)))
+        except InvalidInput as error:
+            # A table that names the features and has no rows is an empty batch. Any other is a mistake.
+            if error.code != "empty_file" or any(name.encode() not in body for name in model.encoding.names):
+                raise
+    return _response(version, predictions.finish(), caveats.notices())
+
+
+def _response(version: Version, predictions: Any, notices: list[Notice]) -> Response:
     body = {"predictions": predictions}
     if notices:
         body["warnings"] = notices
@@ -83,7 +160,7 @@ def _read(form: str, content: Any, record: Record) -> Inputs:
         return record.json_rows.no_rows()
     if not isinstance(content, list | dict) or not content:
         raise _bad_payload(f"{form} must be a list of rows, or an object of columns")
-    if isinstance(content, list) and len(record.model.encoding.features) == 1:
+    if isinstance(content, list) and len(record.model.encoding.names) == 1:
         content = [row if isinstance(row, list | dict) else [row] for row in content]
     return record.json_rows.read_frame(content)
 
@@ -96,8 +173,8 @@ def _read_split(split: Any, record: Record) -> Inputs:
         raise _bad_payload("dataframe_split.data must be a list of rows, each a list")
     if not rows:
         return record.json_rows.no_rows()
-    # pandas numbers the columns of a frame that has no names.
-    if names is None or (names == list(range(len(rows[0]))) and not _has_numbered_features(record)):
+    is_numbered = names == list(range(len(rows[0])))  # as pandas does with a frame that has no names
+    if names is None or (is_numbered and not all(map(str.isdecimal, record.model.encoding.names))):
         return record.json_rows.read_frame(rows)
     if not isinstance(names, list) or not all(isinstance(name, str | int | float) for name in names):
         raise _bad_payload("dataframe_split.columns must be a list of names")
@@ -105,10 +182,6 @@ def _read_split(split: Any, record: Record) -> Inputs:
         row = next(index for index, row in enumerate(rows) if len(row) != len(names))
         raise _bad_payload(f"Row {row} of dataframe_split.data must have {len(names)} values, one per column")
     return record.json_rows.read_columns(list(zip(*rows, strict=True)), list(map(str, names)))
-
-
-def _has_numbered_features(record: Record) -> bool:
-    return all(feature.name.isdecimal() for feature in record.model.encoding.features)
 
 
 def _is_ragged(lists: Any) -> bool:

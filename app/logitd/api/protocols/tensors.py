@@ -3,6 +3,8 @@
 import base64
 import math
 import struct
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,13 +13,16 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, NonNegativeInt
 from pydantic_core import from_json
 
-from logitd.common.errors import InvalidInput, quoted
-from logitd.model.json_rows import Column
+from logitd.common.errors import InvalidInput, listed, quoted
+from logitd.model.features import Inputs
+from logitd.model.record import Record
+from logitd.table.values.cells import name_key
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64", "FP16", "FP32", "FP64",
     "BYTES",
 ]  # fmt: skip
+_Elements = NDArray[Any] | Sequence[Any]
 
 _LENGTH = struct.Struct("<I")  # goes before each element of a binary BYTES tensor
 _TEXT_DECODERS = {"pd_json": from_json, "base64": lambda text: base64.b64decode(text, validate=True).decode()}
@@ -41,44 +46,85 @@ class Tensor(BaseModel):
     data: Any = Field(None, description="Row by row, flat or nested. `null` and NaN are missing values.")
 
 
-class BinaryPart:
-    """What follows the JSON. Tensors take their bytes from it in turn."""
-
-    def __init__(self, data: memoryview) -> None:
-        self.rest = data
-
-    def take(self, tensor: Tensor, size: int) -> memoryview:
-        if size > len(self.rest):
-            raise _bad_tensor(
-                tensor,
-                f"has a binary_data_size of {size:,}, but only {len(self.rest):,} bytes are left. Send them "
-                "after the JSON, and the JSON's length in Inference-Header-Content-Length",
+def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> Inputs:
+    """One matrix, or one tensor per column. `binary` follows the JSON, and tensors take their bytes from it in turn."""
+    columns = []
+    for tensor in tensors:
+        cells, binary = _read_cells(tensor, binary)
+        columns.append(cells)
+    if binary:
+        detail = f"The last {len(binary):,} bytes belong to no input. Correct each binary_data_size."
+        raise InvalidInput("invalid_tensor", detail)
+    reader, first, cells = record.json_rows, tensors[0], columns[0]
+    if len(tensors) == 1 and first.shape == [0]:  # an empty list has no width to check
+        return reader.no_rows()
+    if len(tensors) == 1 and (width := _matrix_width(first, record.model.encoding.names)):
+        if isinstance(cells, np.ndarray):
+            return reader.read_columns(cells.reshape(-1, width).T)
+        if len(cells) == width:
+            with suppress(InvalidInput):  # `read` is quicker for one row, but it does not take NaN as null
+                return reader.read([cells])
+        return reader.read_columns([cells[start::width] for start in range(width)])
+    for tensor, column in zip(tensors, columns, strict=True):
+        if len(column) != len(cells) or tensor.shape[1:] not in ([], [1]):
+            raise InvalidInput(
+                "invalid_tensor",
+                f"The input {quoted(tensor.name)} has shape {tensor.shape}. Send one input per column, all "
+                "of shape [rows, 1] with equally many rows, or a single input of shape [rows, features].",
             )
-        taken, self.rest = self.rest[:size], self.rest[size:]
-        return taken
+    names = [tensor.name for tensor in tensors]
+    if len(cells) == 1:
+        row = {name: column[0] for name, column in zip(names, columns, strict=True) if type(column) is list}
+        if len(row) == len(names):
+            with suppress(InvalidInput):  # as above
+                return reader.read(row)
+    return reader.read_columns(columns, names)
 
 
-def read_cells(tensor: Tensor, binary: BinaryPart) -> Column:
-    """The tensor's elements, flat. Binary numbers are a view of the request's bytes."""
+def _matrix_width(tensor: Tensor, names: Sequence[str]) -> int | None:
+    """The width of a lone input, or None if it is one named column."""
+    if tensor.shape[1:] in ([], [1]) and name_key(tensor.name) in map(name_key, names):
+        return None
+    # With one dimension, it is a single row, or the rows of a model with a single feature.
+    is_column = not tensor.shape or (len(tensor.shape) == 1 and len(names) == 1)
+    width = 1 if is_column else tensor.shape[-1]
+    if width != len(names):
+        raise InvalidInput(
+            "wrong_row_length",
+            f"The input {quoted(tensor.name)} has shape {tensor.shape}; the model takes [rows, {len(names)}]: "
+            f"{listed(names, 30)}.",
+        )
+    return width
+
+
+def _read_cells(tensor: Tensor, binary: memoryview) -> tuple[_Elements, memoryview]:
+    """The tensor's elements, flat, and the rest of `binary`. Binary numbers are a view of the request's bytes."""
     parameters, count = tensor.parameters or _DEFAULTS, math.prod(tensor.shape)
-    if (parameters.binary_data_size is None) == (tensor.data is None):
+    size = parameters.binary_data_size
+    if (size is None) == (tensor.data is None):
         raise _bad_tensor(tensor, "needs either data or parameters.binary_data_size. Send one of them")
-    if parameters.binary_data_size is None:
+    if size is None:
         cells = _flattened(tensor)
+    elif size > len(binary):
+        raise _bad_tensor(
+            tensor,
+            f"has a binary_data_size of {size:,}, but only {len(binary):,} bytes are left. Send them "
+            "after the JSON, and the JSON's length in Inference-Header-Content-Length",
+        )
     elif tensor.datatype == "BYTES":
-        cells = _unpack_text(tensor, binary.take(tensor, parameters.binary_data_size), count)
+        cells, binary = _unpack_text(tensor, binary[:size], count), binary[size:]
     else:
-        return _unpack_numbers(tensor, binary.take(tensor, parameters.binary_data_size), count)
+        return _unpack_numbers(tensor, binary[:size], count), binary[size:]
     if len(cells) != count:
         raise _bad_tensor(tensor, f"has {len(cells):,} elements. Send as many as its shape says")
     if decode := _TEXT_DECODERS.get(parameters.content_type or ""):
         try:
-            return [decode(cell) if isinstance(cell, str) else cell for cell in cells]
+            cells = [decode(cell) if isinstance(cell, str) else cell for cell in cells]
         except ValueError as error:
             raise _bad_tensor(
                 tensor, f"is not {parameters.content_type} ({error}). Correct it, or its content_type"
             ) from None
-    return cells
+    return cells, binary
 
 
 def pack(data: NDArray[Any] | list[str]) -> bytes:
@@ -88,7 +134,7 @@ def pack(data: NDArray[Any] | list[str]) -> bytes:
     return b"".join(map(packed.__getitem__, data))
 
 
-def _flattened(tensor: Tensor) -> Column:
+def _flattened(tensor: Tensor) -> _Elements:
     data = tensor.data
     if isinstance(data, np.ndarray):
         if data.ndim == 1 or list(data.shape) == tensor.shape:

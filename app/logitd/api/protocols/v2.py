@@ -1,36 +1,109 @@
-"""The messages of the Open Inference Protocol, with Triton's extension for binary tensors."""
+"""Open Inference Protocol V2, as KServe, MLServer and Triton speak it, with Triton's binary tensors."""
 
-from contextlib import suppress
+from functools import partial
 from random import getrandbits
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
-import numpy as np
 import orjson
-from fastapi import Response
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from logitd.api.http.json_arrays import parse_with_arrays
-from logitd.api.http.json_body import json_response, require_shallow
-from logitd.api.protocols.answer_size import probability_bytes
-from logitd.api.protocols.tensors import BinaryPart, Tensor, pack, read_cells
-from logitd.api.runtime.serving import Serving
-from logitd.common.errors import InvalidInput, listed, quoted
-from logitd.core.arrays import Ints
+from logitd import __version__
+from logitd.api import schemas
+from logitd.api.http.body import parse_with_arrays
+from logitd.api.http.responses import json_response
+from logitd.api.prediction import Prediction, PredictionRequest
+from logitd.api.protocols.tensors import Tensor, pack, read_tensors
+from logitd.api.runtime.worker import worker_of
+from logitd.common.errors import InvalidInput, quoted
 from logitd.model.exports.labels import class_array
 from logitd.model.features import Inputs
-from logitd.model.json_rows import Column
 from logitd.model.model import Model
+from logitd.model.record import Record
 from logitd.model.reports.summary_size import NUMBER_BYTES
 from logitd.store.store import Version
-from logitd.table.values.cells import name_key
 
-JSON_LENGTH = "Inference-Header-Content-Length"
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=schemas.errors("error"))
 
+_JSON_LENGTH = "Inference-Header-Content-Length"  # says where the binary tensors start
+_JSON_LENGTH_KEY = _JSON_LENGTH.lower().encode()
 _LABEL_DATATYPES = {"i": "INT64", "f": "FP64", "O": "BYTES"}
 _BINARY_BYTES = 8  # of an FP64 or an INT64
+_CLASS_ARRAYS = WeakKeyDictionary[
+    Version, NDArray[Any]
+]()  # making one for each request would take microseconds
 
-# The outputs by name, and whether each is wanted as binary.
-Requested = dict[Literal["predict", "predict_proba"], bool]
+_IN_PATH = {"in": "path", "required": True, "schema": {"type": "string"}}
+_NAME = _IN_PATH | {"name": "name", "description": "The model's name.", "example": "default"}
+_BY_NAME: dict[str, Any] = {"parameters": [_NAME]}
+_BY_VERSION: dict[str, Any] = {"parameters": [_NAME, _IN_PATH | {"name": "version", "example": "1"}]}
+_TENSORS = [
+    {"name": name, "shape": [1, 1], "datatype": "BYTES" if isinstance(cell, str) else "FP64", "data": [cell]}
+    for name, cell in schemas.CUSTOMER.items()
+]
+_BODY = schemas.json_body({"type": "object"}, example={"inputs": _TENSORS})
+
+
+@router.post("/models/{name}/versions/{version}/infer", openapi_extra=_BODY | _BY_VERSION)
+@router.post("/models/{name}/infer", openapi_extra=_BODY | _BY_NAME)
+async def infer(request: Request) -> Response:
+    """`predict` and `predict_proba`, for one matrix or one input per column, as JSON or binary tensors."""
+    json_length = dict(request.scope["headers"]).get(_JSON_LENGTH_KEY)  # quicker than `request.headers`
+    return await worker_of(request).predict(request, partial(_V2Request, _reference(request), json_length))
+
+
+@router.get("/models/{name}", openapi_extra=_BY_NAME)
+@router.get("/models/{name}/versions/{version}", openapi_extra=_BY_VERSION)
+async def model_metadata(request: Request) -> Response:
+    """The model's versions, and the inputs and outputs of this one."""
+    worker = worker_of(request)
+    version = await worker.find_version(_reference(request))
+    model, numbers = version.record.model, await run_in_threadpool(worker.store.numbers, version.name)
+    inputs = [
+        {
+            "name": f.name,
+            "datatype": "BYTES" if f.kind != "numeric" or f.is_date else "FP64",
+            "shape": [-1, 1],
+        }
+        for f in model.encoding.features
+    ]
+    label_datatype = _LABEL_DATATYPES[class_array(model.target).dtype.kind]
+    outputs = [
+        {"name": "predict", "datatype": label_datatype, "shape": [-1, 1]},
+        {"name": "predict_proba", "datatype": "FP64", "shape": [-1, len(model.target.classes)]},
+    ]
+    identity = {"name": version.name, "versions": list(map(str, numbers)), "platform": "logitd_npz"}
+    return json_response(identity | {"inputs": inputs, "outputs": outputs})
+
+
+@router.get("/models/{name}/ready", openapi_extra=_BY_NAME)
+@router.get("/models/{name}/versions/{version}/ready", openapi_extra=_BY_VERSION)
+async def model_ready(request: Request) -> Response:
+    """200 if the model can answer."""
+    version = await worker_of(request).find_version(_reference(request))
+    return json_response({"name": version.name, "ready": True})
+
+
+@router.get("")
+@router.get("/", include_in_schema=False)
+async def server_metadata() -> Response:
+    """The server's name, version and extensions."""
+    return json_response({"name": "logitd", "version": __version__, "extensions": ["binary_tensor_data"]})
+
+
+@router.get("/health/live")
+@router.get("/health/ready")
+async def server_health() -> Response:
+    """Models load when first asked for, so a live server is also ready."""
+    return json_response({"live": True, "ready": True})
+
+
+def _reference(request: Request) -> str:
+    path = request.scope["path_params"]
+    return f"{path['name']}@{path['version']}" if "version" in path else str(path["name"])
 
 
 class OutputParameters(BaseModel):
@@ -49,7 +122,7 @@ class Parameters(BaseModel):
     threshold: float | None = Field(None, ge=0, le=1, description="The model's own by default.")
 
 
-class InferenceRequest(BaseModel):
+class InferenceBody(BaseModel):
     id: str | None = None
     parameters: Parameters | None = None
     inputs: list[Tensor] = Field(
@@ -63,173 +136,80 @@ class InferenceRequest(BaseModel):
 _DEFAULTS = Parameters()
 
 
-def metadata(version: Version, numbers: list[int]) -> dict[str, Any]:
-    model = version.record.model
-    inputs = [
-        {
-            "name": f.name,
-            "datatype": "BYTES" if f.kind != "numeric" or f.is_date else "FP64",
-            "shape": [-1, 1],
+class _V2Request(PredictionRequest):
+    """The path names the model, so the body is parsed only once that is found: a 404 comes before a 400."""
+
+    def __init__(self, reference: str, json_length: bytes | None, body: bytes) -> None:
+        self.reference, self._json_length, self._body = reference, json_length, body
+
+    def read_rows(self, record: Record) -> Inputs:
+        end = len(self._body) if self._json_length is None else _json_end(self._body, self._json_length)
+        try:
+            request = InferenceBody.model_validate(parse_with_arrays(self._body[:end]))
+        except ValidationError as error:
+            fault = error.errors(include_input=False)[0]
+            place = ".".join(map(str, fault["loc"])) or "The body"
+            remedy = 'Send {"inputs": [...]}, each with name, shape, datatype and data.'
+            raise InvalidInput("invalid_field", f"{place}: {fault['msg']}. {remedy}") from None
+        parameters = request.parameters or _DEFAULTS
+        self._id, self.threshold = request.id, parameters.threshold
+        self.content = [tensor.data for tensor in request.inputs]
+
+        default = parameters.binary_data_output  # `_is_binary` has a key for each output that is wanted
+        self._is_binary = {} if request.outputs else {"predict": default, "predict_proba": default}
+        for output in request.outputs or []:
+            choice = output.parameters.binary_data if output.parameters else None
+            self._is_binary[output.name] = default if choice is None else choice
+        self.wants_labels = "predict" in self._is_binary
+        self.wants_probabilities = "predict_proba" in self._is_binary
+        return read_tensors(request.inputs, memoryview(self._body)[end:], record)
+
+    def row_bytes(self, model: Model) -> int:
+        size = 0
+        if self.wants_labels:
+            size = max(model.label_bytes, _BINARY_BYTES) if self._is_binary["predict"] else model.label_bytes
+        if self.wants_probabilities:
+            number_bytes = _BINARY_BYTES if self._is_binary["predict_proba"] else NUMBER_BYTES
+            size += len(model.target.classes) * number_bytes
+        return size
+
+    def respond(self, prediction: Prediction) -> Response:
+        outputs, binary = [], []
+        for name, is_binary in self._is_binary.items():
+            outputs.append(output := _output(name, prediction))
+            if is_binary:
+                binary.append(pack(output.pop("data")))
+                output.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
+        answer: dict[str, Any] = {
+            "model_name": prediction.version.name,
+            "model_version": str(prediction.version.number),
+            "id": f"{getrandbits(128):032x}" if self._id is None else self._id,
+            "outputs": outputs,
         }
-        for f in model.encoding.features
-    ]
-    outputs = [
-        {
-            "name": "predict",
-            "datatype": _LABEL_DATATYPES[class_array(model.target).dtype.kind],
-            "shape": [-1, 1],
-        },
-        {"name": "predict_proba", "datatype": "FP64", "shape": [-1, len(model.target.classes)]},
-    ]
-    return {
-        "name": version.name,
-        "versions": [str(number) for number in numbers],
-        "platform": "logitd_npz",
-        "inputs": inputs,
-        "outputs": outputs,
-    }
+        if notices := prediction.inputs.notices:  # as text, since a parameter cannot be a list
+            answer["parameters"] = {"warnings": orjson.dumps(notices).decode()}
+        response = json_response(answer)
+        if not binary:
+            return response
+        headers = {_JSON_LENGTH: str(len(response.body))}
+        return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
 
 
-async def infer(serving: Serving, body: bytes, reference: str, json_length: bytes | None) -> Response:
-    """`json_length` is the header that says where the binary tensors start."""
-    version, end = await serving.version(reference), _json_end(body, json_length)
-    request = _parse(body[:end])
-    parameters, model = request.parameters or _DEFAULTS, version.record.model
-    threshold = model.threshold(parameters.threshold)
-    inputs = _read_inputs(version, request.inputs, BinaryPart(memoryview(body)[end:]))
-    if inputs.notices:  # only what is ignored can be nested
-        require_shallow([tensor.data for tensor in request.inputs], serving.settings.max_json_depth)
-    requested = _requested(request.outputs, parameters.binary_data_output)
-    serving.admit(model, len(inputs.values), _row_bytes(model, requested))
-    results = _predict(serving, version, inputs, threshold, requested)
-
-    outputs, binary = [], []
-    for name, is_binary in requested.items():
-        output = results[name]
-        if is_binary:
-            binary.append(pack(output.pop("data")))
-            output.setdefault("parameters", {})["binary_data_size"] = len(binary[-1])
-        outputs.append({"name": name} | output)
-
-    answer: dict[str, Any] = {
-        "model_name": version.name,
-        "model_version": str(version.number),
-        "id": f"{getrandbits(128):032x}" if request.id is None else request.id,
-        "outputs": outputs,
-    }
-    if inputs.notices:  # as text, since a parameter cannot be a list
-        answer["parameters"] = {"warnings": orjson.dumps(inputs.notices).decode()}
-    response = json_response(answer)
-    if not binary:
-        return response
-    headers = {JSON_LENGTH: str(len(response.body))}
-    return Response(b"".join([response.body, *binary]), 200, headers, "application/octet-stream")
-
-
-def _requested(outputs: list[RequestedOutput] | None, binary_by_default: bool) -> Requested:
-    if not outputs:
-        return {"predict": binary_by_default, "predict_proba": binary_by_default}
-    choices = {own.name: own.parameters.binary_data if own.parameters else None for own in outputs}
-    return {name: binary_by_default if own is None else own for name, own in choices.items()}
-
-
-def _row_bytes(model: Model, requested: Requested) -> int:
-    size = 0
-    if "predict" in requested:
-        size += max(model.label_bytes, _BINARY_BYTES) if requested["predict"] else model.label_bytes
-    if "predict_proba" in requested:
-        size += probability_bytes(model, _BINARY_BYTES if requested["predict_proba"] else NUMBER_BYTES)
-    return size
-
-
-def _predict(
-    serving: Serving, version: Version, inputs: Inputs, threshold: float | None, requested: Requested
-) -> dict[str, dict[str, Any]]:
-    """The requested outputs, by name. All rows' probabilities are held only if they are among them."""
-    model = version.record.model
-    if "predict_proba" not in requested:
-        return {"predict": _labels(model, serving.decisions(version, inputs, threshold))}
-    by_row = serving.probabilities(version, inputs)
-    results = {"predict_proba": {"datatype": "FP64", "shape": by_row.shape, "data": by_row.ravel()}}
-    if "predict" in requested:
-        results["predict"] = _labels(model, model.decide(by_row.T, threshold))
-    return results
-
-
-def _json_end(body: bytes, header: bytes | None) -> int:
-    if header is None:
-        return len(body)
+def _json_end(body: bytes, header: bytes) -> int:
     if header.isdigit() and len(header) < 20 and 0 < int(header) <= len(body):
         return int(header)
-    given = quoted(header.decode("latin-1"))
-    raise InvalidInput(
-        "invalid_header",
-        f"{JSON_LENGTH} is {given}, and the body has {len(body):,} bytes. Send the JSON's length.",
-    )
+    cause = f"{_JSON_LENGTH} is {quoted(header.decode('latin-1'))}, and the body has {len(body):,} bytes"
+    raise InvalidInput("invalid_header", f"{cause}. Send the JSON's length.")
 
 
-def _parse(text: bytes) -> InferenceRequest:
-    try:
-        return InferenceRequest.model_validate(parse_with_arrays(text))
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        place = ".".join(map(str, fault["loc"])) or "The body"
-        raise InvalidInput(
-            "invalid_field",
-            f'{place}: {fault["msg"]}. Send {{"inputs": [...]}}, each with name, shape, datatype and data.',
-        ) from None
-
-
-def _read_inputs(version: Version, tensors: list[Tensor], binary: BinaryPart) -> Inputs:
-    cells = [read_cells(tensor, binary) for tensor in tensors]
-    if binary.rest:
-        raise InvalidInput(
-            "invalid_tensor",
-            f"The last {len(binary.rest):,} bytes belong to no input. Correct each binary_data_size.",
-        )
-    reader, model = version.record.json_rows, version.record.model
-    if len(tensors) == 1 and tensors[0].shape == [0]:  # an empty list has no width to check
-        return reader.no_rows()
-    if len(tensors) == 1 and (width := _matrix_width(tensors[0], model)):
-        if isinstance(cells[0], list) and len(cells[0]) == width:
-            with suppress(InvalidInput):  # the quick way for one row; only the other takes NaN as null
-                return reader.read([cells[0]])
-        return reader.read_columns(_split(cells[0], width))
-    for tensor, column in zip(tensors, cells, strict=True):
-        if len(column) != len(cells[0]) or tensor.shape[1:] not in ([], [1]):
-            raise InvalidInput(
-                "invalid_tensor",
-                f"The input {quoted(tensor.name)} has shape {tensor.shape}. Send one input per column, all "
-                "of shape [rows, 1] with equally many rows, or a single input of shape [rows, features].",
-            )
-    return reader.read_columns(cells, [tensor.name for tensor in tensors])
-
-
-def _matrix_width(tensor: Tensor, model: Model) -> int | None:
-    """The width of a lone input, or None if it is one named column."""
-    names = model.encoding.names
-    if tensor.shape[1:] in ([], [1]) and name_key(tensor.name) in map(name_key, names):
-        return None
-    # With one dimension, it is a single row, or the rows of a model with a single feature.
-    width = tensor.shape[-1] if len(tensor.shape) > (len(names) == 1) else 1
-    if width != len(names):
-        raise InvalidInput(
-            "wrong_row_length",
-            f"The input {quoted(tensor.name)} has shape {tensor.shape}; the model takes [rows, {len(names)}]: "
-            f"{listed(names, 30)}.",
-        )
-    return width
-
-
-def _split(cells: Column, width: int) -> Column:
-    if isinstance(cells, np.ndarray):
-        return cells.reshape(-1, width).T
-    return [cells[start::width] for start in range(width)]
-
-
-def _labels(model: Model, decisions: Ints) -> dict[str, Any]:
-    labels = class_array(model.target)[decisions]
-    output = {"datatype": _LABEL_DATATYPES[labels.dtype.kind], "shape": [len(labels), 1]}
+def _output(name: str, prediction: Prediction) -> dict[str, Any]:
+    if name == "predict_proba":
+        probabilities = prediction.probabilities
+        return {"name": name, "datatype": "FP64", "shape": probabilities.shape, "data": probabilities.ravel()}
+    if (classes := _CLASS_ARRAYS.get(version := prediction.version)) is None:
+        classes = _CLASS_ARRAYS[version] = class_array(version.record.model.target)
+    labels = classes.take(prediction.decisions)
+    output = {"name": name, "datatype": _LABEL_DATATYPES[labels.dtype.kind], "shape": [len(labels), 1]}
     if output["datatype"] == "BYTES":
         return output | {"parameters": {"content_type": "str"}, "data": labels.tolist()}
     return output | {"data": labels}

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from logitd import __version__
 from logitd.api import schemas
-from logitd.api.http.json_body import json_response
-from logitd.api.runtime.service import service_of
+from logitd.api.http.responses import json_response
+from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.common.errors import Conflict
 from logitd.forms.base import Fields, field
@@ -64,21 +64,21 @@ async def health() -> dict[str, str]:
 @router.get("/metrics/prometheus", response_class=PlainTextResponse, **schemas.answers(None))
 async def prometheus(request: Request) -> Response:
     """Counts of requests, predictions and trainings, and their durations, over all workers."""
-    return Response(await service_of(request).monitor.exposition(), media_type=series.MEDIA_TYPE)
+    return Response(await worker_of(request).monitor.exposition(), media_type=series.MEDIA_TYPE)
 
 
 @router.get("/models/{ref}/drift", openapi_extra=schemas.query(DriftFields), **schemas.answers(DriftView))
 async def drift(request: Request, ref: Reference) -> Response:
     """How the rows that a version has been asked about, and its scores, differ from those of training."""
-    service, hours = service_of(request), DriftFields.parse(request.query_params).hours
-    version = await service.version(ref)
+    worker, hours = worker_of(request), DriftFields.parse(request.query_params).hours
+    version = await worker.find_version(ref)
     if version.record.drift is None:
         raise Conflict("no_profile", f"{version.reference} holds no training distribution. Train it again.")
-    counts, start = await service.monitor.drift_counts(version, hours)
+    counts, start = await worker.monitor.drift_counts(version, hours)
     report = await asyncio.to_thread(version.record.drift.report, counts)
     since, training = start.isoformat(timespec="seconds"), version.record.report
-    only_weighted = training.params["weight_column"] and training.profile and not training.profile.baselines
-    warnings = notices_about(report, since, bool(only_weighted))
+    lacks_baselines = training.profile is not None and not training.profile.baselines
+    warnings = notices_about(report, since, lacks_baselines and bool(training.params["weight_column"]))
     return json_response(
         {"model": version.reference, "hours": hours, "since": since, **report, "warnings": warnings}
     )

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 
-from logitd.api.runtime.service import service_of
+from logitd.api.runtime.worker import worker_of
 
 router = APIRouter()
 
@@ -23,13 +23,13 @@ _HEADERS = {
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
 def page(request: Request) -> Response:
     """Relative links would miss the root path where the page's own address lacks the final slash."""
-    html, prefix = (_WEB / "index.html").read_text("utf-8"), service_of(request).settings.root_path
+    html, prefix = (_WEB / "index.html").read_text("utf-8"), worker_of(request).settings.root_path
     return HTMLResponse(html.replace('"static/', f'"{prefix}/static/') if prefix else html, headers=_HEADERS)
 
 
 @router.get("/docs", include_in_schema=False)
 def swagger_ui(request: Request) -> Response:
-    prefix = service_of(request).settings.root_path
+    prefix = worker_of(request).settings.root_path
     return get_swagger_ui_html(
         openapi_url=f"{prefix}/openapi.json",
         title="logitd - Swagger UI",

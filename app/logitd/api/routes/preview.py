@@ -1,20 +1,27 @@
 """A look at a file before training."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from logitd.api import schemas
-from logitd.api.http.json_body import json_response
-from logitd.api.http.upload import read_form
-from logitd.api.runtime.service import service_of
+from logitd.api.http.responses import json_response
+from logitd.api.http.upload import Form, read_form
+from logitd.api.runtime.worker import worker_of
+from logitd.common.errors import InvalidInput
+from logitd.common.limits import Limits
 from logitd.forms.training import TrainFields
 from logitd.model.record import Message
+
+if TYPE_CHECKING:
+    from logitd.table.table import Table
 
 router = APIRouter(tags=["train"])
 
 _FILES = {"file": "The table, as for /train."}
+_SHOWN_ROWS = 6
+_CELL_CHARACTERS = 200
 
 
 class ColumnView(schemas.Open):
@@ -36,20 +43,49 @@ class Preview(schemas.Open):
     warnings: list[Message]
 
 
-@router.post(
-    "/preview",
-    openapi_extra=schemas.form_body(TrainFields, _FILES),
-    **schemas.answers(Preview),
-)
+@router.post("/preview", openapi_extra=schemas.form_body(TrainFields, _FILES), **schemas.answers(Preview))
 async def preview(request: Request) -> Response:
     """How training would read a file: its first rows, each column's kind, and the target. Stores nothing."""
-    service = service_of(request)
+    worker = worker_of(request)
     async with read_form(request, *_FILES) as form:
         fields = TrainFields.parse(form.fields)
+        limits = worker.settings.limits
+        return await worker.process_file(lambda: json_response(_describe(form, fields, limits)))
 
-        def work() -> Response:
-            from logitd.api.preview import preview  # loads polars
 
-            return json_response(preview(form.file, form.folder, fields, service.settings.limits))
+def _describe(form: Form, fields: TrainFields, limits: Limits) -> dict[str, Any]:
+    """Of a large file, only the first piece is described."""
+    from logitd.table.pieces import plan_pieces, read_piece  # these load polars
+    from logitd.table.refusals import no_rows
+    from logitd.training.labels import choose_target
 
-        return await service.on_file(work)
+    first, *rest = plan_pieces(form.file, form.folder, fields.read_options, limits)
+    table = read_piece(first)
+    if table is None:
+        raise no_rows()
+    try:
+        target = choose_target(table, fields)
+    except InvalidInput as error:
+        if error.code != "ambiguous_target":
+            raise
+        target = None
+    return {
+        "rows": table.n_rows,
+        "complete": not rest,
+        "input": table.dialect,
+        "target": target,
+        "columns": [_column(table, name, limits) for name in table.names],
+        "warnings": table.notices,
+    }
+
+
+def _column(table: "Table", name: str, limits: Limits) -> dict[str, Any]:
+    cells = [
+        "" if cell is None else str(cell)[:_CELL_CHARACTERS] for cell in table.cells(name).head(_SHOWN_ROWS)
+    ]
+    distinct = table.distinct(name, limits.classes)
+    view = {"name": name, "cells": cells, "distinct": distinct if distinct <= limits.classes else None}
+    try:
+        return view | {"kind": table.kind(name), "problem": None}
+    except InvalidInput as error:
+        return view | {"kind": None, "problem": error.detail}

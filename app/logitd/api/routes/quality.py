@@ -1,27 +1,31 @@
 """How good a model is, and what it learned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
+import orjson
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from logitd.api import schemas
-from logitd.api.http.json_body import json_response
+from logitd.api.http.responses import json_response
 from logitd.api.http.upload import read_form
-from logitd.api.runtime.service import service_of
+from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.forms.base import ModelFields, ModelFileFields
 from logitd.model.model import Label
-from logitd.model.record import Record
+from logitd.model.record import ErrorKind, Record
 from logitd.model.reports import views
+from logitd.model.reports.coefficients import CoefficientTable
 from logitd.model.reports.effects import effects as effects_of
 from logitd.store.store import Version
 
 router = APIRouter(tags=["quality"])
 
 _FILES = {"file": "Labelled rows, with the model's features and target."}
+_MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
 
 
 class Effect(schemas.Open):
@@ -40,12 +44,40 @@ class Effects(schemas.Answer):
     features: list[Effect]
 
 
+class TermView(schemas.Open):
+    term: str = Field(examples=["months"])
+    estimate: float = Field(examples=[-0.06])
+    reference: str | None = Field(
+        None, description="For a level: the level that its odds ratio, `z` and `p_value` are against."
+    )
+    odds_ratio: float | None = Field(examples=[0.94])
+    odds_ratio_low: float | None = Field(description="95%, of the odds ratio.", examples=[0.9])
+    odds_ratio_high: float | None = Field(examples=[0.98])
+    std_error: float | None = Field(examples=[0.02])
+    z: float | None = Field(examples=[-3.0])
+    p_value: float | None = Field(examples=[0.0027])
+    ci_low: float | None = Field(description="95%, of the estimate.", examples=[-0.1])
+    ci_high: float | None = Field(examples=[-0.02])
+
+
+class Coefficients(schemas.Answer):
+    inference: Literal["wald", "laplace", "none"]
+    reason: str | None = Field(description="Why intervals are lacking.", examples=[None])
+    errors: ErrorKind | None
+    clusters: int | None = Field(description="How many, if `errors` is `clustered`.", examples=[None])
+    rows: int = Field(description="How many the table rests on.", examples=[1000])
+    terms: list[TermView]
+    deviance: float
+    null_deviance: float
+    aic: float | None
+
+
 @router.get("/metrics", openapi_extra=schemas.query(ModelFields), **schemas.answers(schemas.Metrics))
 async def metrics(request: Request) -> Response:
     """A model's quality on its test rows, at any threshold. What is undefined is `null`, with a warning."""
     fields = ModelFields.parse(request.query_params)
-    version = await service_of(request).version(fields.model)
-    return await _show(version, lambda record: views.stored_metrics(record, fields.threshold))
+    version = await worker_of(request).find_version(fields.model)
+    return await _view_response(version, lambda record: views.stored_metrics(record, fields.threshold))
 
 
 @router.post(
@@ -53,31 +85,54 @@ async def metrics(request: Request) -> Response:
 )
 async def metrics_on_file(request: Request) -> Response:
     """A model's quality on the rows of a labelled file."""
-    service = service_of(request)
+    worker = worker_of(request)
     async with read_form(request, *_FILES) as form:
         fields = ModelFileFields.parse(form.fields)
-        version = await service.version(fields.model)
+        version = await worker.find_version(fields.model)
 
         def work() -> Response:
             from logitd.scoring.measuring import evaluate_file  # loads polars
 
-            view = evaluate_file(version.record, form.file, form.folder, fields, service.settings.limits)
+            view = evaluate_file(version.record, form.file, form.folder, fields, worker.settings.limits)
             return json_response({"model": version.reference} | view)
 
-        return await service.on_file(work)
+        return await worker.process_file(work)
 
 
-@router.get("/models/{ref}/history", **schemas.answers(schemas.History))
+@router.get("/models/{ref}/history", **schemas.answers(schemas.HistoryView))
 async def history(request: Request, ref: Reference) -> Response:
     """Loss and theta per iteration, thinned when long."""
-    return await _show(await service_of(request).version(ref), views.history)
+    return await _view_response(await worker_of(request).find_version(ref), views.history)
 
 
 @router.get("/models/{ref}/effects", **schemas.answers(Effects))
 async def effects(request: Request, ref: Reference) -> Response:
     """Each feature's effect across its usual values. Products of two features are left out."""
-    return await _show(await service_of(request).version(ref), effects_of)
+    return await _view_response(await worker_of(request).find_version(ref), effects_of)
 
 
-async def _show(version: Version, view: Callable[[Record], views.View]) -> Response:
+@router.get("/models/{ref}/coefficients", **schemas.answers(Coefficients))
+async def coefficients(request: Request, ref: Reference) -> Response:
+    """Estimates, odds ratios, standard errors and intervals. `inference` says what kind they are."""
+    version = await worker_of(request).find_version(ref)
+    return await run_in_threadpool(_coefficients_response, version)
+
+
+async def _view_response(version: Version, view: Callable[[Record], views.View]) -> Response:
     return await run_in_threadpool(lambda: json_response({"model": version.reference} | view(version.record)))
+
+
+def _coefficients_response(version: Version) -> Response:
+    table = CoefficientTable(version.record)
+    head = {"model": version.reference} | table.head()
+    if version.record.model.theta.size <= _MAX_UNSTREAMED_TERMS:
+        return Response(b"".join(_chunks(head, table)), media_type="application/json")
+    return StreamingResponse(_chunks(head, table), media_type="application/json")
+
+
+def _chunks(head: views.View, table: CoefficientTable) -> Iterator[bytes]:
+    """One JSON object, with `terms` last. Starlette takes each chunk in a thread, as the client reads them."""
+    yield orjson.dumps(head | {"terms": []}).removesuffix(b"]}")
+    for index, lines in enumerate(table.slices()):
+        yield (b"," if index else b"") + orjson.dumps(lines)[1:-1]
+    yield b"]}"

@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from logitd.api import schemas
 from logitd.api.http.upload import Form, read_form
-from logitd.api.runtime.service import Service, service_of
+from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import Notice
 from logitd.core.arrays import Floats
 from logitd.forms.scoring import ScoreFields
@@ -44,50 +44,50 @@ _SCORED = {
     "/score",
     openapi_extra=schemas.form_body(ScoreFields, _FILES),
     response_class=StreamingResponse,
-    responses={200: _SCORED} | schemas.answers(None)["responses"],
+    responses={200: _SCORED} | schemas.errors(),
 )
 async def score(request: Request) -> Response:
     """A file's own rows and columns, with predictions added: all of the rows, or an error."""
-    service = service_of(request)
+    worker = worker_of(request)
     async with read_form(request, *_FILES) as form:
         fields = ScoreFields.parse(form.fields)
-        version = await service.version(fields.model)
+        version = await worker.find_version(fields.model)
         # The body has been read, so the next message can only say that the client has gone.
-        hang_up = asyncio.ensure_future(request.receive())
+        disconnect = asyncio.ensure_future(request.receive())
         try:
-            return await service.on_file(lambda: _score(service, version, form, fields, hang_up.done))
+            return await worker.process_file(lambda: _score(worker, version, form, fields, disconnect.done))
         finally:
-            hang_up.cancel()
+            disconnect.cancel()
 
 
 def _score(
-    service: Service, version: Version, form: Form, fields: ScoreFields, is_abandoned: Callable[[], bool]
+    worker: Worker, version: Version, form: Form, fields: ScoreFields, is_abandoned: Callable[[], bool]
 ) -> Response:
-    """The answer waits in a nameless file until its last row is known to be good."""
+    """The response is kept in a temporary file until its last row is known to be good."""
     from logitd.scoring.file import score_file  # loads polars
 
-    model, limits = version.record.model, service.settings.limits
-    with ExitStack() as until_done, service.served.all_or_none(version) as count:
+    model, limits = version.record.model, worker.settings.limits
+    with ExitStack() as on_failure, worker.served.all_or_none(version) as count:
 
         def on_scored(inputs: Inputs, probabilities: Floats) -> None:
             if is_abandoned():
                 raise ClientDisconnect
             count(inputs, probabilities)
 
-        answer = until_done.enter_context(TemporaryFile())
+        answer = on_failure.enter_context(TemporaryFile())
         scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=on_scored)
         answer.flush()
-        until_done.pop_all()
+        on_failure.pop_all()
     values = (version.reference, scored.rows, scored.escaped_cells, _as_header(scored.warnings))
     headers = dict(zip(_HEADERS, map(str, values), strict=True)) | {
         "Content-Length": str(answer.seek(0, 2)),
         "Content-Disposition": f'attachment; filename="scored.{fields.format}"',
     }
-    return _FileAnswer(answer, headers, _MEDIA_TYPES[fields.format])
+    return _TemporaryFileResponse(answer, headers, _MEDIA_TYPES[fields.format])
 
 
-class _FileAnswer(StreamingResponse):
-    """Closes its file however the sending ends. A generator that is given up would keep it open."""
+class _TemporaryFileResponse(StreamingResponse):
+    """Closes its file however the sending ends. An abandoned generator would keep it open."""
 
     def __init__(self, file: IO[bytes], headers: dict[str, str], media_type: str) -> None:
         file.seek(0)

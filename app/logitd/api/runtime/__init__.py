@@ -1,1 +1,1 @@
-"""What runs in a worker: its server, the loaded versions, and its helper for large requests."""
+"""The running service: its server, and each worker's state, cache of versions and prediction helper."""

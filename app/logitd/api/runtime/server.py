@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
-from logitd.api.http.protocol import HttpProtocol
+from logitd.api.http.upgrade import HttpProtocol
 from logitd.common import machine
 from logitd.common.errors import InvalidInput, LogitdError
 from logitd.common.settings import Settings
@@ -30,7 +30,7 @@ def run(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         if settings.workers > 1:
-            with _naming("Several workers need a temporary folder"), needing_space():
+            with _prefixing_errors("Several workers need a temporary folder"), needing_space():
                 os.environ["LOGITD_SHARED_FOLDER"] = str(stack.enter_context(scratch_folder()))
         if settings.lacks_key:
             key = os.environ["LOGITD_API_KEY"] = secrets.token_urlsafe(32)
@@ -59,17 +59,17 @@ def run(settings: Settings) -> None:
 
 def _check_locations(settings: Settings) -> None:
     """A mistyped location or S3 setting fails here, once, and not in each request."""
-    with _naming("LOGITD_MODELS"):
+    with _prefixing_errors("LOGITD_MODELS"):
         open_files(settings.models)
     if settings.data_root and "://" in settings.data_root:
         from logitd.common import s3
 
-        with _naming("LOGITD_DATA_ROOT"), s3.reporting("The data root"):
+        with _prefixing_errors("LOGITD_DATA_ROOT"), s3.reporting("The data root"):
             s3.connect(settings.data_root, "10s")
 
 
 @contextmanager
-def _naming(subject: str) -> Iterator[None]:
+def _prefixing_errors(subject: str) -> Iterator[None]:
     try:
         yield
     except LogitdError as error:

@@ -131,7 +131,10 @@ def test_beyond_loopback_a_key_is_made_and_printed_once(tmp_path, both):
     with serving(tmp_path, "--host", "0.0.0.0", "--workers", "2", env=NO_TRAINING) as server:
         (key,) = re.findall(r"LOGITD_API_KEY=(\S{32,})", server.log.read_text())
         for client in both(server):
-            assert [client.get("/models", headers=own).status_code for own in ({}, bearer(key))] == [401, 200]
+            assert [client.get("/models", headers=headers).status_code for headers in ({}, bearer(key))] == [
+                401,
+                200,
+            ]
     assert server.log.read_text().count(key) == 1
 
 

@@ -11,11 +11,12 @@ PADDING = b" " * 2**20
 TENSORS = [{"name": k, "shape": [1], "datatype": "BYTES", "data": [str(v)]} for k, v in CUSTOMER.items()]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("batches")) as server:
-        server.train(CHURN)
-        yield server
+@pytest.fixture(scope="module", autouse=True)
+def models(server):
+    """Settings for another server that serves these models and starts no trainer."""
+    for name in ("default", "batches"):
+        server.train(CHURN, name=name)
+    return {"LOGITD_MODELS": str(server.models), "LOGITD_TRAINERS": "0"}
 
 
 def post(server, path, content, padding=PADDING):
@@ -36,7 +37,7 @@ def batch_helper(server):
         ("/predict_proba", {"features": CUSTOMER}, 200),
         ("/explain", {"features": CUSTOMER}, 200),
         ("/invocations?predict_method=predict_proba", {"dataframe_records": [CUSTOMER]}, 200),
-        ("/v2/models/default/versions/1/infer", {"id": "a", "inputs": TENSORS}, 200),
+        ("/v2/models/batches/versions/1/infer", {"id": "a", "inputs": TENSORS}, 200),
         ("/predict", {"features": {}}, 422),
         ("/predict", {"features": CUSTOMER, "model": "absent"}, 404),
         ("/v2/models/absent/infer", {"inputs": TENSORS}, 404),
@@ -73,9 +74,9 @@ def test_a_file_put_in_the_place_of_another_is_another_model(server, until, name
         until(lambda: answer(b"").status_code == 404)
 
 
-def test_the_queue_is_bounded(tmp_path):
-    with serving(tmp_path, env={"LOGITD_MAX_JSON_MB": "1.01"}) as server, ThreadPoolExecutor(9) as pool:
-        server.train(CHURN)
+def test_the_queue_is_bounded(tmp_path, models):
+    env = models | {"LOGITD_MAX_JSON_MB": "1.01"}
+    with serving(tmp_path, env=env) as server, ThreadPoolExecutor(9) as pool:
         (helper := batch_helper(server)).suspend()
         replies = as_completed(
             [pool.submit(post, server, "/predict", {"features": CUSTOMER}) for _ in range(9)]
@@ -100,9 +101,8 @@ def test_single_rows_do_not_wait_for_it_and_its_death_fails_one_request(server):
 
 
 @pytest.mark.parametrize("end", ["terminate", "kill"])
-def test_it_ends_with_the_service(tmp_path, until, end):
-    with serving(tmp_path) as server:
-        server.train(CHURN)
+def test_it_ends_with_the_service(tmp_path, models, until, end):
+    with serving(tmp_path, env=models) as server:
         helper = batch_helper(server)
         getattr(server.process, end)()
         until(lambda: is_gone(helper))

@@ -25,7 +25,9 @@ def server(tmp_path_factory):
 def peak_mb(server):
     """The highest resident memory that any of the service's processes has had."""
     worker = psutil.Process(server.process.pid)
-    statuses = (Path(f"/proc/{own.pid}/status").read_text() for own in (worker, *helpers(server, PREDICTING)))
+    statuses = (
+        Path(f"/proc/{process.pid}/status").read_text() for process in (worker, *helpers(server, PREDICTING))
+    )
     return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
 
 

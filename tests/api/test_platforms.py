@@ -81,7 +81,7 @@ def test_a_wrong_setting_is_named_at_the_start(tmp_path, env):
 
 
 def test_the_manifest_agrees_with_the_image_and_the_service(tmp_path):
-    objects = {own["kind"]: own for own in yaml.safe_load_all(example("deployment.md", "yaml"))}
+    objects = {item["kind"]: item for item in yaml.safe_load_all(example("deployment.md", "yaml"))}
     deployment, service = objects["Deployment"]["spec"], objects["Service"]
     pod = deployment["template"]["spec"]
     (container,) = pod["containers"]

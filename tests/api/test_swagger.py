@@ -6,10 +6,9 @@ from harness import CHURN, serving
 
 @pytest.fixture(params=["direct", "proxied"])
 def service(request, tmp_path):
-    """A server with no models, and the address at which a browser finds it."""
+    """A server, and the address at which a browser finds it."""
     if request.param == "direct":
-        with serving(tmp_path) as server:
-            yield server, server.url
+        yield (server := request.getfixturevalue("server")), server.url
     else:
         nginx = request.getfixturevalue("nginx")
         with serving(tmp_path, env={"LOGITD_ROOT_PATH": "/logitd"}) as server, nginx(server) as urls:

@@ -68,7 +68,7 @@ def test_a_training_waits_for_another_workers_memory(tmp_path, both, reach, endl
         # A worker that is killed releases nothing itself.
         ours = other.get("/health").extensions["network_stream"].get_extra_info("client_addr")
         workers = psutil.Process(server.process.pid).children()
-        (worker,) = (own for own in workers if ours in [c.raddr for c in own.net_connections()])
+        (worker,) = (child for child in workers if ours in [c.raddr for c in child.net_connections()])
         worker.kill()
         reach(one, third, "done")
         assert one.get("/models/third").json()["fit"]["rows_in"] == "memory"

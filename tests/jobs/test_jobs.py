@@ -1,13 +1,21 @@
 import gzip
 import os
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 import httpx
 import psutil
 import pytest
 from harness import CHURN, CUSTOMER, TRAINING, helpers, is_gone, serving
+
+WITH_SMALL_THRESHOLDS = (
+    "import runpy; from logitd.jobs import runner; from logitd.processes import pool; "
+    "runner._LARGE_BYTES, pool._IDLE_SECONDS, pool._LONG_TASK_SECONDS = 1000, 1, 600; "
+    "runpy.run_module('logitd', run_name='__main__')"
+)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +67,7 @@ def test_a_training_leaves_a_core_while_any_worker_predicts(
     def most_cores_left():
         cores = os.sched_getaffinity(0)
         with suppress(psutil.NoSuchProcess):
-            return max(len(cores - set(own.cpu_affinity())) for own in helpers(workers, TRAINING))
+            return max(len(cores - set(process.cpu_affinity())) for process in helpers(workers, TRAINING))
 
     owner, other = both(workers)
     owner.train(CHURN, name=name)
@@ -77,6 +85,14 @@ def test_any_worker_cancels_a_job(workers, both, follow, name, endless):
     for client in (other, owner):
         assert client.delete(f"/jobs/{job['id']}").json()["status"] == "cancelled"
     assert owner.train(CHURN, name=name)["version"] == 1
+
+
+def test_the_form_reaches_the_training_as_it_was_given(server, follow, name):
+    """`refit=auto` looks at which fields were given, and `wait` is no parameter of the model."""
+    for given, refits in (({}, True), ({"test_size": 0.2}, False)):
+        job = follow(server, submit(server, name=name, penalty="none", **given), "status", "succeeded")
+        assert job["result"]["params"]["refit"] == refits
+        assert "wait" not in job["result"]["params"]
 
 
 def test_a_failed_job_carries_the_problem(server, follow):
@@ -130,11 +146,9 @@ def test_a_trainer_out_of_memory_fails_only_its_own_job(narrow, name):
 
 
 def test_a_large_upload_gets_a_process_of_its_own_for_a_while(tmp_path, until):
-    path = tmp_path / "large.csv"
-    path.write_text("x,note,y\n" + "".join(f"{i % 7},{'a' * 2**16},{i % 2}\n" for i in range(2**12)))
-    with serving(tmp_path) as server, path.open("rb") as file:
+    with serving(tmp_path, command=(sys.executable, "-c", WITH_SMALL_THRESHOLDS)) as server:
         usual = until(lambda: helpers(server, TRAINING))
-        assert server.post("/train", files={"file": file}).json()["rows"]["used"] == 2**12
+        assert server.train(CHURN)["rows"]["used"] == 1000
         assert len(helpers(server, TRAINING)) == 2
         until(lambda: helpers(server, TRAINING) == usual)
 
@@ -142,8 +156,13 @@ def test_a_large_upload_gets_a_process_of_its_own_for_a_while(tmp_path, until):
 def test_a_client_that_hangs_up_stops_its_training(narrow, until, name, endless):
     narrow.train(CHURN, name=name)
     (trainer,) = descendants(narrow)
-    with pytest.raises(httpx.ReadTimeout):
-        narrow.post("/train", files={"file": CHURN.read_bytes()}, data=endless | {"name": name}, timeout=3)
+    form = httpx.Request(
+        "POST", narrow.url, files={"file": CHURN.read_bytes()}, data=endless | {"name": name}
+    )
+    idle_seconds = trainer.cpu_times().user
+    with closing(HTTPConnection("127.0.0.1", narrow.base_url.port)) as connection:
+        connection.request("POST", "/train", form.read(), form.headers)
+        until(lambda: trainer.cpu_times().user > idle_seconds + 0.2)
     until(lambda: is_gone(trainer))
     assert narrow.train(CHURN, name=name)["version"] == 2
 
@@ -175,7 +194,7 @@ def test_sigterm_drains_requests_and_leaves_nothing(tmp_path, until, count):
         for trainer in (held := helpers(server, TRAINING)):
             trainer.suspend()
         training = pool.submit(server.train, CHURN)
-        until(lambda: list(tmp_path.glob("tmp/*/tmp*")))  # the upload has arrived
+        until(lambda: list(tmp_path.glob("tmp/*/part-*")))  # the upload has arrived
         processes = descendants(server)
         server.process.terminate()
         for trainer in held:
@@ -190,7 +209,7 @@ def test_sigterm_drains_requests_and_leaves_nothing(tmp_path, until, count):
 def test_a_request_past_the_drain_is_told_so(tmp_path, until, endless):
     with serving(tmp_path, env={"LOGITD_DRAIN_SECONDS": "0"}) as server, ThreadPoolExecutor(1) as pool:
         training = pool.submit(server.upload, "/train", CHURN, **endless)
-        until(lambda: list(tmp_path.glob("tmp/*/tmp*")))
+        until(lambda: list(tmp_path.glob("tmp/*/part-*")))
         server.process.terminate()
         assert (training.result().status_code, training.result().json()["code"]) == (503, "interrupted")
         assert server.process.wait(60) == 0
@@ -200,7 +219,10 @@ def test_a_request_past_the_drain_is_told_so(tmp_path, until, endless):
 def test_a_worker_that_trains_and_predicts_never_loads_polars(narrow, name):
     narrow.ask("/predict", narrow.train(CHURN, name=name), CUSTOMER)
     worker, (trainer,) = psutil.Process(narrow.process.pid), descendants(narrow)
-    assert [any("polars" in m.path for m in own.memory_maps()) for own in (worker, trainer)] == [False, True]
+    assert [any("polars" in m.path for m in process.memory_maps()) for process in (worker, trainer)] == [
+        False,
+        True,
+    ]
     assert trainer.nice() > worker.nice()
 
 

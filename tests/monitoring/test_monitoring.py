@@ -10,7 +10,9 @@ from logitd.model.reports.drift import psi
 def scrape(server, series, **labels):
     families = text_string_to_metric_families(server.get("/metrics/prometheus").text)
     samples = [sample for family in families for sample in family.samples]
-    return sum(own.value for own in samples if own.name == series and own.labels.items() >= labels.items())
+    return sum(
+        item.value for item in samples if item.name == series and item.labels.items() >= labels.items()
+    )
 
 
 def rows(n, seed, shift=0.0):
@@ -44,7 +46,7 @@ def drift(server, summary):
 def reference_psi(training, served):
     edges = [-np.inf, *np.quantile(training, np.arange(1, 10) / 10, method="inverted_cdf"), np.inf]
     expected, actual = (
-        pd.cut(pd.Series(own), edges).value_counts(normalize=True, sort=False) for own in (training, served)
+        pd.cut(pd.Series(item), edges).value_counts(normalize=True, sort=False) for item in (training, served)
     )
     return ((actual - expected) * np.log(actual / expected)).sum()
 
@@ -129,7 +131,7 @@ def test_weights_shape_the_training_distribution(server, name):
     summary = server.train(training, name=name, weight_column="w", test_size=0)
     send(server, summary, training.loc[training.index.repeat(training.w)].drop(columns=["y", "w"]))
     report, features = drift(server, summary)
-    assert max(own["psi"] for own in (report["score"], *features.values())) < 1e-9
+    assert max(item["psi"] for item in (report["score"], *features.values())) < 1e-9
 
 
 def test_heavy_traffic_is_sampled_without_bias(server, name):

@@ -39,7 +39,7 @@ def publish(store, record, activate="auto", name="a"):
 
 
 def held_back(summary):
-    return "".join(own["message"] for own in summary["warnings"] if own["code"] == "not_activated")
+    return "".join(item["message"] for item in summary["warnings"] if item["code"] == "not_activated")
 
 
 @pytest.mark.parametrize("test_size", [0.2, 0])
@@ -108,7 +108,7 @@ def test_a_good_model_of_a_rare_class_is_not_called_useless(store):
 def test_the_test_of_auc_is_mann_whitneys():
     record = trained(shuffled(rows(3000, 1)).round())
     counts = record.evaluation.counts
-    samples = (np.repeat(counts.scores, own.astype(int)) for own in (counts.positives, counts.negatives))
+    samples = (np.repeat(counts.scores, item.astype(int)) for item in (counts.positives, counts.negatives))
     expected = stats.mannwhitneyu(*samples, alternative="greater", use_continuity=False).pvalue
     assert chance._auc_p_value(record) == pytest.approx(expected, abs=1e-3)
 

@@ -2,6 +2,7 @@ import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -36,36 +37,62 @@ def open_store(s3, monkeypatch):
     return open_with
 
 
-def test_replicas_converge(served, replicas, until, name):
+@pytest.fixture
+def follows(served, until):
+    """Asserts that after a change, each client's next answer is the new one.
+
+    `change` returns the answers that it should lead to, by reference. While the store is so slow that it counts
+    as down, the old answer is right too. So the change is made again until the store is quick enough to tell.
+    """
+
+    def attempt(change, clients):
+        def answers():
+            return [{reference: served(client, reference) for reference in expected} for client in clients]
+
+        expected = change()
+        started, first = time.monotonic(), answers()
+        is_conclusive = time.monotonic() - started < PATIENCE_SECONDS
+        until(lambda: answers() == [expected] * len(clients))
+        return (first, [expected] * len(clients)) if is_conclusive else None
+
+    def check(change, clients):
+        found, expected = until(lambda: attempt(change, clients))
+        assert found == expected
+
+    return check
+
+
+def test_replicas_converge(served, replicas, follows, until, name):
     first, second = replicas
+
+    def replace():
+        old = first.train(CHURN, name=name)["model"]
+        until(lambda: served(second, name) == served(second, old) == old)
+        new = first.train(CHURN, name=name)["model"]
+        first.delete(f"/models/{old}").raise_for_status()
+        time.sleep(STATED_SECONDS)
+        return {name: new, old: 404}
+
     first.train(CHURN, name=name)
     assert served(second, name) == served(second, f"{name}@1") == f"{name}@1"
-    first.train(CHURN, name=name)
-    first.delete(f"/models/{name}@1").raise_for_status()
-    time.sleep(STATED_SECONDS)
-    started = time.monotonic()
-    answers = served(second, name), served(second, f"{name}@1")
-    if time.monotonic() - started < PATIENCE_SECONDS:
-        assert answers == (f"{name}@2", 404)
-    until(lambda: (served(second, name), served(second, f"{name}@1")) == (f"{name}@2", 404))
+    follows(replace, [second])
     assert second.get("/models").json() == first.get("/models").json()
     assert not first.models.exists()
 
 
-def test_the_workers_of_one_replica_agree_at_once(served, replicas, both, until, name):
-    def check(number):
-        for client in clients:
-            started, answer = time.monotonic(), served(client, name)
-            assert answer == f"{name}@{number}" or time.monotonic() - started > PATIENCE_SECONDS
-        until(lambda: [served(client, name) for client in clients] == [f"{name}@{number}"] * 2)
-
+def test_the_workers_of_one_replica_agree_at_once(served, replicas, both, follows, name):
     clients = both(replicas[0])
-    for number in (1, 2, 3):
-        clients[number % 2].train(CHURN, name=name)
-        check(number)
-    for number in (1, 2) * 3:
-        clients[number % 2].put(f"/models/{name}/live", json={"version": number})
-        check(number)
+
+    def train(client):
+        return {name: client.train(CHURN, name=name)["model"]}
+
+    def promote_another(client):
+        number = 2 if served(client, name) == f"{name}@1" else 1
+        return {name: client.put(f"/models/{name}/live", json={"version": number}).json()["model"]}
+
+    for change, times in ((train, 3), (promote_another, 6)):
+        for turn in range(times):
+            follows(partial(change, clients[turn % 2]), clients)
 
 
 def test_racing_imports_of_one_file_get_distinct_numbers(replicas, open_store, name):

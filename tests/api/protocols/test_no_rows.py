@@ -35,7 +35,10 @@ def tensor(name, shape, datatype="FP64", binary=False):
 def test_v2(server, model, inputs):
     reply = server.post(f"/v2/models/{model}/infer", json={"inputs": inputs})
     assert reply.status_code == 200, reply.text
-    assert [(own["shape"], own["data"]) for own in reply.json()["outputs"]] == [([0, 1], []), ([0, 2], [])]
+    assert [(output["shape"], output["data"]) for output in reply.json()["outputs"]] == [
+        ([0, 1], []),
+        ([0, 2], []),
+    ]
 
 
 @pytest.mark.parametrize("shape", [[0, 3], [4, 0]])

@@ -18,12 +18,13 @@ ERROR_KEYS = {"/v2/models/default/infer": ["error"], "/invocations": ["error_cod
 
 
 @pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
+def keyed(tmp_path_factory, server):
+    server.train(CHURN)
     env = {"LOGITD_API_KEY": KEY, "LOGITD_MAX_JSON_MB": "0.05"}
-    with serving(tmp_path_factory.mktemp("keyed"), env=env) as server:
-        server.headers["Authorization"] = f"Bearer {KEY}"
-        server.train(CHURN)
-        yield server
+    env |= {"LOGITD_MODELS": str(server.models), "LOGITD_TRAINERS": "0"}
+    with serving(tmp_path_factory.mktemp("keyed"), env=env) as keyed:
+        keyed.headers["Authorization"] = f"Bearer {KEY}"
+        yield keyed
 
 
 def test_only_health_is_open(keyed):

@@ -41,6 +41,10 @@ def with_codes(n_rows: int) -> pl.DataFrame:
     return mixed(n_rows).with_columns(pl.col("i3").cast(pl.String).str.zfill(5))
 
 
+def with_line_breaks(n_rows: int) -> pl.DataFrame:
+    return mixed(n_rows).with_columns(pl.col("t3") + "\nand a second line, with a comma")
+
+
 def read_with_kinds(path: Path) -> None:
     table = read_table(path)
     for name in table.names:
@@ -75,6 +79,7 @@ def main() -> None:
         for n_rows in (arguments.rows // 10, arguments.rows):
             compare(label, make(n_rows), arguments.repeats)
     compare("with zero-padded codes", with_codes(arguments.rows), arguments.repeats)
+    compare("with a cell of two lines in every row", with_line_breaks(arguments.rows), arguments.repeats)
     compare("integers and text", mixed(7_000), 10 * arguments.repeats)
     for n_columns in (1_000, 10_000):
         compare("floats", floats(500, n_columns - 1), arguments.repeats)

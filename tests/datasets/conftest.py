@@ -1,9 +1,26 @@
+from functools import cache
+
 import numpy as np
 import pytest
-from harness import serving
 from made_data import customers
+from trained import train
 
-from .shard_checks import serving_on_dask
+from logitd.datasets.placement import Resources
+
+from .shard_checks import dask_cluster
+
+
+@pytest.fixture(autouse=True)
+def no_child(request, monkeypatch):
+    """Reads typed formats in this process, unless a test asks for `real_child`. Dask workers still start one."""
+    if "real_child" not in request.fixturenames:
+        for module in ("reader", "pieces"):
+            monkeypatch.setattr(f"logitd.table.{module}.read_isolated", lambda read, *_: read())
+
+
+@pytest.fixture
+def real_child():
+    """For a test of a damaged file, which only the child process turns into a refusal."""
 
 
 @pytest.fixture(scope="package")
@@ -34,19 +51,27 @@ def root(tmp_path_factory, frame):
 
 
 @pytest.fixture(scope="package")
-def on_dask(tmp_path_factory, root):
-    with serving_on_dask(tmp_path_factory.mktemp("dask"), {"LOGITD_DATA_ROOT": str(root)}) as server:
-        yield server
+def whole(root):
+    """The summary of the rows as one upload, for given fields."""
+    return cache(lambda **fields: train(root / "whole.csv", **fields))
 
 
 @pytest.fixture(scope="package")
-def on_disk(tmp_path_factory, root):
-    settings = {"LOGITD_DATA_ROOT": str(root), "LOGITD_MEMORY_MB": "1"}
-    with serving(tmp_path_factory.mktemp("disk"), env=settings) as server:
-        yield server
+def cluster(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask"), {}, 2) as running:
+        yield running
 
 
 @pytest.fixture(scope="package")
-def in_memory(tmp_path_factory, root):
-    with serving(tmp_path_factory.mktemp("memory"), env={"LOGITD_DATA_ROOT": str(root)}) as server:
-        yield server
+def on_dask(root, cluster):
+    return Resources(str(root), cluster.address)
+
+
+@pytest.fixture(scope="package")
+def on_disk(root):
+    return Resources(str(root), memory_mb=1)
+
+
+@pytest.fixture(scope="package")
+def in_memory(root):
+    return Resources(str(root))

@@ -4,19 +4,48 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from harness import codes, free_port, serving
+from harness import as_bytes, codes, free_port
+from trained import Summary
+
+from logitd.common.errors import InvalidInput
+from logitd.common.limits import Limits
+from logitd.forms.training import TrainFields
+from logitd.model.file import npz
+from logitd.python.rows import as_form
+from logitd.training import recipe
 
 BINARY = {"target": "rare", "exclude": "outcome,copies"}
 CLASSES = {"target": "outcome", "exclude": "rare,copies"}
 
 
-def from_source(server, source, status=201, **fields):
-    reply = server.post(
-        "/train", files={name: (None, str(v)) for name, v in {"source": source, **fields}.items()}
-    )
+def from_source(resources, source, **fields):
+    """The summary of a training in this process, whose rows live where `resources` say."""
+    return _train(resources, None, source=source, **fields)
+
+
+def from_upload(resources, folder, table, **fields):
+    (folder / "upload").write_bytes(as_bytes(table))
+    return _train(resources, folder / "upload", **fields)
+
+
+def _train(resources, upload, **fields):
+    record = recipe.train(upload, TrainFields.parse(as_form(fields)), Limits(), resources=resources)
+    return Summary(npz.to_bytes(record))
+
+
+def source_refusal(resources, source, **fields):
+    with pytest.raises(InvalidInput) as caught:
+        from_source(resources, source, **fields)
+    return {"code": caught.value.code, "detail": caught.value.detail}
+
+
+def post_source(server, source, status=201, **fields):
+    form = {name: (None, str(value)) for name, value in {"source": source, **fields}.items()}
+    reply = server.post("/train", files=form)
     assert reply.status_code == status, reply.text
     return reply.json()
 
@@ -50,28 +79,20 @@ def dask(folder, env, *arguments):
 
 
 @contextmanager
-def serving_on_dask(folder, env):
-    """A server with a scheduler and two workers. `add_worker()` starts another."""
+def dask_cluster(folder, env, n_workers):
+    """A scheduler at `address`, and its `workers`. `fill()` starts workers until there are enough again."""
     port = free_port()
-    address = f"tcp://127.0.0.1:{port}"
+    address, workers = f"tcp://127.0.0.1:{port}", []
+    options = ("--no-nanny", "--nthreads", "1", "--local-directory", str(folder))
+    distributed = pytest.importorskip("distributed")
     with ExitStack() as stack:
         stack.enter_context(dask(folder, env, "scheduler", "--port", str(port)))
 
-        def add_worker():
-            options = ("--no-nanny", "--nthreads", "1", "--local-directory", str(folder))
-            return stack.enter_context(dask(folder, env, "worker", address, *options))
+        def fill():
+            while len(workers) < n_workers:
+                workers.append(stack.enter_context(dask(folder, env, "worker", address, *options)))
+            with distributed.Client(address, timeout=60, set_as_default=False) as client:
+                client.wait_for_workers(n_workers, timeout=60)
 
-        workers = [add_worker(), add_worker()]
-        settings = env | {"LOGITD_DASK_SCHEDULER": address}
-        server = stack.enter_context(serving(folder, env=settings))
-        server.workers, server.add_worker, server.scheduler = workers, add_worker, address
-
-        def wait_for_workers():
-            with pytest.importorskip("distributed").Client(
-                address, timeout=60, set_as_default=False
-            ) as client:
-                client.wait_for_workers(2, timeout=60)
-
-        server.wait_for_workers = wait_for_workers
-        wait_for_workers()
-        yield server
+        fill()
+        yield SimpleNamespace(address=address, workers=workers, fill=fill, folder=folder)

@@ -5,9 +5,12 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from harness import serving
+from trained import train
 
-from .shard_checks import assert_same, from_source
+from logitd.common.errors import InvalidInput
+from logitd.datasets.placement import Resources
+
+from .shard_checks import assert_same, from_source, from_upload, source_refusal
 
 HOMES = ["in_memory", "on_disk", "on_dask"]
 ROW = np.arange(600)
@@ -25,27 +28,27 @@ def labelled(**columns):
 
 
 @pytest.mark.parametrize("home", HOMES)
-def test_shards_with_no_rows_are_passed_over(request, server, root, home):
+def test_shards_with_no_rows_are_passed_over(request, root, home):
     rows, folder, ours = labelled(x=ROW % 17), root / f"hollow-{home}", request.getfixturevalue(home)
     sharded(folder, rows)
     (folder / "0.csv").touch()
     rows[:0].to_csv(folder / "0-header.csv", index=False)
     rows[:0].to_parquet(folder / "0.parquet")
-    assert_same(from_source(ours, folder.name), server.train(rows))
+    assert_same(from_source(ours, folder.name), train(rows))
     for source in ("0*", "0.csv"):
-        assert from_source(ours, f"{folder.name}/{source}", 422)["code"] == "empty_file"
+        assert source_refusal(ours, f"{folder.name}/{source}")["code"] == "empty_file"
 
 
 @pytest.mark.parametrize("home", HOMES)
-def test_one_shard_settles_the_decimal_mark_for_all(request, server, root, home):
+def test_one_shard_settles_the_decimal_mark_for_all(request, root, home):
     whole = np.random.default_rng(1).integers(1000, 9999, 600)
     rows = labelled(price=[f"{n // 1000}.{n % 1000:03}" for n in whole])
     rows.loc[599, "price"] += ",0"
     ours = from_source(request.getfixturevalue(home), sharded(root / f"marks-{home}", rows, sep="\t"))
-    assert_same(ours, server.train(labelled(price=whole)))
+    assert_same(ours, train(labelled(price=whole)))
 
 
-def test_kinds_that_a_shard_would_get_wrong(server, in_memory, root):
+def test_kinds_that_a_shard_would_get_wrong(in_memory, root):
     rows = labelled(
         zip=[f"{n:05}" for n in np.where(ROW < 10, 1000 + ROW, 10_000 + ROW % 150)],
         store_id=7 + ROW % 300,
@@ -55,19 +58,37 @@ def test_kinds_that_a_shard_would_get_wrong(server, in_memory, root):
     ours = from_source(in_memory, sharded(root / "partial-views", rows))
     kinds = {feature["name"]: feature["kind"] for feature in ours["features"]}
     assert kinds == {"zip": "categorical", "store_id": "categorical", "day": "numeric"}
-    assert_same(ours, server.train(rows))
+    assert_same(ours, train(rows))
 
 
-def test_packed_files_count_at_their_unpacked_size(tmp_path):
+def test_shards_and_a_table_are_judged_by_the_same_rules(in_memory, root):
+    rows = labelled(
+        x=ROW * 7 % 31,
+        share=np.array([1, 0.99999994, 1.0000001])[ROW % 3],
+        share_with_gaps=np.array([0.3, 0.1 + 0.2, np.nan])[ROW % 3],
+        noise=1000 + ROW * 1e-13,
+        dx=np.array(["410.1", "410.10", "250.00"])[ROW % 3],
+        counter=5000 + ROW,
+        nothing=np.nan,
+    )
+    ours = from_source(in_memory, sharded(root / "same-rules", rows))
+    kinds = {feature["name"]: feature["kind"] for feature in ours["features"]}
+    assert kinds == {"x": "numeric", "share_with_gaps": "numeric", "dx": "categorical"}
+    assert_same(ours, train(rows))
+
+
+def test_packed_files_count_at_their_unpacked_size(tmp_path, real_child):
     rows = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (100_000, 3)), columns=["a", "b", "y"])
-    with serving(tmp_path, env={"LOGITD_MEMORY_MB": "20"}) as server:
-        for packed in (gzip.compress(rows.to_csv(index=False).encode()), rows.to_parquet()):
-            assert len(packed) < 100_000
-            assert server.train(packed)["fit"]["rows_in"] == "disk"
-        assert server.refusal(rows.to_parquet()[:-5])["code"] == "damaged_file"
+    small = Resources(memory_mb=20)
+    for packed in (gzip.compress(rows.to_csv(index=False).encode()), rows.to_parquet()):
+        assert len(packed) < 100_000
+        assert from_upload(small, tmp_path, packed)["fit"]["rows_in"] == "disk"
+    with pytest.raises(InvalidInput) as refusal:
+        from_upload(small, tmp_path, rows.to_parquet()[:-5])
+    assert refusal.value.code == "damaged_file"
 
 
-def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(server, on_dask, root):
+def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(on_dask, root):
     random = np.random.default_rng(0)
     x = random.normal(size=34_000).round(4)
     note = '1,"a",0\n' * 200  # lines that would pass for rows
@@ -76,4 +97,4 @@ def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(server
     ours = from_source(on_dask, "large.csv", features="x")
     (root / "large.csv").unlink()
     assert (ours["fit"]["rows_in"], ours["fit"]["shards"]) == ("dask", 2)
-    assert_same(ours, server.train(rows[["x", "y"]]))
+    assert_same(ours, train(rows[["x", "y"]]))

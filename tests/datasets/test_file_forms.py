@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from made_data import customers
+from trained import train
 
 from .shard_checks import assert_same, from_source
 
@@ -41,10 +42,10 @@ def clean(server):
 
 @pytest.mark.parametrize("home", ["on_disk", "on_dask"])
 @pytest.mark.parametrize("form", FORMS)
-def test_training_from_a_source(request, server, root, clean, form, home):
+def test_training_from_a_source(request, root, form, home):
     content, fields = FORMS[form]
     (root / form).write_bytes(content)
-    expected = clean | {"warnings": server.train(content, **FIELDS, **fields)["warnings"]}
+    expected = train(ROWS, **FIELDS) | {"warnings": train(content, **FIELDS, **fields)["warnings"]}
     assert_same(from_source(request.getfixturevalue(home), form, **FIELDS, **fields), expected)
 
 

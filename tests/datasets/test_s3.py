@@ -1,12 +1,13 @@
 """A data root in a bucket."""
 
-from contextlib import ExitStack
-
 import pytest
 from harness import serving
 from obstore.store import S3Store
 
-from .shard_checks import BINARY, assert_same, from_source, serving_on_dask
+from logitd.datasets.placement import Resources
+from logitd.datasets.sources import connect_to_root
+
+from .shard_checks import BINARY, assert_same, dask_cluster, from_source, post_source, source_refusal
 
 ROOT = "s3://models/data"
 ODD = "odd/day=1 [é] 100%#.csv"
@@ -23,24 +24,27 @@ def homes(s3, root, tmp_path_factory):
         bucket.put(f"data/{path.relative_to(root)}", path)
     for key in (f"data/{ODD}", "data/mixed/_temporary/1.csv", "data2/secret.csv", "secret.csv"):
         bucket.put(key, root / "whole.csv")
-    env = s3.env | {"LOGITD_DATA_ROOT": ROOT}
-    with ExitStack() as stack:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        dask_cluster(tmp_path_factory.mktemp("dask"), s3.env, 1) as cluster,
+    ):
+        for name, value in s3.env.items():
+            patch.setenv(name, value)
+        connect_to_root.cache_clear()
         yield {
-            home: stack.enter_context(start(tmp_path_factory.mktemp(home), env=env | more))
-            for home, start, more in (
-                ("memory", serving, {}),
-                ("disk", serving, {"LOGITD_MEMORY_MB": "1"}),
-                ("dask", serving_on_dask, {}),
-            )
+            "memory": Resources(ROOT),
+            "disk": Resources(ROOT, memory_mb=1),
+            "dask": Resources(ROOT, cluster.address),
         }
+    connect_to_root.cache_clear()
 
 
 @pytest.mark.parametrize("home", ["memory", "disk", "dask"])
 @pytest.mark.parametrize("source", [f"{ROOT}/whole.csv", "csv/", "mixed/**/*", ODD])
-def test_a_bucket_gives_the_model_of_an_upload(server, root, homes, home, source):
+def test_a_bucket_gives_the_model_of_an_upload(whole, homes, home, source):
     ours = from_source(homes[home], source, **BINARY)
     assert ours["fit"]["rows_in"] == home
-    assert_same(ours, server.train(root / "whole.csv", **BINARY))
+    assert_same(ours, whole(**BINARY))
 
 
 @pytest.mark.parametrize(
@@ -56,12 +60,12 @@ def test_a_bucket_gives_the_model_of_an_upload(server, root, homes, home, source
     ids=ascii,
 )
 def test_nothing_beside_the_prefix_is_read(homes, source):
-    assert from_source(homes["memory"], source, 422)["code"] == "source_not_found"
+    assert source_refusal(homes["memory"], source)["code"] == "source_not_found"
 
 
 def test_a_wrong_key_is_a_503_that_does_not_quote_it(s3, tmp_path):
     env = s3.env | {"LOGITD_DATA_ROOT": ROOT, "AWS_ACCESS_KEY_ID": "dummy-other"}
     with serving(tmp_path, env=env) as server:
-        detail = from_source(server, "csv", 503)["detail"]
+        detail = post_source(server, "csv", 503)["detail"]
     assert "The data root answered" in detail
     assert "dummy" not in detail + server.log.read_text()

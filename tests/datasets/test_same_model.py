@@ -8,10 +8,20 @@ import pandas as pd
 import pytest
 from harness import free_port, serving
 from made_data import correlated
+from trained import train
 
 from logitd.common.errors import Unavailable
 
-from .shard_checks import BINARY, CLASSES, assert_same, dask, from_source
+from .shard_checks import (
+    BINARY,
+    CLASSES,
+    assert_same,
+    dask,
+    from_source,
+    from_upload,
+    post_source,
+    source_refusal,
+)
 
 
 @pytest.mark.parametrize(
@@ -28,10 +38,10 @@ from .shard_checks import BINARY, CLASSES, assert_same, dask, from_source
 @pytest.mark.parametrize(
     "fields", [BINARY, BINARY | {"penalty": "l1", "C": 0.1}, CLASSES], ids=["l2", "l1", "classes"]
 )
-def test_every_home_and_sharding(request, server, root, home, source, fields):
+def test_every_home_and_sharding(request, whole, home, source, fields):
     ours, upload = (
         from_source(request.getfixturevalue(home), source, **fields),
-        server.train(root / "whole.csv", **fields),
+        whole(**fields),
     )
     assert home.endswith(ours["fit"]["rows_in"])
     assert ours["fit"]["shards"] > 1
@@ -58,29 +68,30 @@ def test_every_home_and_sharding(request, server, root, home, source, fields):
     ],
     ids=lambda fields: next(iter(fields)),
 )
-def test_other_fields(request, server, root, home, fields):
+def test_other_fields(request, whole, home, fields):
     ours = from_source(request.getfixturevalue(home), "mixed", **BINARY | fields)
-    assert_same(ours, server.train(root / "whole.csv", **BINARY | fields))
+    assert_same(ours, whole(**BINARY | fields))
 
 
-def test_cross_validation_does_not_depend_on_the_sharding(server, root, in_memory):
+def test_cross_validation_does_not_depend_on_the_sharding(whole, in_memory):
     ours, upload = (
         from_source(in_memory, "csv", C="auto", **BINARY),
-        server.train(root / "whole.csv", C="auto", **BINARY),
+        whole(C="auto", **BINARY),
     )
     assert_same(ours, upload)
     assert ours["cross_validation"]["log_loss"] == pytest.approx(upload["cross_validation"]["log_loss"])
 
 
-def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(server, on_disk):
+def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(on_disk, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     X, y = correlated(130_000, 2)
     rows = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).round(5)
-    ours, upload = (where.train(rows, test_size=0) for where in (on_disk, server))
+    ours, upload = from_upload(on_disk, tmp_path, rows, test_size=0), train(rows, test_size=0)
     assert (ours["fit"]["rows_in"], upload["fit"]["rows_in"]) == ("disk", "memory")
     assert_same(ours, upload)
     assert ours["metrics"] == pytest.approx(upload["metrics"], abs=1e-4)
     assert ours["metrics"]["auc"] == pytest.approx(upload["metrics"]["auc"], abs=1e-5)
-    assert list((on_disk.models.parent / "tmp").rglob("*.npy")) == []
+    assert list(tmp_path.rglob("*.npy")) == []
 
 
 @pytest.mark.parametrize("home", ["on_disk", "on_dask"])
@@ -88,29 +99,48 @@ def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(server, on_dis
     ("field", "value"), [("solver", "sgd"), ("group_column", "region"), ("time_column", "row")]
 )
 def test_what_cannot_work_is_refused_by_name(request, home, field, value):
-    assert (
-        field in from_source(request.getfixturevalue(home), "csv", 422, **{field: value}, **BINARY)["detail"]
-    )
+    assert field in source_refusal(request.getfixturevalue(home), "csv", **{field: value}, **BINARY)["detail"]
 
 
 @pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
-def test_a_faulty_shard_is_named(request, root, frame, home):
+def test_a_faulty_shard_is_named(request, root, frame, home, caplog):
     folder = root / f"faulty-{home}"
     folder.mkdir()
     frame[::10].to_csv(folder / "a.csv", index=False)
     frame[::10].rename(columns={"age": "years"}).to_csv(folder / "b.csv", index=False)
-    problem = from_source(request.getfixturevalue(home), folder.name, 422, **BINARY)
+    problem = source_refusal(request.getfixturevalue(home), folder.name, **BINARY)
     assert all(word in problem["detail"] for word in ("b.csv", "lacks 'age'", "adds 'years'"))
     frame[::10].assign(income=frame.income.astype(str).mask(frame.row == 11_000, "lots")).to_csv(
         folder / "b.csv", index=False
     )
-    problem = from_source(request.getfixturevalue(home), folder.name, 422, **BINARY)
+    problem = source_refusal(request.getfixturevalue(home), folder.name, **BINARY)
     assert all(word in problem["detail"] for word in ("b.csv", "'income'", "'lots'", "line 1102"))
-    logs = request.getfixturevalue(home).log.parent.glob("*.log")
-    assert not any("'lots" in log.read_text() for log in logs)
+    assert "'lots" not in caplog.text
+    if home == "on_dask":
+        server = request.getfixturevalue("dask_server")
+        assert post_source(server, folder.name, 422, **BINARY)["detail"] == problem["detail"]
+        logs = [server.log, request.getfixturevalue("cluster").folder / "dask.log"]
+        assert not any("'lots" in log.read_text() for log in logs)
 
 
-def test_kinds_come_from_all_shards(server, in_memory, root):
+@pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
+def test_robust_errors_of_a_refit_do_not_depend_on_where_the_rows_are(request, whole, home):
+    fields = {"target": "outcome", "features": "income,plan", "weight_column": "copies"}
+    fields |= {"penalty": "none", "errors": "robust"}
+    summaries = from_source(request.getfixturevalue(home), "csv", **fields), whole(**fields)
+    ours, upload = (summary.saved.coefficients() for summary in summaries)
+    assert (ours["errors"], ours["rows"]) == ("robust", 12_000)
+    pd.testing.assert_frame_equal(pd.DataFrame(ours["terms"]), pd.DataFrame(upload["terms"]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("home", ["on_disk", "on_dask"])
+def test_gaps_in_one_shard_are_named_as_the_cause_of_a_separation(request, home):
+    fields = {"target": "outcome", "features": "age", "penalty": "none", "test_size": 0}
+    problem = source_refusal(request.getfixturevalue(home), "csv", **fields)
+    assert problem["detail"].startswith("The gaps in 'age'")
+
+
+def test_kinds_come_from_all_shards(in_memory, root):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(
         {
@@ -127,7 +157,14 @@ def test_kinds_come_from_all_shards(server, in_memory, root):
         shard.to_csv(root / f"kinds/{batch}.csv", index=False)
     ours = from_source(in_memory, "kinds")
     assert [f["kind"][0] for f in ours["features"]] == list("ccncc")
-    assert_same(ours, server.train(rows))
+    assert_same(ours, train(rows))
+
+
+@pytest.fixture(scope="module")
+def dask_server(tmp_path_factory, root, cluster):
+    settings = {"LOGITD_DATA_ROOT": str(root), "LOGITD_DASK_SCHEDULER": cluster.address}
+    with serving(tmp_path_factory.mktemp("server"), env=settings) as server:
+        yield server
 
 
 def job_when(server, job, reached):
@@ -138,29 +175,29 @@ def job_when(server, job, reached):
     return job
 
 
-def test_a_worker_killed_mid_fit_changes_nothing(on_dask):
+def test_a_worker_killed_mid_fit_changes_nothing(dask_server, on_dask, cluster):
     fields = BINARY | {"solver": "gd", "max_iter": 40, "tol": 0}
-    calm, job = from_source(on_dask, "csv", **fields), from_source(on_dask, "csv", 202, wait=False, **fields)
-    job_when(on_dask, job, lambda job: job["stage"] == "fitting")
-    on_dask.workers.pop().kill()
-    job = job_when(on_dask, job, lambda job: job["status"] != "running")
-    on_dask.workers.append(on_dask.add_worker())
-    on_dask.wait_for_workers()
+    calm = from_source(on_dask, "mixed", **fields)
+    job = post_source(dask_server, "mixed", 202, wait=False, **fields)
+    job_when(dask_server, job, lambda job: job["stage"] == "fitting")
+    cluster.workers.pop().kill()
+    job = job_when(dask_server, job, lambda job: job["status"] != "running")
+    cluster.fill()
     assert (job["result"]["coefficients"], job["result"]["metrics"]) == (
         calm["coefficients"],
         calm["metrics"],
     )
 
 
-def test_cancelling_frees_the_cluster(on_dask):
+def test_cancelling_frees_the_cluster(dask_server, cluster):
     from distributed import Client
 
-    job = from_source(on_dask, "csv", 202, wait=False, solver="gd", tol=0, **BINARY)
-    job_when(on_dask, job, lambda job: job["stage"] == "fitting")
-    on_dask.delete(f"/jobs/{job['id']}")
-    with Client(on_dask.scheduler, set_as_default=False) as client:
+    job = post_source(dask_server, "csv", 202, wait=False, solver="gd", tol=0, **BINARY)
+    job_when(dask_server, job, lambda job: job["stage"] == "fitting")
+    dask_server.delete(f"/jobs/{job['id']}")
+    with Client(cluster.address, set_as_default=False) as client:
         job = job_when(
-            on_dask, job, lambda job: job["status"] != "running" and not any(client.has_what().values())
+            dask_server, job, lambda job: job["status"] != "running" and not any(client.has_what().values())
         )
     assert job["status"] == "cancelled"
 
@@ -190,4 +227,4 @@ def test_a_training_ends_when_every_worker_is_gone(tmp_path, monkeypatch, method
 def test_an_unreachable_scheduler_is_named(tmp_path, root):
     settings = {"LOGITD_DATA_ROOT": str(root), "LOGITD_DASK_SCHEDULER": f"tcp://127.0.0.1:{free_port()}"}
     with serving(tmp_path, env=settings) as server:
-        assert "LOGITD_DASK_SCHEDULER" in from_source(server, "csv", 503)["detail"]
+        assert "LOGITD_DASK_SCHEDULER" in post_source(server, "csv", 503)["detail"]

@@ -8,6 +8,13 @@ from logitd.table.pieces import plan_pieces, read_as_written
 from logitd.table.reader import read_table
 
 
+@pytest.fixture
+def no_child(monkeypatch):
+    """Reads typed formats in this process. A child takes half a second, and adds nothing for a sound file."""
+    for module in ("reader", "pieces"):
+        monkeypatch.setattr(f"logitd.table.{module}.read_isolated", lambda read, *_: read())
+
+
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
     """Read text or bytes as a file, with any of `ReadOptions`' fields."""

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import os
 from datetime import date, datetime
 from decimal import Decimal
@@ -12,6 +13,7 @@ from logitd.common.errors import InvalidInput, TooLarge
 from logitd.common.limits import Limits
 from logitd.table.columns.kinds import Kind
 from logitd.table.formats.isolation import read_isolated
+from logitd.table.values.notation import Notation
 
 
 def parquet(frame):
@@ -29,6 +31,7 @@ def xlsx(**sheets):
     return file.getvalue()
 
 
+@pytest.mark.usefixtures("no_child")
 def test_parquet_types_read_as_their_csv_would(read, values):
     frame = pl.DataFrame(
         {
@@ -74,6 +77,7 @@ def test_a_workbook_as_people_lay_it_out(read, values):
     assert [notice["code"] for notice in table.notices] == ["sheets_skipped", "lines_skipped", "empty_rows"]
 
 
+@pytest.mark.usefixtures("no_child")
 def test_error_cells_read_as_in_a_csv(read, values):
     with xlsxwriter.Workbook(file := io.BytesIO()) as workbook:
         sheet = workbook.add_worksheet()
@@ -86,6 +90,23 @@ def test_error_cells_read_as_in_a_csv(read, values):
     assert (values(table)["found"], values(table)["word"]) == ([1.234, None], [None, None])
     with pytest.raises(InvalidInput, match="'#DIV/0!' in row 3"):
         table.kind("ratio")
+
+
+def json_lines(cells):
+    return "".join(json.dumps({"c": cell, "z": 5}) + "\n" for cell in cells)
+
+
+def sheet_of(cells):
+    return xlsx(S={f"A{row}": [cell, "z" if row == 1 else 5] for row, cell in enumerate(["c", *cells], 1)})
+
+
+@pytest.mark.usefixtures("no_child")
+@pytest.mark.parametrize(("form", "n_numbers"), [(sheet_of, 1), (json_lines, 1), (json_lines, 40_000)])
+def test_a_typed_number_beside_text_has_one_reading(read, form, n_numbers):
+    content = form([1.234] * n_numbers + ["NA"])
+    assert read(content, known_names=("c", "z")).numbers("c", Notation(decimal=","))[0] == 1.234
+    numbers = read(form([1.234] * n_numbers + ["1.234"]), decimal=",").numbers("c")
+    assert (numbers[0], numbers[-1]) == (1.234, 1234)
 
 
 def test_text_that_starts_like_parquet(read):
@@ -118,11 +139,13 @@ TOO_LARGE = {
 
 
 @pytest.mark.parametrize("form", TOO_LARGE)
+@pytest.mark.usefixtures("no_child")
 def test_the_size_limit_holds_once_unpacked(read, form):
     with pytest.raises(TooLarge, match="limit of 1 MB"):
         read(TOO_LARGE[form](), Limits(upload_bytes=2**20))
 
 
+@pytest.mark.usefixtures("no_child")
 def test_the_column_limit(read):
     row = ",".join("1" * 10)
     assert len(read(f"{row},\n{row},\n", Limits(columns=10)).names) == 10

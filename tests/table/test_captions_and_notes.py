@@ -72,6 +72,7 @@ def test_an_odd_first_row_is_data(cells, row):
 
 
 @pytest.mark.parametrize("form", [str, as_workbook])
+@pytest.mark.usefixtures("no_child")
 def test_skip_rows_overrules(read, form):
     content = form(f"{HEADER}points,years,,\n{BODY}")
     assert [read(content, skip_rows=n).n_rows for n in (None, 0, 140)] == [150, 151, 11]
@@ -133,9 +134,38 @@ def test_a_last_row_of_gaps_or_of_several_lines_is_no_note(read):
     assert read("x,y,text\n" + "1,0,a\n" * 20 + '1,0,"one\n\nNote: this is its end"\n').n_rows == 21
 
 
+@pytest.mark.usefixtures("no_child")
 def test_captions_and_notes_in_a_workbook(read):
     table = read(as_workbook(f"{HEADER}points,years,,0/1\n{BODY}\nSource: a survey\n"))
     assert table.numbers("score").tolist() == [n + 0.5 for n in range(150)]
     assert [notice["message"][:24] for notice in table.notices[:2]] == [
         "Skipped 1 row, at row 2 ", "Skipped 1 note, at row 1",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("(not set),(none)", "red,x"),
+        ("[a],(b)", "red,x"),
+        ("-,", "red,x"),
+        ("red,x", "Other: green,"),
+        ("red,x", "some other dark colour,"),
+    ],
+)
+def test_a_model_gets_every_row_that_it_could_score(cells, first, last):
+    rows = [first, *["red,x", "blue,w"] * 20, last]
+    assert cells("\n".join(["c,z", *rows]), known_names=("c", "z"))[0] == [row.split(",") for row in rows]
+
+
+def test_a_model_gets_no_row_that_it_could_not_read(cells):
+    content = f"{HEADER}points,years,,\n{BODY}Source: a survey,,,\n"
+    assert cells(content, known_names=("score", "age", "city", "y"))[0] == ROWS
+
+
+def test_levels_that_stand_for_none_are_no_captions(read):
+    assert read("c,z\n(not set),(none)\n" + "red,x\nblue,w\n" * 20).n_rows == 41
+
+
+def test_a_count_of_rows_is_a_note(cells):
+    assert cells(f"{HEADER}{BODY}N = 150\n")[0] == ROWS

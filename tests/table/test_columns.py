@@ -7,6 +7,10 @@ from logitd.table.values.cells import level_key
 
 MANY = [i * 37 % 101 for i in range(300)]  # longer than the sample that types are guessed from
 DISTINCT = [1000 + 7 * i for i in range(30)]
+MEASUREMENTS = [
+    "median_income_zip", "income_by_zip_code", "distance_to_zip", "code_size", "code_churn", "lines_code", "finaid",
+    "sulfid", "snelheid", "ventetid", "tid", "carotid", "arbetstid", "id_ratio", "visits_per_user_id",
+]  # fmt: skip
 
 
 @pytest.mark.parametrize(
@@ -54,6 +58,27 @@ DISTINCT = [1000 + 7 * i for i in range(30)]
             for name in ("lines_of_code", "visit_number", "DAYS_ID_PUBLISH", "id_01")
         ],
         *[(name, DISTINCT, Kind.NUMERIC) for name in ("amountpaid", "uric_acid", "max_bid", "covid")],
+        *[
+            (name, cells, Kind.NUMERIC)
+            for name in MEASUREMENTS
+            for cells in (MANY, [n * 7919 % 5003 for n in range(120)])
+        ],
+        ("NO", [n * 7919 % 5003 for n in [1, *range(120)]], Kind.NUMERIC),
+        ("order_num", MANY, Kind.NUMERIC),
+        ("claim_num", [0, 3, 1, 5] * 9, Kind.NUMERIC),
+        ("price_per_sku", [n + 0.33 for n in DISTINCT], Kind.NUMERIC),
+        ("Kundennummer", [100_000 + n * 7919 % 5003 for n in range(120)], Kind.IDENTIFIER),
+        ("diagnosis", ["410.1", "250.00", "428.0"] * 9, Kind.CATEGORICAL),
+        ("dx", ["410.1", "410.10", "250.00", "428.0"] * 9, Kind.CATEGORICAL),
+        ("dx", ["410.1", "410.10"] * 9, Kind.CATEGORICAL),
+        ("price", ["2.5", "2.50", "3", "4.75"] * 9, Kind.NUMERIC),
+        ("v", ["1", "0.99999994", "1.0000001"] * 9, Kind.CONSTANT),
+        ("v", ["100", "99.9999999999", "100.0000000001"] * 9, Kind.CONSTANT),
+        ("v", ["48.8566", "48.8567"] * 9, Kind.NUMERIC),
+        *[
+            ("v", labels.split(",") * 9, Kind.CATEGORICAL)
+            for labels in ("1D,1M,3M,6M", "1D,2D,12H,14D", "4th grade,5th grade", "3 Main St,14 Main St")
+        ],
         ("icd9", [410.1, 250.02, 428] * 9, Kind.CATEGORICAL),
         ("has_id", [0, 1] * 9, Kind.NUMERIC),
         ("customerID", DISTINCT, Kind.IDENTIFIER),

@@ -45,6 +45,9 @@ def test_a_cell_without_the_columns_unit_is_refused(column, stray):
         ([*MANY, "NA", -99, "-9999.0"], ("-99", "-9999")),
         ([1.5, 2.5, -999.9], ("-999.9",)),
         ([1, 2, 3, -9, -9], ("-9",)),
+        ([*MANY, -999, -888, -998], ("-888", "-998", "-999")),
+        ([*MANY, -999, -9], ("-999",)),
+        ([*MANY, -88, -88], ()),
         ([*MANY, -9], ()),
         ([*MANY, -1, -1], ()),
         ([*MANY, -999, -4], ()),
@@ -86,6 +89,7 @@ def test_ticked_boxes_are_not_taken_for_decimals(column, delimiter):
         "t/f", "Y/No", "placed/not placed", "Positive/Negative", "ja/nein", "是/否", "oui/non", "paid/unpaid",
         "tested_positive/tested_negative", "Smoker/Non-Smoker", "Churn/NoChurn", "合格/不合格", "Present/Absent",
         "recurrence-events/no-recurrence-events", "churned/did not churn", "satisfied/dissatisfied", "+/-",
+        "J/N", "S/N", "positiva/negativa", "положительный/отрицательный", "active/inactive", "legal/illegal",
     ],
 )  # fmt: skip
 def test_the_affirming_label(pair):
@@ -93,7 +97,20 @@ def test_the_affirming_label(pair):
     assert (affirming_label(yes, no), affirming_label(no, yes)) == (0, 1)
 
 
-@pytest.mark.parametrize("pair", ["M/F", "good/bad", "normal/abnormal", "None/Severe", "stayed/churned"])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "M/F",
+        "good/bad",
+        "normal/abnormal",
+        "None/Severe",
+        "stayed/churned",
+        "benign/non-Hodgkin lymphoma",
+        "stayed/left without notice",
+        "Fully Paid/Non Performing",
+        "patient/inpatient",
+    ],
+)
 def test_labels_that_affirm_nothing(pair):
     assert affirming_label(*pair.split("/")) is None
 

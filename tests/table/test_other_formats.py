@@ -39,6 +39,7 @@ def saved(write, **options):
         lambda: FRAME.to_json(orient="records", lines=True),
     ],
 )
+@pytest.mark.usefixtures("no_child")
 def test_a_zip_of_one_table(read, values, table):
     extras = dict.fromkeys(["__MACOSX/data/._t", "data/.DS_Store", "README.txt"], "a,b\n1,2\n")
     assert values(read(zipped({"data/": "", **extras, "data/t": table()}))) == FRAME.to_dict("list")
@@ -51,11 +52,12 @@ def test_a_zip_counts_unpacked(read, tmp_path):
     sizes = []
     for data in (text, content):
         (tmp_path / "file").write_bytes(data)
-        sizes.append(footprint([LocalFile("", len(data), tmp_path / "file")], 1, 2**30, tmp_path))
+        sizes.append(footprint([LocalFile(tmp_path / "file", len(data))], 1, 2**30, tmp_path))
     assert sizes[1] == pytest.approx(sizes[0])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.usefixtures("no_child")
 def test_json_lines(read, values, encoding):
     lines = [
         '{"n": 1, "code": "007", "flag": true, "tags": null}',
@@ -73,6 +75,7 @@ def test_json_lines(read, values, encoding):
     assert ("'tags'" in table.notices[0]["message"], table.dialect["format"]) == (True, "jsonl")
 
 
+@pytest.mark.usefixtures("no_child")
 def test_json_lines_keep_the_order_of_many_keys_in_every_piece(cells):
     rows = [{f"k{40 - i}": n + i for i in range(40)} for n in range(1, 30)]
     found, first = cells("\n".join(map(json.dumps, [*rows, {"last": 1}])))
@@ -80,6 +83,7 @@ def test_json_lines_keep_the_order_of_many_keys_in_every_piece(cells):
     assert found == [[*row.values(), ""] for row in rows] + [[""] * 40 + [1]]
 
 
+@pytest.mark.usefixtures("no_child")
 def test_a_key_that_the_first_row_lacks_keeps_its_place(read):
     assert read('{"a": 1, "y": 0}\n{"a": 1, "b": 2, "y": 1}').names == ["a", "b", "y"]
 

@@ -84,6 +84,7 @@ def test_any_table_in_any_text_form_reads_back_equal(read, values, seed):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("write", [pl.DataFrame.write_parquet, pl.DataFrame.write_excel])
+@pytest.mark.usefixtures("no_child")
 def test_any_table_in_a_binary_form_reads_back_equal(read, values, seed, write):
     table = random_table(random.Random(seed))
     write(pl.DataFrame(table, strict=False), file := io.BytesIO())

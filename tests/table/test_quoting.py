@@ -114,3 +114,30 @@ def test_any_text_reads_back_in_each_quoting(cells, seed):
     assert cells(bare([HEADER, *rows], "\t"))[0] == rows
     rows = table_with(texts(['"', '"a', 'b"', "c\nd", "e,", "f\\"]))
     assert cells(written([HEADER, *rows]))[0] == rows
+
+
+@pytest.mark.parametrize("every", [1, 5])
+@pytest.mark.parametrize(
+    ("header", "row", "address"),
+    [
+        ("age,y,addr", "{age},{y},{addr}", "Flat 1\n12, High St, Leeds"),
+        ("plan,addr,y", "{plan},{addr},{y}", "1 High St, Leeds\nYorks, UK"),
+    ],
+)
+def test_an_address_with_a_rows_commas_is_one_cell(cells, header, row, address, every):
+    rows = [
+        row.format(
+            age=20 + n,
+            plan="pq"[n % 3 % 2],
+            y=("yes", "no")[n % 2],
+            addr="none" if n % every else f'"{address}"',
+        )
+        for n in range(60)
+    ]
+    found, grid = cells("\n".join([header, *rows]))
+    assert (found, grid.notices) == (list(csv.reader(io.StringIO("\n".join(rows)))), [])
+
+
+def test_stray_quotes_among_levels_that_a_sorted_file_has_late(cells):
+    rows = [[*row[:2], "abc"[n // 70]] for n, row in enumerate(table_with({190: '"a', 191: 'b"'}, 200))]
+    assert cells(bare([HEADER, *rows]))[0] == rows

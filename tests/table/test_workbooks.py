@@ -17,6 +17,7 @@ from logitd.common.limits import Limits
 from logitd.table.formats.isolation import read_isolated
 from logitd.table.formats.workbook import read_workbook
 from logitd.table.options import ReadOptions
+from logitd.table.table import Table
 
 ROWS = [["x", "y"], *([n + 0.5, n % 2] for n in range(5))]
 
@@ -91,10 +92,14 @@ def test_a_formula_with_no_value_is_named(grid):
         doubled(0),
         *(edited(doubled(5), b"<v>5</v>", value) for value in (b"", b"<v/>", b"<v></v>")),
     ):
-        with pytest.raises(InvalidInput, match="Cell C4 has a formula with no stored value"):
-            grid(content)
+        table = Table(grid(content), ReadOptions())
+        assert table.numbers("x").tolist() == [row[0] for row in ROWS[1:]]
+        for use in (table.kind, table.numbers, table.levels, table.dates):
+            with pytest.raises(InvalidInput, match="Cell C4 has a formula with no stored value"):
+                use("z")
     assert grid(doubled(0), known_names=("x", "y")).frame.height == 5
-    assert grid(workbook([*ROWS, ["Total", "=SUM(B2:B6)"]])).ends_in_totals()
+    with_totals = grid(workbook([*ROWS, ["Total", "=SUM(B2:B6)"]]))
+    assert (with_totals.ends_in_totals(), with_totals.faults) == (True, {})
 
 
 @pytest.mark.parametrize("cell", ["Z1048576", "A1048576", "XFD200", "XFD1048576"])

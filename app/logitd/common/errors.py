@@ -44,14 +44,18 @@ class Damaged(Unavailable):
 
 
 @contextmanager
-def blaming(origin: str) -> Iterator[None]:
-    """Says which of several files an error is about."""
+def blaming(origin: str | None) -> Iterator[None]:
+    """Says which of several files an error is about. An upload needs no name, so its origin is None."""
     try:
         yield
     except (InvalidInput, TooLarge) as error:
         if not origin:
             raise
-        raise type(error)(error.code, f"In {origin}: {error.detail}") from None
+        raise type(error)(error.code, about(origin, error.detail)) from None
+
+
+def about(origin: str | None, message: str) -> str:
+    return f"In {origin}: {message}" if origin else message
 
 
 class Notice(TypedDict):
@@ -63,6 +67,10 @@ def quoted(value: object, width: int = 60) -> str:
     """A user's value, cut short enough for a message."""
     text = str(value)
     return repr(text if len(text) <= width else text[: width - 3] + "...")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

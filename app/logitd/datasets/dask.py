@@ -20,9 +20,10 @@ from logitd.core.data.threads import fitting
 T = TypeVar("T")
 R = TypeVar("R")
 
-_FAN_IN = 16  # sums are added on the workers, in a tree, so that the driver receives few
+_FAN_IN = 16  # Sums are added on the workers, in a tree, so that the driver receives few.
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 _RETURN_SECONDS = 30  # for a worker to come back, once all are gone
+_CLUSTER_ERRORS = (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError)
 
 
 @contextmanager
@@ -38,16 +39,18 @@ def connect(address: str) -> Iterator[Any]:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:
-            raise Unavailable(
-                "no_workers", "The Dask scheduler has no workers. Start one: dask worker."
-            ) from None
+            detail = "The Dask scheduler has no workers. Start one: dask worker."
+            raise Unavailable("no_workers", detail) from None
         done = threading.Event()
-        threading.Thread(target=_close_if_deserted, args=(client, done), daemon=True).start()
+        threading.Thread(target=_close_if_no_workers, args=(client, done), daemon=True).start()
         try:
             yield client
         except _Refusal as refusal:
             raise refusal.error from None
-        except (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError):
+        except Exception as error:
+            # A client that is closed in the middle of a call raises whatever its event loop does.
+            if not isinstance(error, _CLUSTER_ERRORS) and client.status not in ("closing", "closed"):
+                raise
             raise Unavailable(
                 "cluster_failed",
                 "The Dask scheduler or all its workers went away, or workers kept dying on one shard. "
@@ -57,9 +60,9 @@ def connect(address: str) -> Iterator[Any]:
             done.set()
 
 
-def _close_if_deserted(client: Any, done: threading.Event) -> None:
+def _close_if_no_workers(client: Any, done: threading.Event) -> None:
     """With no worker left, Dask would wait for ever."""
-    with suppress(Exception):  # a client that has failed tells the training itself
+    with suppress(Exception):  # A client that has failed tells the training itself.
         while not done.wait(1):
             try:
                 client.wait_for_workers(1, timeout=_RETURN_SECONDS)
@@ -73,7 +76,7 @@ class _Refusal(Exception):
     error: LogitdError
 
 
-def _discreetly(work: Callable[..., R], *arguments: Any) -> R:
+def _without_logging(work: Callable[..., R], *arguments: Any) -> R:
     refusal = _Refusal()
     try:
         return work(*arguments)
@@ -90,10 +93,10 @@ class _Task:
 
     def __call__(self, held: tuple[Any, Any]) -> Any:
         with fitting():
-            return _discreetly(self._work, held[0], *self._arguments)
+            return _without_logging(self._work, held[0], *self._arguments)
 
 
-def _added(*sums: Sums) -> Sums:
+def _total(*sums: Sums) -> Sums:
     return reduce(add_sums, sums)
 
 
@@ -104,21 +107,19 @@ def _item(index: int, values: Sequence[T]) -> tuple[T, None]:
 @dataclass(frozen=True)
 class DaskParts(Generic[T]):
     client: Any
-    futures: list[Future[Any]]  # each of a pair, whose first is the part
+    futures: list[Future[Any]]  # Each gives a pair: the part, and the result of the step that made it.
 
     @classmethod
     def made_by(cls, client: Any, makers: Sequence[Callable[[], list[T]]]) -> "DaskParts[T]":
         """Each maker runs on a worker and gives any number of parts."""
-        lists = [client.submit(partial(_discreetly, maker), pure=False) for maker in makers]
+        lists = [client.submit(partial(_without_logging, maker), pure=False) for maker in makers]
         lengths = client.gather(client.map(len, lists))
-        return cls(
-            client,
-            [
-                client.submit(partial(_item, index), values, pure=False)
-                for values, length in zip(lists, lengths, strict=True)
-                for index in range(length)
-            ],
-        )
+        futures = [
+            client.submit(partial(_item, index), values, pure=False)
+            for values, length in zip(lists, lengths, strict=True)
+            for index in range(length)
+        ]
+        return cls(client, futures)
 
     def __len__(self) -> int:
         return len(self.futures)
@@ -142,8 +143,8 @@ class DaskParts(Generic[T]):
         sums = self.client.map(_Task(work), self.futures, pure=False)
         while len(sums) > _FAN_IN:
             groups = (sums[start : start + _FAN_IN] for start in range(0, len(sums), _FAN_IN))
-            sums = [self.client.submit(_added, *group, pure=False) for group in groups]
-        return _added(*self.client.gather(sums))  # type: ignore[no-any-return]
+            sums = [self.client.submit(_total, *group, pure=False) for group in groups]
+        return _total(*self.client.gather(sums))  # type: ignore[no-any-return]
 
     def only(self, wanted: Sequence[bool]) -> "DaskParts[T]":
         return DaskParts(self.client, [f for f, keep in zip(self.futures, wanted, strict=True) if keep])

@@ -18,7 +18,7 @@ from logitd.core.data.rows import Sums, add_sums
 T = TypeVar("T")
 R = TypeVar("R")
 
-_OWN_FILE_BYTES = 2**14
+_LARGE_ARRAY_BYTES = 2**14
 
 
 class _File:
@@ -37,9 +37,9 @@ class _Spilled:
 
         class Pickler(pickle.Pickler):
             def persistent_id(self, item: object) -> int | None:
-                if not isinstance(item, np.ndarray) or item.nbytes < _OWN_FILE_BYTES:
+                if not isinstance(item, np.ndarray) or item.nbytes < _LARGE_ARRAY_BYTES:
                     return None
-                if id(item) not in mapped:  # an array that came from disk is not written again
+                if id(item) not in mapped:  # An array that came from disk is not written again.
                     mapped[id(item)] = item, _File(folder)
                     np.save(mapped[id(item)][1].path, item, allow_pickle=False)
                 arrays.append(mapped[id(item)][1])

@@ -14,21 +14,23 @@ import polars as pl
 from logitd.common.errors import InvalidInput
 from logitd.datasets.loaders import opening
 from logitd.datasets.sources import DataFile
-from logitd.table.formats.archives import GZIP, ZIP, ZIP_ERRORS, table_in
-from logitd.table.formats.identify import PARQUET
+from logitd.table.formats.identify import GZIP, PARQUET, ZIP, ZIP_ERRORS, table_in
 from logitd.table.formats.isolation import read_isolated
 
 _BYTES_A_CELL = 26  # parsed, copied into the design, and working room
+_BYTES_A_TERM = 16  # for each further term that a cell becomes
 _DENSEST = 100  # cells to a byte of Parquet; a file that fits even so is spared the count
 
 
 def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) -> tuple[float, float]:
-    """The files' bytes once unpacked, and the memory that each takes. It looks closer if `room` is in doubt."""
+    """The files' bytes once unpacked, and the memory per byte. It looks closer if `room` is in doubt."""
     largest, size = max(files, key=lambda file: file.size), sum(file.size for file in files)
     with opening(largest):
         head = largest.read(0, 2**16)
     inflation, head = _unzipped(largest, head) if head.startswith(ZIP) else _gunzipped(head)
-    factor = _memory_per_byte(head, growth)
+    is_packed = head.startswith((GZIP, PARQUET, *ZIP))
+    cells_per_byte = 1.0 if is_packed else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
+    factor = 2 + cells_per_byte * (_BYTES_A_CELL + _BYTES_A_TERM * (growth - 1))
     if inflation == 1 and head.startswith(PARQUET) and room / _DENSEST < size * factor <= room:
         inflation = max(_parquet_cells(largest, scratch) / largest.size, 1.0)
     return size * inflation, factor
@@ -64,9 +66,8 @@ class _Ranges(io.BytesIO):
         return super().seek(max(origin + offset, 0))
 
     def read(self, size: int | None = -1, /) -> bytes:
-        data = self._file.read(
-            self.tell(), self._file.size - self.tell() if size is None or size < 0 else size
-        )
+        n_left = self._file.size - self.tell()
+        data = self._file.read(self.tell(), n_left if size is None or size < 0 else size)
         self.seek(len(data), io.SEEK_CUR)
         return data
 
@@ -84,9 +85,3 @@ def _parquet_cells(file: DataFile, scratch: Path) -> int:
 def _count_cells(footer: bytes) -> int:
     source = pl.scan_parquet(footer)
     return int(source.select(pl.len()).collect().item()) * len(source.collect_schema())
-
-
-def _memory_per_byte(head: bytes, growth: int) -> float:
-    is_packed = head.startswith((GZIP, PARQUET, *ZIP))
-    cells_per_byte = 1.0 if is_packed else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
-    return 2 + cells_per_byte * (_BYTES_A_CELL + 16 * (growth - 1))

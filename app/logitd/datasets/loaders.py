@@ -22,20 +22,20 @@ _DASK_PIECE_BYTES = 64 * 2**20
 class Shard(NamedTuple):
     """A file, or a run of its rows."""
 
-    origin: str  # how messages name the file; empty for an upload
+    origin: str | None  # how messages name the file; None for an upload
     table: Table
 
 
 Loader = Callable[[], Shard | None]
 
 
-def _origin(file: DataFile) -> str:
-    return file.name and f"the shard {quoted(file.name, 200)}"
+def _origin(file: DataFile) -> str | None:
+    return None if file.name is None else f"the shard {quoted(file.name, 200)}"
 
 
 @contextmanager
 def opening(file: DataFile) -> Iterator[None]:
-    """A file with no rows ends the block without an error: writers of shards leave many such."""
+    """Swallows the error for a file with no rows, since writers of shards leave many such."""
     with blaming(_origin(file)):
         try:
             yield
@@ -49,13 +49,17 @@ def opening(file: DataFile) -> Iterator[None]:
             ) from None
 
 
+def load_upload(path: Path, options: ReadOptions, limits: Limits) -> Shard:
+    return Shard(None, read_table(path, options, limits))
+
+
 def load_whole(file: DataFile, options: ReadOptions, limits: Limits) -> Shard | None:
     with opening(file), TemporaryDirectory(prefix="logitd-") as folder:
         return Shard(_origin(file), read_table(file.fetch(Path(folder)), options, limits))
     return None
 
 
-def plan(
+def plan_file(
     file: DataFile, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
 ) -> list[Piece]:
     with opening(file):
@@ -69,7 +73,7 @@ def plan(
 
 def load_piece(file: DataFile, piece: Piece) -> Shard | None:
     with opening(file):
-        table = read_piece(piece, piece.span and file.read(piece.span.start, piece.span.size))
+        table = read_piece(piece, file.read(piece.span.start, piece.span.size) if piece.span else None)
         return Shard(_origin(file), table) if table else None
     return None
 
@@ -77,11 +81,11 @@ def load_piece(file: DataFile, piece: Piece) -> Shard | None:
 def plan_on_worker(file: DataFile, options: ReadOptions, limits: Limits) -> list[Loader]:
     """Any worker can read a range of the file's own bytes. What had to be converted is read here."""
     with TemporaryDirectory(prefix="logitd-") as folder:
-        pieces = plan(file, Path(folder), options, limits, _DASK_PIECE_BYTES)
+        pieces = plan_file(file, Path(folder), options, limits, _DASK_PIECE_BYTES)
         return [
-            partial(load_piece, file, p) if p.span else partial(_already, load_piece(file, p)) for p in pieces
+            partial(load_piece, file, p) if p.span else partial(_loaded, load_piece(file, p)) for p in pieces
         ]
 
 
-def _already(shard: Shard | None) -> Shard | None:
+def _loaded(shard: Shard | None) -> Shard | None:
     return shard

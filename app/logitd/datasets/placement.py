@@ -14,12 +14,12 @@ from logitd.common.limits import Limits
 from logitd.core.data.parts import MemoryParts, Parts
 from logitd.datasets.disk import DiskParts
 from logitd.datasets.footprint import footprint
-from logitd.datasets.loaders import Loader, load_piece, load_whole, plan, plan_on_worker
-from logitd.datasets.sources import DataFile, LocalFile, find_files
+from logitd.datasets.loaders import Loader, load_piece, load_upload, load_whole, plan_file, plan_on_worker
+from logitd.datasets.sources import LocalFile, find_files
 from logitd.table.options import ReadOptions
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
-_PIECES_AT_ONCE = 4  # on disk, a training takes the memory of up to this many pieces
+_PIECES_AT_ONCE = 4  # On disk, a training takes the memory of up to this many pieces.
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Resources:
     data_root: str | None = None
     dask_scheduler: str | None = None
     memory_mb: float | None = None
-    # Is told the bytes that the training needs, before any rows are read. It returns once they are free.
+    # It is told the bytes that the training needs, before any rows are read. It returns once they are free.
     reserve: Callable[[int], None] = lambda n_bytes: None
-    test_file: Path | None = None  # it is read whole, beside the training rows
+    test_file: Path | None = None  # It is read whole, beside the training rows.
 
 
 @contextmanager
@@ -42,9 +42,15 @@ def place(
     growth: int,
 ) -> Iterator[tuple[str, Parts[Loader]]]:
     """The name of the place, and a loader per shard. `growth` is how many terms a column may become."""
-    files = _files(upload, source, resources)
-    if source:  # what is under the data root was not uploaded
-        limits = replace(limits, upload_bytes=sys.maxsize)
+    if upload and source:
+        raise InvalidInput("conflicting_fields", "Both file and source are given. Leave one of them out.")
+    if source:
+        files = find_files(source, resources.data_root)
+        limits = replace(limits, upload_bytes=sys.maxsize)  # These files were not uploaded.
+    elif upload:
+        files = [LocalFile(upload, upload.stat().st_size)]
+    else:
+        raise InvalidInput("missing_file", "The field file is missing. Send it as in: curl -F file=@data.csv")
     if resources.dask_scheduler and source:
         try:
             from logitd.datasets.dask import DaskParts, connect
@@ -52,10 +58,8 @@ def place(
             raise Unavailable("no_dask", "LOGITD_DASK_SCHEDULER needs Dask. Install logitd[dask].") from None
         _reserve(resources, 0, growth)
         with connect(resources.dask_scheduler) as client:
-            yield (
-                "dask",
-                DaskParts.made_by(client, [partial(plan_on_worker, f, options, limits) for f in files]),
-            )
+            planners = [partial(plan_on_worker, file, options, limits) for file in files]
+            yield "dask", DaskParts.made_by(client, planners)
         return
 
     # The place depends on the whole budget, not on what is free now, so other trainings never change the outcome.
@@ -66,29 +70,23 @@ def place(
         size, factor = footprint(files, growth, room, scratch)
         if size * factor <= room:
             _reserve(resources, size * factor, growth)
-            yield "memory", MemoryParts([partial(load_whole, f, options, limits) for f in files])
+            if upload:
+                yield "memory", MemoryParts([partial(load_upload, upload, options, limits)])
+            else:
+                yield "memory", MemoryParts([partial(load_whole, file, options, limits) for file in files])
             return
         piece_bytes = int(min(max(room / factor / _PIECES_AT_ONCE, 2**16), 2**26))
         _reserve(resources, _PIECES_AT_ONCE * piece_bytes * factor, growth)
-        plans = (plan(file, Path(mkdtemp(dir=scratch)), options, limits, piece_bytes) for file in files)
         loaders = [
-            partial(load_piece, file, piece) for file, own in zip(files, plans, strict=True) for piece in own
+            partial(load_piece, file, piece)
+            for file in files
+            for piece in plan_file(file, Path(mkdtemp(dir=scratch)), options, limits, piece_bytes)
         ]
         yield "disk", DiskParts.of(loaders, scratch)
 
 
-def _files(upload: Path | None, source: str | None, resources: Resources) -> list[DataFile]:
-    if upload and source:
-        raise InvalidInput("conflicting_fields", "Both file and source are given. Leave one of them out.")
-    if source:
-        return find_files(source, resources.data_root)
-    if not upload:
-        raise InvalidInput("missing_file", "The field file is missing. Send it as in: curl -F file=@data.csv")
-    return [LocalFile("", upload.stat().st_size, upload)]
-
-
 def _reserve(resources: Resources, row_bytes: float, growth: int) -> None:
     if path := resources.test_file:
-        size, factor = footprint([LocalFile("", path.stat().st_size, path)], growth, 0, path.parent)
+        size, factor = footprint([LocalFile(path, path.stat().st_size)], growth, 0, path.parent)
         row_bytes += size * factor
     resources.reserve(_IDLE_BYTES + int(row_bytes))

@@ -15,7 +15,7 @@ from obstore.store import S3Store
 
 from logitd.common import s3
 from logitd.common.errors import InvalidInput, quoted
-from logitd.table.formats.delimited.cuts import read_range
+from logitd.table.formats.delimited.records import read_range
 
 if TYPE_CHECKING:
     from obstore import ListResult, ObjectMeta
@@ -32,9 +32,9 @@ def connect_to_root(root: str) -> S3Store:
 
 @dataclass(frozen=True)
 class LocalFile:
-    name: str  # for messages; empty for an upload
-    size: int
     path: Path
+    size: int
+    name: str | None = None  # its path within the data root; None for an upload
 
     def fetch(self, scratch: Path) -> Path:
         return self.path
@@ -83,12 +83,12 @@ def find_files(source: str, root: str | None) -> list[DataFile]:
             f"source={quoted(source)} matches no file, or leads outside LOGITD_DATA_ROOT. Give a path or "
             "glob inside it, such as sales/*.csv, with no '..' and no link that points out.",
         )
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), file.name))
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file.name)))
 
 
 def _is_data(path: PurePath, pattern: PurePath) -> bool:
     """Writers of shards leave _SUCCESS and .crc files beside them, and copies in folders such as _temporary."""
-    return all(part in pattern.parts or not part.startswith((".", "_")) for part in path.parts)
+    return all(name in pattern.parts or not name.startswith((".", "_")) for name in path.parts)
 
 
 def _in_folder(pattern: PurePosixPath, root: Path) -> list[DataFile]:
@@ -98,7 +98,7 @@ def _in_folder(pattern: PurePosixPath, root: Path) -> list[DataFile]:
         found = (path for path in matches if _is_data(path.relative_to(root), pattern) and path.is_file())
         paths = [named] if named.is_file() else list(found)
         if all(path.resolve().is_relative_to(root) for path in paths):
-            return [LocalFile(str(p.relative_to(root)), p.stat().st_size, p.resolve()) for p in paths]
+            return [LocalFile(p.resolve(), p.stat().st_size, str(p.relative_to(root))) for p in paths]
     return []
 
 
@@ -119,36 +119,36 @@ def _in_bucket(pattern: PurePosixPath, root: str) -> list[DataFile]:
 
 
 def _glob(store: S3Store, pattern: PurePosixPath, n_literal: int) -> dict[str, int]:
-    """The sizes of the files that match. The first `n_literal` parts are names, whatever they contain."""
+    """The sizes of the files that match. The first `n_literal` segments are names, whatever they contain."""
 
     @cache
     def listing(folder: str) -> "ListResult[Sequence[ObjectMeta]]":
         return store.list_with_delimiter(folder or None)
 
-    def matches(key: str, part: str) -> bool:
+    def matches(key: str, segment: str) -> bool:
         path = PurePosixPath(key)
-        return fnmatchcase(path.name, part) and _is_data(path, pattern)
+        return fnmatchcase(path.name, segment) and _is_data(path, pattern)
 
-    def subfolders(folders: set[str], part: str) -> set[str]:
+    def subfolders(folders: set[str], segment: str) -> set[str]:
         listings = pool.map(listing, folders)
-        return {key for found in listings for key in found["common_prefixes"] if matches(key, part)}
+        return {key for found in listings for key in found["common_prefixes"] if matches(key, segment)}
 
     *path, last = pattern.parts
     folders = {"/".join(path[:n_literal])}
     with ThreadPoolExecutor(_LISTINGS_AT_ONCE) as pool:
-        for part in path[n_literal:]:
-            if part == "**":
+        for segment in path[n_literal:]:
+            if segment == "**":
                 deeper = folders
                 while deeper := subfolders(deeper, "*") - folders:
                     folders = folders | deeper
-            elif _is_wildcard(part):
-                folders = subfolders(folders, part)
+            elif _is_wildcard(segment):
+                folders = subfolders(folders, segment)
             else:
-                folders = {posixpath.join(folder, part) for folder in folders}
+                folders = {posixpath.join(folder, segment) for folder in folders}
         files = [entry for found in pool.map(listing, folders) for entry in found["objects"]]
     # Consoles mark a folder with an empty object of its name.
     return {file["path"]: file["size"] for file in files if file["size"] and matches(file["path"], last)}
 
 
-def _is_wildcard(part: str) -> bool:
-    return bool(re.search(r"[*?\[]", part))
+def _is_wildcard(segment: str) -> bool:
+    return bool(re.search(r"[*?\[]", segment))

@@ -1,4 +1,4 @@
 """Files in, named and typed columns out. Knows nothing of models.
 
-Nothing is imported here, so that serving can use `cells` and `dates` without loading polars.
+Nothing is imported here, so that serving can use `values` without loading polars.
 """

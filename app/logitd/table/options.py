@@ -12,11 +12,15 @@ class ReadOptions:
     encoding: str | None = None
     quoting: str | None = None  # "double", "backslash" or "none"
     skip_rows: int | None = None  # rows under the header that are not data
-    missing: tuple[str, ...] = ()  # in a text column these become the empty level
+    missing: tuple[str, ...] = ()  # In a text column these become the empty level.
     merge_levels: bool = True
     # These are by name key.
     own_missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # markers for one column alone
-    level_columns: frozenset[str] = frozenset()  # known to hold levels, so 410.10 must not become a float
+    level_columns: frozenset[str] = frozenset()  # They hold levels, so 410.10 must not become a float.
     # For a file read for an existing model:
     known_names: tuple[str, ...] = ()  # its columns, which settle whether there is a header
     known_decimal: str | None = None  # its decimal mark, for a file that is ambiguous by itself
+
+    @property
+    def is_for_model(self) -> bool:
+        return bool(self.known_names)

@@ -5,15 +5,19 @@ give lines of the whole file. A column's kind is the caller's to settle: a piece
 """
 
 import pickle
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
 
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.cuts import Span, cut, read_range
-from logitd.table.formats.delimited.dialect import Dialect, confirmed, find_body
-from logitd.table.formats.delimited.parse import read_body
+from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
+from logitd.table.formats.delimited.parse import read_rows
+from logitd.table.formats.delimited.records import read_lines, read_range, split_with_lines
 from logitd.table.formats.delimited.scan import Scan
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid
@@ -26,29 +30,25 @@ from logitd.table.table import Table
 PIECE_BYTES = 16 * 2**20
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Whole records of a UTF-8 file."""
+class Span(NamedTuple):
+    """Whole rows of a UTF-8 file."""
 
     path: Path
-    span: Span
+    start: int  # in bytes
+    size: int
+    first_line: int  # from 1
     dialect: Dialect
-    is_original: bool  # or else the file is a conversion, in the plan's scratch folder
 
 
 @dataclass(frozen=True)
 class Piece:
     """Small and picklable. It can be read wherever the file and the plan's scratch folder can."""
 
-    rows: Lines | Path  # a path holds a pickled `Grid`
+    rows: Span | Path  # A path holds a pickled `Grid`.
     options: ReadOptions
     is_first: bool
     is_last: bool
-
-    @property
-    def span(self) -> Span | None:
-        """Set if these bytes of the original file are all that reading it needs."""
-        return self.rows.span if isinstance(self.rows, Lines) and self.rows.is_original else None
+    span: Span | None  # Set if these bytes of the original file are all that reading it needs.
 
 
 def plan_pieces(
@@ -56,21 +56,25 @@ def plan_pieces(
 ) -> list[Piece]:
     """At least one, in the file's order. What has to be converted goes to `scratch`, a folder for this file."""
     unpacked, file_format = identify(path, scratch, options, limits)
-    parts: list[Lines] | list[Path]
+    runs: list[Span] | list[Path]
     if file_format == "text":
         text = as_utf8(unpacked, scratch, options.encoding)
-        rows, end, dialect, _ = confirmed(find_body(text, options, limits), text, options, limits)
+        rows, end, dialect, _ = confirm_quoting(find_rows(text, options, limits), text, options, limits)
         check_width(dialect.layout.width, limits)
         assert isinstance(rows.source, Path)
-        whole = Span(rows.start, end - rows.start, rows.first_line)
-        spans = cut(rows.source, whole, dialect.delimiter, dialect.quoting, piece_bytes)
-        parts = [Lines(rows.source, span, dialect, rows.source == path) for span in spans]
+        runs = list(
+            _cut(Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect), piece_bytes)
+        )
     else:
         save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
-        parts = read_isolated(save, scratch, file_format)
-    if not parts:
+        runs = read_isolated(save, scratch, file_format)
+    if not runs:
         raise no_rows()
-    return [Piece(parts[index], options, index == 0, index == len(parts) - 1) for index in range(len(parts))]
+    pieces = []
+    for run in runs:
+        span = run if isinstance(run, Span) and run.path == path else None
+        pieces.append(Piece(run, options, run is runs[0], run is runs[-1], span))
+    return pieces
 
 
 def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
@@ -79,9 +83,8 @@ def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
     An only piece is just what `read_table` gives. Any other keeps its empty unnamed columns.
     """
     grid = _load(piece, data, as_written=False)
-    grid = (
-        grid.tidied(piece.options) if piece.is_first and piece.is_last else grid.with_tidy_rows(piece.is_last)
-    )
+    is_only = piece.is_first and piece.is_last
+    grid = grid.tidied(piece.options) if is_only else grid.with_tidy_rows(piece.is_last)
     return Table(grid, piece.options) if grid.frame.height else None
 
 
@@ -100,11 +103,11 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
     if isinstance(rows, Path):
         grid: Grid = pickle.loads(rows.read_bytes())
         return grid
-    data = read_range(rows.path, rows.span.start, rows.span.size) if data is None else data
+    data = read_range(rows.path, rows.start, rows.size) if data is None else data
     if as_written and piece.is_last and rows.dialect.layout.width == 1:
-        data = data.rstrip(b"\r\n")  # in a single column, any other blank line is an empty cell
+        data = data.rstrip(b"\r\n")  # In a single column, any other blank line is an empty cell.
     with TemporaryDirectory(prefix="logitd-") as scratch:
-        return read_body(Scan.of_lines(data, rows.span.first_line), rows.dialect, Path(scratch), as_written)
+        return read_rows(Scan.of_lines(data, rows.first_line), rows.dialect, Path(scratch), as_written)
 
 
 def _save_grids(
@@ -116,3 +119,46 @@ def _save_grids(
         paths.append(scratch / f"piece-{len(paths)}")
         paths[-1].write_bytes(pickle.dumps(grid))
     return paths
+
+
+def _cut(rest: Span, piece_bytes: int) -> Iterator[Span]:
+    while rest.size > piece_bytes:
+        size, n_lines = _cut_by_counting_quotes(rest, piece_bytes) or _cut_by_splitting(rest, piece_bytes)
+        yield rest._replace(size=size)
+        rest = Span(rest.path, rest.start + size, rest.size - size, rest.first_line + n_lines, rest.dialect)
+    if rest.size > 0:
+        yield rest
+
+
+def _cut_by_counting_quotes(span: Span, most_bytes: int) -> tuple[int, int] | None:
+    """The bytes and lines up to the last line end outside quotes. None if a quote may be an inch mark."""
+    delimiter, quoting = span.dialect.delimiter, span.dialect.quoting
+    if quoting == "backslash":
+        return None
+    data = read_range(span.path, span.start, most_bytes)
+    size = data.rfind(b"\n") + 1
+    if quoting == "double" and b'"' in data:
+        n_quotes = _count(data, size, '"')
+        while n_quotes % 2:
+            shorter = data.rfind(b"\n", 0, data.rfind(b'"', 0, size)) + 1
+            n_quotes, size = n_quotes - data.count(b'"', shorter, size), shorter
+        if not delimiter.isascii() or Scan.of_lines(data[:size]).findings(delimiter).has_stray_quotes:
+            return None
+    return (size, _count(data, size, "\n")) if size else None
+
+
+def _cut_by_splitting(span: Span, least_bytes: int) -> tuple[int, int]:
+    size = n_lines = 0
+    all_lines = read_lines(span.path, span.start, span.first_line)
+    for _, lines in split_with_lines(
+        all_lines, span.dialect.delimiter, span.dialect.quoting, span.first_line
+    ):
+        size, n_lines = size + len("".join(lines).encode()), n_lines + len(lines)
+        if size >= least_bytes:
+            break
+    return size, n_lines
+
+
+def _count(data: bytes, size: int, character: str) -> int:
+    """NumPy is several times as quick as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8, size) == ord(character)))

@@ -1,16 +1,17 @@
-"""The one way in: a file of any supported format becomes a `Table`. `pieces` does the same by parts."""
+"""The one way in: a file of any supported format becomes a `Table`. `pieces` does the same a piece at a time."""
 
+import math
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from logitd.common.limits import Limits
 from logitd.table.formats.delimited.parse import read_delimited
-from logitd.table.formats.identify import READERS, identify
+from logitd.table.formats.grid import Grid
+from logitd.table.formats.identify import READERS, Format, identify
 from logitd.table.formats.isolation import read_isolated
-from logitd.table.formats.typed import read_whole
 from logitd.table.options import ReadOptions
-from logitd.table.refusals import check_width
+from logitd.table.refusals import check_width, no_rows
 from logitd.table.table import Table
 
 
@@ -26,10 +27,14 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
             grid = read_delimited(path, scratch, options, limits)
         else:
             grid = read_isolated(
-                partial(read_whole, partial(READERS[file_format], path, options, limits)),
-                scratch,
-                file_format,
+                partial(_read_whole, path, file_format, options, limits), scratch, file_format
             )
     grid = grid.tidied(options)
     check_width(grid.frame.width, limits)
     return Table(grid, options)
+
+
+def _read_whole(path: Path, file_format: Format, options: ReadOptions, limits: Limits) -> Grid:
+    if (grid := next(READERS[file_format](path, options, limits, math.inf), None)) is None:
+        raise no_rows()
+    return grid

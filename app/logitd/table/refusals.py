@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from logitd.common.errors import InvalidInput, Notice, TooLarge, quoted
+from logitd.common.errors import InvalidInput, Notice, TooLarge, plural, quoted
 from logitd.common.limits import Limits
 
 BYTES_A_CELL = 8  # what a cell of a binary format counts against the size limit
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # a panic is no `Exception`
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)  # A panic is no `Exception`.
 
 
 def skipped(code: str, noun: str, count: int, first: str) -> Notice:
-    what = f"1 {noun}, at" if count == 1 else f"{count:,} {noun}s, the first at"
-    return Notice(code=code, message=f"Skipped {what} {first}.")
+    place = f"at {first}" if count == 1 else f"the first at {first}"
+    return Notice(code=code, message=f"Skipped {plural(count, noun)}, {place}.")
 
 
 def check_size(n_bytes: int, limits: Limits) -> None:
@@ -49,7 +49,10 @@ def damaged(file_format: str) -> InvalidInput:
     )
 
 
-def wrong_encoding(line: int, encoding: str) -> InvalidInput:
+def wrong_encoding(first_line: int, error: UnicodeDecodeError, encoding: str) -> InvalidInput:
+    """The bytes that failed to decode start within `first_line`."""
+    line = first_line + error.object.count(b"\n", 0, error.start)
     return InvalidInput(
-        "wrong_encoding", f"Line {line} is not {quoted(encoding)} text. Set encoding to the file's own."
+        "wrong_encoding",
+        f"Line {line} is not {quoted(encoding)} text. Set encoding to the one that the file has.",
     )

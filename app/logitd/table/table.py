@@ -13,12 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, listed, quoted
+from logitd.table.columns import notations
 from logitd.table.columns.column import Column
 from logitd.table.columns.date_column import find_dates
-from logitd.table.columns.decimal_mark import DecimalMark
-from logitd.table.columns.kinds import Kind, counts_rows, find_kind
-from logitd.table.columns.learning import count_sentinels, notation_of_levels, notation_of_numbers, sentinels
-from logitd.table.columns.levels import Levels, find_levels
+from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
+from logitd.table.columns.levels import Levels, count_distinct, find_levels
+from logitd.table.columns.numbers import DecimalMark
 from logitd.table.formats.grid import Grid
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import name_key
@@ -37,19 +37,18 @@ class Table:
         self.notices = grid.notices
         self.repeated_names = grid.repeated_names()
         stored = zip(self.names, grid.frame.columns, strict=True)
-        self.index_names = [name for name, own in stored if own in grid.index_columns]
+        self.index_names = [name for name, label in stored if label in grid.index_columns]
         self._grid, self._options = grid, options
         # A weak reference, or a cycle would keep the cells in memory until the collector next runs.
         self._decimal = DecimalMark(options, grid.delimiter, partial(Table.marks_proven, weakref.proxy(self)))
         self._levels: dict[str, dict[Notation, Levels]] = {}
         frame = grid.unwrapped_frame()
         probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
-        self._columns = {
-            name_key(name): Column(
-                name, cells, probed, options, self._decimal, grid.where, cells.name in grid.percent_columns
-            )
-            for name, cells, probed in zip(self.names, frame, probe, strict=True)
-        }
+        self._columns: dict[str, Column] = {}
+        for name, label, cells, probed in zip(self.names, frame.columns, frame, probe, strict=True):
+            shows_percent, fault = label in grid.percent_columns, grid.faults.get(label)
+            column = Column(name, cells, probed, options, self._decimal, grid.where, shows_percent, fault)
+            self._columns[name_key(name)] = column
 
     def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:
         """Pickles the cells once, and nothing that was worked out from them."""
@@ -88,10 +87,11 @@ class Table:
     def kind(self, name: str) -> Kind:
         """Raises for many numbers with a stray word or two."""
         column = self.column(name)
+        column.require_no_fault()
         kind = find_kind(column)
         if kind is Kind.NUMERIC and column.is_text:
             column.require_no_words()
-            if column.may_be_lists and self.settled_decimal != ",":
+            if column.text.may_be_lists and self.settled_decimal != ",":
                 raise InvalidInput(
                     "ambiguous_number",
                     f"{column.describe(column.row_with_mark(',') or 0)}, which could be a number with a "
@@ -103,12 +103,12 @@ class Table:
         """How the column writes values of this kind."""
         column = self.column(name)
         if kind is Kind.CATEGORICAL:
-            return notation_of_levels(column)
-        return notation_of_numbers(column) if kind is Kind.NUMERIC else column.level_notation
+            return notations.of_levels(column)
+        return notations.of_numbers(column) if kind is Kind.NUMERIC else column.level_notation
 
     def sentinels(self, name: str) -> tuple[str, ...]:
         """Numbers such as -999 in a column that is otherwise never negative."""
-        return sentinels([count_sentinels(self.column(name))])
+        return notations.choose_sentinels([notations.count_sentinels(self.column(name))])
 
     def is_numeric(self, name: str) -> bool:
         """Whether every cell is a number or missing, and the numbers are not codes."""
@@ -116,12 +116,13 @@ class Table:
 
     def numbers(self, name: str, notation: Notation | None = None) -> NDArray[np.float64]:
         """NaN where missing."""
-        column = self.column(name)
-        return (column.as_numbers(notation) if notation else column).checked_numbers()
+        return self.column(name).as_numbers(notation).checked_numbers()
 
     def levels(self, name: str, notation: Notation | None = None) -> Levels:
-        """Kept, since a target's are asked for again and again. The codes must not be written to."""
-        column = self.column(name).read_by(notation)
+        """They are kept, since a target's are asked for again and again. The codes must not be written to."""
+        return self._kept_levels(self.column(name).read_by(notation))
+
+    def _kept_levels(self, column: Column) -> Levels:
         kept = self._levels.setdefault(column.name, {})
         if column.level_notation not in kept:
             kept[column.level_notation] = find_levels(column)
@@ -133,32 +134,32 @@ class Table:
 
     def distinct(self, name: str, most: int) -> int:
         """Distinct values that are not missing, after merging, or any number above `most`."""
-        return self.column(name).distinct(most)
+        return count_distinct(self.column(name), most)
 
     def few_labels(self, name: str, most: int) -> list[str] | None:
         """The labels of `levels`, unless there are over `most` distinct values."""
-        return self.levels(name).labels if self.distinct(name, most) <= most else None
+        return self._kept_levels(self.column(name)).labels if self.distinct(name, most) <= most else None
 
     def counts_rows(self, name: str) -> bool:
         """Whether the column goes 1, 2, 3, from any start."""
-        return self.is_numeric(name) and counts_rows(self.column(name))
+        return self.is_numeric(name) and counts_rows(name, [Run.of(self.column(name))])
 
     def cells(self, name: str) -> pl.Series:
         return self.column(name).cells
 
     def marks_proven(self, but: Collection[str] = ()) -> set[str]:
         """The decimal marks that the file's numbers prove. Columns whose name keys are in `but` are passed over."""
-        columns = (column for key, column in self._columns.items() if key not in but)
+        texts = (column.text for key, column in self._columns.items() if column.is_text and key not in but)
         # Only beside semicolons is 1,2 likelier a number than a list of choices.
         telling = (
-            own for own in columns if own.marks and (self._grid.delimiter == ";" or not own.may_be_lists)
+            text for text in texts if text.marks and (self._grid.delimiter == ";" or not text.may_be_lists)
         )
-        return self._grid.decimal_marks.union(*(column.marks for column in telling))
+        return self._grid.decimal_marks.union(*(text.marks for text in telling))
 
     def release(self, name: str) -> None:
         """Free a column that has been copied. It cannot be asked for again, nor the table pickled."""
         with _RELEASING:
-            _ = self.settled_decimal  # which needs every column
+            _ = self.settled_decimal  # It needs every column, so it is settled first.
             column = self._columns.pop(name_key(name))
             self._levels.pop(column.name, None)
             self._grid.frame.drop_in_place(column.cells.name)
@@ -169,13 +170,10 @@ class Table:
             return self._columns[key]
         nearest = difflib.get_close_matches(key[:200], self._columns, n=1, cutoff=0.5)
         hint = f" Did you mean {quoted(self._columns[nearest[0]].name)}?" if nearest else ""
-        headerless = (
-            "" if self._grid.names else " It was read as having no header; if it has one, set header=true."
-        )
-        raise InvalidInput(
-            "unknown_column",
-            f"The file has no column {quoted(name)}.{hint} Its columns are {listed(self.names)}.{headerless}",
-        )
+        detail = f"The file has no column {quoted(name)}.{hint} Its columns are {listed(self.names)}."
+        if not self._grid.names:
+            detail += " It was read as having no header; if it has one, set header=true."
+        raise InvalidInput("unknown_column", detail)
 
 
 def require_own_name(name: str, repeated_names: Collection[str]) -> None:

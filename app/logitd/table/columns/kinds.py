@@ -10,16 +10,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from logitd.table.columns import notations
+from logitd.table.columns.codes import Naming, are_diagnoses, naming, suggests_identifier
 from logitd.table.columns.column import Column
-from logitd.table.columns.identifier_names import (
-    says_code,
-    says_identifier,
-    says_quantity,
-    suggests_identifier,
-)
-from logitd.table.columns.learning import notation_of_levels
+from logitd.table.columns.levels import count_distinct
 from logitd.table.formats.grid import is_blank
 from logitd.table.values.cells import name_key
 from logitd.table.values.dates import date_readings
@@ -36,81 +31,152 @@ class Kind(StrEnum):
 
 
 _FEW = 12  # distinct values that can always be levels
-_MOSTLY = 0.6
-_SHORT, _NEARLY_ALL = 100, 0.9  # in so few cells, even levels are mostly distinct
-_COUNTED_EXACTLY = 5_000  # rows; an estimate is within a few percent and many times as fast
+_MOSTLY, _NEARLY_ALL = 0.6, 0.9
+_SHORT = 100  # In fewer cells, even levels are mostly distinct.
+_COUNTED_EXACTLY = 5_000  # In more rows an estimate will do, which is within a few percent and much quicker.
 _WORDS_IN_FREE_TEXT = 5
 _FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|##+)|[-+]?(?:inf|infinity|∞)")
 _PLACEHOLDER = re.compile(r"\\n|[$€£¥]? *[-–—−]+ *[$€£¥]?")  # a database's null, or an accountant's zero
 
 
-def find_kind(column: Column) -> Kind:
-    """NUMERIC also for numbers with a stray word, which `Table` then refuses."""
-    if not column.is_text or column.is_numeric:
-        return _numeric_kind(column)
-    examples = column.probed_texts or _first_texts(column)
-    if _are_dates(examples):
-        return Kind.DATE
-    is_only_words = len(column.probed_texts) == len(column.probed_words) > 1
-    if not is_only_words and _has_strays(column):
-        return Kind.NUMERIC
-    if (lesser := _constant_or_empty(column)) and not notation_of_levels(column).keeps:
-        return lesser
-    if not _is_mostly_distinct(column):
+class Run(NamedTuple):
+    """A column of whole numbers that only rise or only fall, in one shard."""
+
+    first: float
+    last: float
+    n_rows: int
+    n_unit_steps: int  # of exactly one
+
+    @classmethod
+    def of(cls, column: Column) -> "Run | None":
+        probed = column.probe[::16]  # These rule out nearly all other columns.
+        if column.is_text:
+            probed = [column.number_notation.number(str(cell)) for cell in probed]
+        if None in probed or not _is_monotone(cast(list[float], probed)):
+            return None
+        numbers = column.numbers()
+        if not np.isfinite(numbers).all() or (numbers % 1).any() or column.number_notation.unit:
+            return None
+        steps = np.diff(numbers)
+        if (steps < 0).any() and (steps > 0).any():
+            return None
+        return cls(numbers[0], numbers[-1], len(numbers), int((np.abs(steps) == 1).sum()))
+
+
+def counts_rows(name: str, shards: Sequence[Run | None]) -> bool:
+    """Whether the numbers go up or down by one from row to row, but for rows that were removed or repeated."""
+    runs = [run for run in shards if run]
+    if len(runs) < len(shards) or not _is_monotone([end for run in runs for end in (run.first, run.last)]):
+        return False
+    n_steps = sum(run.n_rows for run in runs) - 1
+    n_unit_steps = sum(run.n_unit_steps for run in runs)
+    n_unit_steps += sum(abs(later.first - run.last) == 1 for run, later in pairwise(runs))
+    if runs[0].first in (0, 1) and n_unit_steps == n_steps >= 2:
+        return True
+    return n_steps >= _FEW and n_unit_steps >= 0.75 * n_steps and naming(name) is not Naming.SEQUENCE
+
+
+def _is_monotone(numbers: list[float]) -> bool:
+    return numbers in (rising := sorted(numbers), rising[::-1])
+
+
+def find_kind(column: Column, runs: Sequence[Run | None] | None = None) -> Kind:
+    """NUMERIC also for numbers with a stray word, which `Table` then refuses.
+
+    A column that stands in for several shards has lost the order of their rows, so it comes with their `runs`.
+    """
+    if column.is_text and not column.is_numeric:
+        return _kind_of_text(column)
+    if column.is_text and are_diagnoses(column.text.probed):
         return Kind.CATEGORICAL
-    n_words = statistics.median(len(text.split()) for text in examples or [""])
-    return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
-
-
-def _numeric_kind(column: Column) -> Kind:
-    if lesser := _constant_or_empty(column):
-        return lesser
-    if _is_rounding_noise(column):
-        return Kind.CONSTANT
-    return Kind.IDENTIFIER if counts_rows(column) else _kind_by_name(column)
+    if not _plainly_varies(column):
+        if kind := _constant_or_empty(column):
+            return kind
+        # With gaps the ends are NaN, and the column stays a feature, since being missing may matter.
+        numbers = column.numbers()
+        if _differ_by_rounding(float(numbers.min()), float(numbers.max())):
+            return Kind.CONSTANT
+    if counts_rows(column.name, runs or [Run.of(column)]):
+        return Kind.IDENTIFIER
+    is_named = suggests_identifier(column.name) and not column.number_notation.unit
+    return _kind_by_name(column) if is_named else Kind.NUMERIC
 
 
 def _kind_by_name(column: Column) -> Kind:
     """Numbers under a name such as store_id name things: rows if most are distinct, and otherwise levels."""
-    name = column.name
-    if not suggests_identifier(name) or column.number_notation.unit:
-        return Kind.NUMERIC
-    numbers = column.numbers()
+    meaning, numbers = naming(column.name), column.numbers()
     is_filled = np.isfinite(numbers)
-    if not says_code(name) and (numbers[is_filled] % 1).any():
+    numbers, n_distinct = numbers[is_filled], column.cells.filter(is_filled).n_unique()
+    if not numbers.size or (meaning is not Naming.CODE and (numbers % 1).any()):
         return Kind.NUMERIC
-    n_cells, n_distinct = int(is_filled.sum()), column.cells.filter(is_filled).n_unique()
-    names_things = says_code(name) or says_identifier(name)
-    if n_distinct == n_cells or n_distinct > _most_levels(n_cells, _MOSTLY if names_things else _NEARLY_ALL):
+    are_distinct = n_distinct == numbers.size
+    if meaning in (Naming.CODE, Naming.IDENTIFIER):
+        if are_distinct or n_distinct > _most_levels(numbers.size):
+            return Kind.IDENTIFIER
+        return Kind.NUMERIC if np.isin(numbers, (0, 1)).all() else Kind.CATEGORICAL
+    if are_distinct and meaning is Naming.PERHAPS_IDENTIFIER:
         return Kind.IDENTIFIER
-    is_flag = bool(np.isin(numbers[is_filled], (0, 1)).all())
-    return Kind.CATEGORICAL if names_things and not is_flag else Kind.NUMERIC
+    # Numbers that are handed out are of one length, or take up much of their range. Measurements seldom do.
+    low, high = int(numbers.min()), int(numbers.max())
+    are_serial = low >= 0 and (len(str(low)) == len(str(high)) > 3 or high - low < 4 * n_distinct)
+    is_identifier = are_serial and (are_distinct or n_distinct > _most_levels(numbers.size, _NEARLY_ALL))
+    return Kind.IDENTIFIER if is_identifier else Kind.NUMERIC
 
 
 def _most_levels(n_cells: int, share: float = _MOSTLY) -> float:
     return max(_FEW, (share if n_cells >= _SHORT else _NEARLY_ALL) * n_cells)
 
 
-def _is_rounding_noise(column: Column) -> bool:
-    """With gaps it stays a feature, since being missing may matter."""
-    first = column.probe[0]
-    other = next((cell for cell in column.probe if cell != first), first)
-    ends = sorted(cell for cell in (first, other) if isinstance(cell, int | float))
-    if len(ends) == 2 and not differ_by_rounding(*ends):
+def _plainly_varies(column: Column) -> bool:
+    """A look at two cells, which spares most columns of numbers the other checks."""
+    if column.is_text or column.missing:
         return False
-    numbers = column.numbers()
-    return differ_by_rounding(float(numbers.min()), float(numbers.max()))
+    cells = (cell for cell in cast(list[float | None], column.probe) if cell is not None)
+    first = next(cells, math.nan)
+    low, high = sorted([first, next((cell for cell in cells if cell != first), first)])
+    return 0 < high - low < math.inf and not _differ_by_rounding(low, high)
 
 
-def differ_by_rounding(low: float, high: float) -> bool:
+def _differ_by_rounding(low: float, high: float) -> bool:
     """Whether the ends of a column are one number but for floating-point error, as 0.3 and 0.1 + 0.2 are."""
-    if low == high or not math.isfinite(high - low) or high - low >= 1:
+    size, spread = max(abs(low), abs(high)), high - low
+    if not 0 < spread < 1:
         return low == high
-    size = max(abs(low), abs(high))
+    if spread <= 1e-11 * size:
+        return True
     # What a subtraction leaves of zero has few bits, unlike a measurement that is this small.
-    is_zero = size < 1e-12 and all((end * 2.0**64).is_integer() for end in (low, high))
-    was_float32 = low == float(np.float32(high)) or high == float(np.float32(low))
-    return high - low <= 1e-13 * size or is_zero or (was_float32 and 1e-30 < size < 1e5)
+    if size < 1e-12 and all((end * 2.0**64).is_integer() for end in (low, high)):
+        return True
+    if not 1e-30 < size < 1e5 or spread > 4 * 2.0**-23 * size:  # four steps of a float32
+        return False
+    # An end that was a float32 is written with all of its digits, or with as few as tell it from the next.
+    if all(end in (float(np.float32(end)), float(str(np.float32(end)))) for end in (low, high)):
+        return True
+    return low == float(np.float32(high)) or high == float(np.float32(low))
+
+
+def _constant_or_empty(column: Column) -> Kind | None:
+    if (n_values := count_distinct(column, 1)) != 1:
+        return None if n_values else Kind.EMPTY
+    has_gaps = len(set(map(column.level_notation.key, column.cells.unique()))) > 1
+    return None if has_gaps else Kind.CONSTANT
+
+
+def _kind_of_text(column: Column) -> Kind:
+    probed = column.text.probed
+    examples = probed or _first_texts(column)
+    if _are_dates(examples):
+        return Kind.DATE
+    is_only_words = len(probed) == len(column.text.probed_words) > 1
+    if not is_only_words and _has_strays(column):
+        return Kind.NUMERIC
+    varies = len(set(map(name_key, column.text.probed_words))) > 1
+    if not varies and (kind := _constant_or_empty(column)) and not notations.of_levels(column).keeps:
+        return kind
+    if not _is_mostly_distinct(column):
+        return Kind.CATEGORICAL
+    n_words = statistics.median(len(text.split()) for text in examples or [""])
+    return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
 
 
 def _first_texts(column: Column) -> set[str]:
@@ -120,11 +186,12 @@ def _first_texts(column: Column) -> set[str]:
 
 
 def _is_mostly_distinct(column: Column) -> bool:
-    probed = [cell for cell in column.probe if cell in column.probed_texts]
-    if probed and 4 * len(column.probed_texts) <= len(probed):
+    probed = column.text.probed
+    n_probed = sum(map(probed.__contains__, column.probe))
+    if 0 < 4 * len(probed) <= n_probed:
         return False
     texts = column.cells.drop_nulls()
-    if len(texts) > _COUNTED_EXACTLY and len(probed) + column.probe.count(None) == len(column.probe):
+    if len(texts) > _COUNTED_EXACTLY and n_probed + column.probe.count(None) == len(column.probe):
         return cast(int, texts.approx_n_unique()) > _MOSTLY * len(texts)
     texts = texts.filter(~is_blank(texts))
     n_distinct = texts.n_unique()
@@ -133,17 +200,9 @@ def _is_mostly_distinct(column: Column) -> bool:
     return n_distinct > _most_levels(len(texts))
 
 
-def _constant_or_empty(column: Column) -> Kind | None:
-    n_values = column.distinct(1)
-    if n_values != 1:
-        return None if n_values else Kind.EMPTY
-    has_gaps = len({column.key(cell) for cell in column.cells.unique()}) > 1
-    return None if has_gaps else Kind.CONSTANT
-
-
 def _has_strays(column: Column) -> bool:
     """Whether this is a column of numbers that some words spoil."""
-    if column.has_codes or says_code(column.name):
+    if column.text.has_codes or naming(column.name) is Naming.CODE:
         return False
     words = column.cells.gather(column.word_rows).unique()
     numbers = column.numbers()
@@ -165,47 +224,3 @@ def _are_dates(texts: Collection[str]) -> bool:
     """A fifth may be something else, such as "never"."""
     others = (text for text in texts if text.strip().isdecimal() or not date_readings(text))
     return bool(texts) and next(islice(others, len(texts) // 5, None), None) is None
-
-
-class Run(NamedTuple):
-    """Whole numbers that only rise or only fall."""
-
-    first: float
-    last: float
-    n_rows: int
-    n_unit_steps: int  # of exactly one
-
-    @classmethod
-    def of(cls, column: Column) -> "Run | None":
-        probed = column.probe[::16]  # which rules out nearly all other columns
-        if column.is_text:
-            probed = [column.number_notation.number(str(cell)) for cell in probed]
-        if None in probed or probed not in (rising := sorted(cast(list[float], probed)), rising[::-1]):
-            return None
-        numbers = column.numbers()
-        if not _is_monotone(numbers) or (numbers % 1).any() or column.number_notation.unit:
-            return None
-        return cls(numbers[0], numbers[-1], len(numbers), int((np.abs(np.diff(numbers)) == 1).sum()))
-
-
-def _is_monotone(numbers: NDArray[np.float64]) -> bool:
-    if not np.isfinite(numbers).all():
-        return False
-    return bool((numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all())
-
-
-def counts_rows(column: Column) -> bool:
-    return runs_count_rows(column.name, [Run.of(column)])
-
-
-def runs_count_rows(name: str, shards: Sequence[Run | None]) -> bool:
-    """Whether the numbers go up or down by one from row to row, but for rows that were removed or repeated."""
-    runs = [run for run in shards if run]
-    if len(runs) < len(shards) or not _is_monotone(np.array([run[:2] for run in runs]).ravel()):
-        return False
-    n_steps = sum(run.n_rows for run in runs) - 1
-    n_unit_steps = sum(run.n_unit_steps for run in runs)
-    n_unit_steps += sum(abs(later.first - run.last) == 1 for run, later in pairwise(runs))
-    if runs[0].first in (0, 1) and n_unit_steps == n_steps >= 2:
-        return True
-    return n_steps >= _FEW and n_unit_steps >= 0.75 * n_steps and not says_quantity(name)

@@ -1,6 +1,7 @@
 """A column as levels: spellings merged, named and sorted."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import Notice, listed, quoted
 from logitd.table.columns.column import Cell, Column
-from logitd.table.values.cells import PADDING, parse_number, spell_number
+from logitd.table.values.cells import PADDING, is_missing_word, parse_number, spell_number
 
 _MERGES_SHOWN = 5
 
@@ -25,7 +26,7 @@ class Levels:
 def find_levels(column: Column) -> Levels:
     distinct, positions = _factorized(column)
     counts = np.bincount(positions, minlength=len(distinct)).tolist()
-    keys = [column.key(cell) for cell in distinct]
+    keys = list(map(column.level_notation.key, distinct))
     groups: dict[str, list[Cell]] = defaultdict(list)  # the commonest spelling first
     for i in sorted(range(len(distinct)), key=counts.__getitem__, reverse=True):
         groups[keys[i]].append(distinct[i])
@@ -43,6 +44,22 @@ def find_levels(column: Column) -> Levels:
         labels[key]: spellings[labels[key]] for key in order if key and column.is_text and groups[key][1:]
     }
     return Levels(codes, [labels[key] for key in order], spellings, _notices(column, merged))
+
+
+def count_distinct(column: Column, most: int) -> int:
+    """Distinct values that are not missing, or any number above `most`."""
+
+    def count(cells: Iterable[Cell]) -> int:
+        keys = set()
+        for key in filter(None, map(column.level_notation.key, cells)):
+            if not (column.is_text and is_missing_word(key) and column.is_numeric):
+                keys.add(key)
+            if len(keys) > most:
+                break
+        return len(keys)
+
+    n_probed = count(dict.fromkeys(column.probe))
+    return n_probed if n_probed > most else count(column.cells.unique())
 
 
 def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
@@ -67,7 +84,7 @@ def _label(column: Column, key: str, commonest: Cell) -> str:
         if column.level_notation.keeps == "digits":
             return key
         # Under a decimal comma, the label 1.234 would be read back as a thousand.
-        return key if "." not in key or column.key(key) == key else key + "0"
+        return key if "." not in key or column.level_notation.key(key) == key else key + "0"
     return commonest.strip(PADDING) if column.level_notation.merge_levels else commonest
 
 
@@ -83,7 +100,7 @@ def sorted_keys(labels: dict[str, str]) -> list[str]:
 
 
 def _notices(column: Column, spellings: dict[str, list[str]]) -> list[Notice]:
-    """Of words only: 3 and 3.0 are one number whatever the settings."""
+    """Only words are reported, since 3 and 3.0 are one number whatever the settings."""
     merged = [label for label in spellings if not spell_number(label)]
     if not merged or not column.level_notation.merge_levels:
         return []

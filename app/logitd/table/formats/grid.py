@@ -8,7 +8,7 @@ from typing import Self
 
 import polars as pl
 
-from logitd.common.errors import Notice
+from logitd.common.errors import InvalidInput, Notice
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows, skipped
 from logitd.table.values.cells import PADDING, WRAPPED_TEXT, name_key
@@ -25,14 +25,15 @@ class Grid:
     format: str
     delimiter: str | None = None
     encoding: str | None = None
-    decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
-    notices: list[Notice] = field(default_factory=list)
-    may_have_wrapped_text: bool = False
     quoting: str | None = None
     skip_rows: int = 0  # rows under the header that were not data
+    notices: list[Notice] = field(default_factory=list)
+    decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
+    may_have_wrapped_text: bool = False
     # These name columns of `frame`.
-    percent_columns: frozenset[str] = frozenset()  # a workbook shows their number 0.2 as 20%
-    index_columns: frozenset[str] = frozenset()  # pandas stored its index in them
+    percent_columns: frozenset[str] = frozenset()  # A workbook shows their number 0.2 as 20%.
+    index_columns: frozenset[str] = frozenset()  # pandas stored its index in them.
+    faults: dict[str, InvalidInput] = field(default_factory=dict)  # Each is raised if its column is used.
 
     def unwrapped_frame(self) -> pl.DataFrame:
         """With 007 for ="007"."""
@@ -48,23 +49,26 @@ class Grid:
         return grid._without_spare_columns(len(options.known_names))
 
     def with_tidy_rows(self, ends_file: bool) -> Self:
-        """That part of `tidied` which needs only some of a file's rows."""
+        """The tidying that a piece of a file can do by itself."""
         grid = self._without_empty_rows().without_repeated_headers()
-        return grid._without_totals() if ends_file else grid
+        if not (ends_file and grid.ends_in_totals()):
+            return grid
+        notice = skipped("totals_row", "row of totals", 1, grid.where(grid.frame.height - 1))
+        return replace(grid, frame=grid.frame.head(-1), notices=[*grid.notices, notice])
 
     def column_names(self) -> list[str]:
         """All distinct: the second column called `Other` is `Other_2`."""
         if self.names is None:
             return [f"x{position}" for position in range(1, self.frame.width + 1)]
-        written, given, names = set(map(name_key, self.names)), set(), []
+        written, taken, names = set(map(name_key, self.names)), set(), []
         n_tried = Counter[str]()
         for position, cell in enumerate(self.names, 1):
             name = stem = cell.strip(PADDING) or f"unnamed_{position}"
             # A name that is made up must not be one that a later column has in the file.
-            while (key := name_key(name)) in given or (key in written and key != name_key(cell)):
+            while (key := name_key(name)) in taken or (key in written and key != name_key(cell)):
                 n_tried[name_key(stem)] += 1
                 name = f"{stem}_{n_tried[name_key(stem)] + 1}"
-            given.add(key)
+            taken.add(key)
             names.append(name)
         return names
 
@@ -107,12 +111,9 @@ class Grid:
         if rows.is_empty():
             return self
         kept = pl.repeat(True, self.frame.height, eager=True).scatter(rows, False).arg_true()
-        where = self.where
+        notices = [*self.notices, skipped(code, noun, len(rows), self.where(rows[0]))]
         return replace(
-            self,
-            frame=self.frame[kept],
-            where=partial(_place_among, where, kept),
-            notices=[*self.notices, skipped(code, noun, len(rows), where(rows[0]))],
+            self, frame=self.frame[kept], where=partial(_place_among, self.where, kept), notices=notices
         )
 
     def ends_in_totals(self) -> bool:
@@ -135,34 +136,22 @@ class Grid:
         ]
         return replace(self, frame=self.frame.with_columns(blanked))
 
-    def _without_totals(self) -> Self:
-        if not self.ends_in_totals():
-            return self
-        last = self.frame.height - 1
-        notice = skipped("totals_row", "row of totals", 1, self.where(last))
-        return replace(self, frame=self.frame.head(last), notices=[*self.notices, notice])
-
     def _without_spare_columns(self, n_known: int) -> Self:
         """Drop columns with neither name nor value, such as a trailing delimiter makes."""
         columns = self.frame.get_columns()
         if self.names is not None:
             spare = {i for i, name in enumerate(self.names) if not name_key(name) and _is_empty(columns[i])}
-        else:  # names go by position, so only the last ones can go
+        else:  # Names go by position, so only the last ones can go.
             width = len(columns)
             while width > max(n_known, 1) and _is_empty(columns[width - 1]):
                 width -= 1
             spare = set(range(width, len(columns)))
         if not spare:
             return self
-        return replace(
-            self,
-            frame=self.frame.drop(columns[i].name for i in spare),
-            names=self.names and [name for i, name in enumerate(self.names) if i not in spare],
-            notices=[
-                *self.notices,
-                skipped("empty_columns", "empty unnamed column", len(spare), f"column {min(spare) + 1}"),
-            ],
-        )
+        names = None if self.names is None else [name for i, name in enumerate(self.names) if i not in spare]
+        notice = skipped("empty_columns", "empty unnamed column", len(spare), f"column {min(spare) + 1}")
+        frame = self.frame.drop(columns[i].name for i in spare)
+        return replace(self, frame=frame, names=names, notices=[*self.notices, notice])
 
 
 def _place_among(where: Callable[[int], str], kept: pl.Series, row: int) -> str:

@@ -25,13 +25,9 @@ _ENVIRONMENT = {
     "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",
     "POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR": "load_as_extension",
 }
-_STOPS = (
-    -signal.SIGKILL,
-    -signal.SIGTERM,
-    -signal.SIGINT,
-    -signal.SIGHUP,
-)  # sent from outside, unlike a crash
-# Rust's last words. A request for 10 GB or more comes from a damaged length, not from a sound file.
+# These are sent from outside, unlike the signal of a crash.
+_STOPS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
+# What Rust prints as it aborts. A request for 10 GB or more comes from a damaged length, not from a sound file.
 _OUT_OF_MEMORY = re.compile(rb"memory allocation of \d{1,10} bytes failed|^\S*MemoryError", re.MULTILINE)
 
 

@@ -5,8 +5,8 @@ and it fails on a column of mixed types without naming a line.
 """
 
 import json
+import re
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +19,8 @@ from logitd.common.errors import InvalidInput, quoted
 from logitd.common.limits import Limits
 from logitd.table.formats.delimited.scan import Scan
 from logitd.table.formats.delimited.text import as_utf8
-from logitd.table.formats.grid import Grid, numbered_row
-from logitd.table.formats.typed import in_pieces, left_out
+from logitd.table.formats.grid import Grid
+from logitd.table.formats.typed import AMBIGUOUS_FLOAT, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, not_a_table
 
@@ -34,12 +34,9 @@ def read_json_lines(path: Path, options: ReadOptions, limits: Limits, piece_byte
         names, nested = _keys(file, limits)
         if not names:
             raise not_a_table("it is JSON whose keys hold no plain values, and not one row a line")
-        notices, first = notices + left_out(nested, "lists or objects"), 1
-        for frame in in_pieces(_batches(file, names), limits, piece_bytes):
-            yield Grid(
-                frame, names, partial(numbered_row, first), "jsonl", encoding=encoding, notices=notices
-            )
-            first, notices = first + frame.height, []
+        notices += left_out(nested, "lists or objects")
+        empty = Grid(pl.DataFrame(), names, str, "jsonl", encoding=encoding, notices=notices)
+        yield from in_pieces(empty, _batches(file, names), limits, piece_bytes)
 
 
 def _objects(file: Scan) -> Iterator[dict[str, Any]]:
@@ -60,7 +57,7 @@ def _objects(file: Scan) -> Iterator[dict[str, Any]]:
 
 
 def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
-    """Those with plain values, and the others."""
+    """The keys that hold plain values, and the others."""
     keys: list[str] = []
     known, nested = set[str](), set[str]()
     for n_rows, row in enumerate(_objects(file), 1):
@@ -73,11 +70,11 @@ def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
     return [key for key in keys if key not in nested], [key for key in keys if key in nested]
 
 
-def _merged(keys: list[str], own: list[str]) -> list[str]:
+def _merged(keys: list[str], row_keys: list[str]) -> list[str]:
     """A new key goes before the next one of its row, so a gap in the first row cannot change the last column."""
     new_before: dict[str, list[str]] = {}
     known, waiting = set(keys), list[str]()
-    for key in own:
+    for key in row_keys:
         if key in known:
             new_before[key], waiting = waiting, []
         else:
@@ -99,5 +96,7 @@ def _cells(values: list[Any]) -> pl.Series:
 
 
 def _text(value: object) -> str:
-    """A string that was cut in the middle of an emoji holds half a character, which UTF-8 cannot."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else json.dumps(value)
+    if isinstance(value, str):  # One that was cut within an emoji holds half a character, which UTF-8 cannot.
+        return value.encode(errors="replace").decode()
+    text = json.dumps(value)
+    return f"{text}0" if re.match(AMBIGUOUS_FLOAT, text) else text

@@ -4,21 +4,29 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import polars as pl
 from polars.datatypes import DataTypeClass
 
 from logitd.common.limits import Limits
-from logitd.table.formats.grid import Grid, numbered_row
-from logitd.table.formats.periods import period_text
-from logitd.table.formats.typed import in_pieces, left_out
+from logitd.table.formats.grid import Grid
+from logitd.table.formats.typed import AMBIGUOUS_FLOAT, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
+from logitd.table.values.dates import SECONDS_A_DAY
 
 _OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, since 1970
+_WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
+_FRACTIONS = {"ms": 3, "L": 3, "us": 6, "U": 6, "ns": 9, "N": 9}
+# A period's seconds and its format. pandas before 2.2 named some units by other letters.
+_FIXED_PERIODS = {
+    "D": (SECONDS_A_DAY, "%F"),
+    **dict.fromkeys(["h", "H"], (3600, "%F %R")),
+    **dict.fromkeys(["min", "T"], (60, "%F %R")),
+    **dict.fromkeys(["s", "S"], (1, "%F %T")),
+}
 
 
 def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
@@ -44,11 +52,8 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: 
     )
     index = _pandas_index(path)
     index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
-    first = 1
-    for frame in in_pieces(source.select(columns).collect_batches(), limits, piece_bytes):
-        where = partial(numbered_row, first)
-        yield Grid(frame, names, where, "parquet", notices=notices, index_columns=index_columns)
-        first, notices = first + frame.height, []
+    empty = Grid(pl.DataFrame(), names, str, "parquet", notices=notices, index_columns=index_columns)
+    return in_pieces(empty, source.select(columns).collect_batches(), limits, piece_bytes)
 
 
 def _scan(path: Path) -> pl.LazyFrame:
@@ -88,18 +93,18 @@ def _readable(source: pl.LazyFrame, column: pl.Expr, dtype: pl.DataType) -> pl.E
 def _simplified(column: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr | None:
     if isinstance(dtype, pl.BaseExtension):
         if dtype.ext_name() == "pandas.period":
-            return period_text(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
+            return _period_text(column.ext.storage(), json.loads(dtype.ext_metadata() or "")["freq"])
         return _simplified(column.ext.storage(), dtype.ext_storage())
     if dtype == pl.Float64:
         return column
-    if dtype.is_float():  # through text, so that a 32-bit 0.1 stays 0.1
+    if dtype.is_float():  # It goes through text, so that a 32-bit 0.1 stays 0.1.
         return column.cast(pl.String).cast(pl.Float64)
     if dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
         return column.cast(pl.Int64)
     if dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
-    if dtype.is_decimal():  # a last zero shows that the point in 1.234 is the decimal mark
-        return column.cast(pl.String).str.replace(r"\.\d{3}$", "${0}0")
+    if dtype.is_decimal():
+        return column.cast(pl.String).str.replace(AMBIGUOUS_FLOAT, "${0}0")
     if isinstance(dtype, pl.Date | pl.Datetime):
         return _date_text(column, dtype)
     return column.cast(pl.String)
@@ -109,12 +114,32 @@ def _date_text(column: pl.Expr, dtype: pl.Date | pl.Datetime) -> pl.Expr:
     """Databases store infinity as a date too far off for polars to write."""
     ticks, ticks_a_day, suffix = column.to_physical(), 1, ""
     if isinstance(dtype, pl.Datetime):
-        ticks_a_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
+        ticks_a_day = SECONDS_A_DAY * {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
     day = ticks // ticks_a_day
     if isinstance(dtype, pl.Datetime) and (offset := _OFFSET.fullmatch(dtype.time_zone or "")):
-        sign, hours, minutes = offset.groups()  # polars knows only whole hours
+        sign, hours, minutes = offset.groups()  # polars knows only whole hours.
         ticks += int(f"{sign}{60 * int(hours) + int(minutes)}") * ticks_a_day // 1440
         dtype, suffix = pl.Datetime(dtype.time_unit), f"{sign}{hours}:{minutes}"
     text = pl.when(day.is_between(_FIRST_DAY, _LAST_DAY)).then(ticks).cast(dtype).cast(pl.String) + suffix
     far = pl.when(day > _LAST_DAY).then(pl.lit("infinity")).when(day < _FIRST_DAY).then(pl.lit("-infinity"))
     return far.otherwise(text)
+
+
+def _period_text(ordinal: pl.Expr, frequency: str) -> pl.Expr | None:
+    """A pandas period, counted from 1970, as its CSV has it. `frequency` is such as "M", "Q-DEC" or "15min"."""
+    unit, _, anchor = frequency.lstrip("0123456789").partition("-")
+    if unit in ("Y", "A"):
+        return (1970 + ordinal).cast(pl.String)
+    if unit == "Q":
+        return pl.format("{}Q{}", 1970 + ordinal // 4, ordinal % 4 + 1)
+    if unit == "M":
+        return pl.format("{}-{}", 1970 + ordinal // 12, (ordinal % 12 + 1).cast(pl.String).str.zfill(2))
+    if unit == "W":  # week 1 ends on the anchor's day, from Sunday, 4 January 1970
+        last = 7 * ordinal - 4 + _WEEKDAYS.index(anchor or "SUN")
+        return pl.format("{}/{}", (last - 6).cast(pl.Date), last.cast(pl.Date))
+    if unit in _FIXED_PERIODS:
+        seconds, form = _FIXED_PERIODS[unit]
+        return (1000 * seconds * ordinal).cast(pl.Datetime("ms")).dt.to_string(form)
+    if digits := _FRACTIONS.get(unit):
+        return (ordinal * int(10 ** (9 - digits))).cast(pl.Datetime("ns")).dt.to_string(f"%F %T%.{digits}f")
+    return None

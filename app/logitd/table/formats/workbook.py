@@ -14,14 +14,14 @@ import polars as pl
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.common.limits import Limits
 from logitd.table.formats import sheet_xml
-from logitd.table.formats.delimited.records import Record
 from logitd.table.formats.grid import Grid, numbered_row, with_numbers
-from logitd.table.formats.sheet_xml import Place, Sheet
-from logitd.table.layout.footer import MOST_FOOTER_ROWS, find_notes
-from logitd.table.layout.layout import SAMPLE_ROWS, find_layout
+from logitd.table.formats.sheet_xml import CellAddress, Sheet
+from logitd.table.formats.typed import AMBIGUOUS_FLOAT
+from logitd.table.layout.annotations import MOST_NOTE_ROWS, find_notes
+from logitd.table.layout.layout import find_layout
+from logitd.table.layout.sample import SAMPLE_ROWS, FileRow
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, damaged, no_rows, skipped
-from logitd.table.values.cells import name_key
 
 # A sheet is loaded as a full rectangle, at about 100 bytes for each cell, filled or not.
 _MOST_BLANK_CELLS = 1_500_000  # in rows and columns that hold nothing at all
@@ -36,11 +36,9 @@ def read_workbook(path: Path, options: ReadOptions, limits: Limits, piece_bytes:
         sheet = max(sheets, key=lambda sheet: (sheet.is_visible, sheet.n_cells), default=None)
         if sheet is None or not sheet.n_cells:
             raise no_rows()
-        styles, xml = sheet_xml.find_styles(archive), archive.read(sheet.part)
+        styles, xml = sheet_xml.find_styles(archive), archive.read(sheet.member)
         _check_extent(sheet, xml, limits)
-        xml = sheet_xml.as_csv_has_it(
-            sheet_xml.with_places(xml) if sheet_xml.lacks_places(xml) else xml, styles
-        )
+        xml = sheet_xml.as_csv_has_it(xml, styles)
         workbook = fastexcel.read_excel(_with_sheet(archive, sheet, sheets, xml))
         uncalculated = sheet_xml.formulas_without_value(xml, sheet_xml.awaits_calculation(archive))
     merges, percentages = list(sheet_xml.merged_ranges(xml)), sheet_xml.count_percentages(xml, styles)
@@ -58,26 +56,39 @@ def read_workbook(path: Path, options: ReadOptions, limits: Limits, piece_bytes:
     n_above = min((cells.is_not_null().arg_max() or 0 for cells in frame if cells.count()), default=0)
     layout = find_layout(_sample_from(frame, 1, n_above) or [], partial(_sample_from, frame), options, "row")
 
-    notices, first = _other_sheets(sheet, sheets) + layout.notices, layout.first_line
-    n_notes, n_rows = find_notes(frame.slice(first).tail(MOST_FOOTER_ROWS).fill_null("").rows()[::-1], layout)
+    notices, first = list(layout.notices), layout.first_line
+    if others := [other.name for other in sheets if other is not sheet]:
+        message = f"Read the largest sheet, {quoted(sheet.name)}, and not {listed(others)}."
+        notices.insert(0, Notice(code="sheets_skipped", message=f"{message} To read another, save it alone."))
+    rows_from_end = frame.slice(first).tail(MOST_NOTE_ROWS).fill_null("").rows()[::-1]
+    n_notes, n_rows = find_notes(rows_from_end, layout.sample, layout.width, options)
     last = frame.height - n_rows
     if n_notes:
         notices.append(skipped("lines_skipped", "note", n_notes, f"row {last + 1}"))
-    # Only the type of its cells tells the number 1.234 from text that may mean a thousand.
+
+    # Only the type of its cell tells the number 1.234 from text that may mean a thousand.
     body = load(skip_rows=first - 1, n_rows=last - first + 1, schema_sample_rows=None)
     numeric = [frame.columns[c.index] for c in body.selected_columns if c.dtype in ("float", "int")]
     frame = with_numbers(_merged_across(frame, merges, names, first)[first - 1 : last], numeric)
+    mixed = [cells for cells in frame.select(pl.col(pl.String)) if cells.str.contains(AMBIGUOUS_FLOAT).any()]
+    if mixed:  # Loaded as booleans, numbers are true or false, and texts are null.
+        typed = _merged_down(load(dtypes="boolean").to_polars(), merges, names)
+        typed = _merged_across(typed, merges, names, first)[first - 1 : last]
+        for cells in mixed:
+            padded = cells.str.replace(AMBIGUOUS_FLOAT, "${0}0")
+            frame = frame.with_columns(padded.zip_with(typed[cells.name].is_not_null(), cells))
     grid = Grid(frame, layout.names, partial(numbered_row, first), "xlsx", notices=notices)
-    _check_calculated(grid, uncalculated, range(first, last + 1), names, options)
+
+    # A formula with no value would be a gap or a 0. It does no harm in a row of totals.
+    rows = range(first, last if uncalculated and grid.ends_in_totals() else last + 1)
+    uncalculated = [cell for cell in uncalculated if cell.row in rows]
+    if uncalculated and layout.names is None and not options.is_for_model:
+        raise _uncalculated(uncalculated[0])  # A column with neither name nor value would vanish.
+    first_cells = {names[cell.column]: cell for cell in reversed(uncalculated) if cell.column in names}
+    faults = {name: _uncalculated(cell) for name, cell in first_cells.items()}
     shown = {names[column]: count for column, count in percentages.items() if column in names}
-    percent = (name for name, count in shown.items() if 2 * count > _n_numbers(frame[name]))
-    yield replace(grid, skip_rows=layout.skip_rows, percent_columns=frozenset(percent))
-
-
-def _other_sheets(sheet: Sheet, sheets: list[Sheet]) -> list[Notice]:
-    others = [other.name for other in sheets if other is not sheet]
-    message = f"Read the largest sheet, {quoted(sheet.name)}, and not {listed(others)}. To read another, save it alone."
-    return [Notice(code="sheets_skipped", message=message)] if others else []
+    percent = [name for name in shown if 2 * shown[name] > frame[name].cast(float, strict=False).count()]
+    yield replace(grid, skip_rows=layout.skip_rows, percent_columns=frozenset(percent), faults=faults)
 
 
 def _check_extent(sheet: Sheet, xml: bytes, limits: Limits) -> None:
@@ -101,24 +112,24 @@ def _check_extent(sheet: Sheet, xml: bytes, limits: Limits) -> None:
         raise InvalidInput(
             "stray_cell",
             f"The sheet {quoted(sheet.name)} has only {sheet.n_cells:,} filled cells between A1 and "
-            f"{Place(height, sheet.columns[-1])}. Clear those outside the table, or save it as CSV.",
+            f"{CellAddress(height, sheet.columns[-1])}. Clear those outside the table, or save it as CSV.",
         )
 
 
 def _with_sheet(archive: zipfile.ZipFile, sheet: Sheet, sheets: list[Sheet], xml: bytes) -> bytes:
     """The workbook with this XML for the sheet, and none for the other sheets."""
-    parts = {other.part: b"" for other in sheets} | {sheet.part: xml}
+    members = {other.member: b"" for other in sheets} | {sheet.member: xml}
     with zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
         for name in dict.fromkeys(archive.namelist()):
-            changed.writestr(name, parts[name] if name in parts else archive.read(name))
+            changed.writestr(name, members[name] if name in members else archive.read(name))
     return copy.getvalue()
 
 
-def _sample_from(frame: pl.DataFrame, row: int, n_skipped: int) -> list[Record] | None:
+def _sample_from(frame: pl.DataFrame, row: int, n_skipped: int) -> list[FileRow] | None:
     if (start := row - 1 + n_skipped) > frame.height:
         return None
     rows = frame.slice(start, SAMPLE_ROWS).fill_null("").rows()
-    return [Record(number, list(cells)) for number, cells in enumerate(rows, start + 1)]
+    return [FileRow(number, list(cells)) for number, cells in enumerate(rows, start + 1)]
 
 
 def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -128,7 +139,7 @@ def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _merged_down(
-    frame: pl.DataFrame, merges: list[tuple[Place, Place]], names: dict[int, str]
+    frame: pl.DataFrame, merges: list[tuple[CellAddress, CellAddress]], names: dict[int, str]
 ) -> pl.DataFrame:
     """A merged range stores its value in its first cell, and shows it in every row."""
     sources: dict[str, list[int]] = {}  # for each row, the row that holds its value
@@ -140,22 +151,19 @@ def _merged_down(
                 sources[name] = list(range(frame.height))
             sources[name][rows.start : rows.stop] = [first.row - 1] * len(rows)
             if (n_merged := n_merged + len(rows)) > frame.height * frame.width:
-                raise damaged("xlsx")  # the ranges overlap
-    return frame.with_columns(frame[name].gather(own) for name, own in sources.items())
+                raise damaged("xlsx")  # The ranges overlap.
+    return frame.with_columns(frame[name].gather(rows) for name, rows in sources.items())
 
 
 def _merged_across(
-    frame: pl.DataFrame, merges: list[tuple[Place, Place]], names: dict[int, str], first_row: int
+    frame: pl.DataFrame, merges: list[tuple[CellAddress, CellAddress]], names: dict[int, str], first_row: int
 ) -> pl.DataFrame:
     """The same for the columns of a range, in the rows of data. A heading across the table stays one cell."""
     sources: dict[tuple[str, str], list[int]] = {}
     n_merged = 0
     for first, last in merges:
-        if (
-            first.column not in names
-            or first.row < first_row
-            or last.column - first.column + 1 >= frame.width
-        ):
+        is_heading = last.column - first.column + 1 >= frame.width
+        if is_heading or first.column not in names or first.row < first_row:
             continue
         rows = range(first.row - 1, min(last.row, frame.height))
         for column in filter(names.__contains__, range(first.column + 1, last.column + 1)):
@@ -170,25 +178,9 @@ def _merged_across(
     return frame.with_columns(filled.values())
 
 
-def _check_calculated(
-    grid: Grid, uncalculated: list[Place], rows: range, names: dict[int, str], options: ReadOptions
-) -> None:
-    """A formula with no value would be a gap or a 0. It does no harm in totals, or where a model reads nothing."""
-    rows = rows[:-1] if uncalculated and grid.ends_in_totals() else rows
-    known = set(map(name_key, options.known_names))
-    keys = dict(zip(grid.frame.columns, map(name_key, grid.column_names()), strict=True))
-    for cell in uncalculated:
-        if cell.row in rows and (not known or keys.get(names.get(cell.column, "")) in known):
-            raise _uncalculated(cell)
-
-
-def _uncalculated(cell: Place) -> InvalidInput:
+def _uncalculated(cell: CellAddress) -> InvalidInput:
     return InvalidInput(
         "formula_without_value",
         f"Cell {cell} has a formula with no stored value: the program that wrote the workbook did not "
         "calculate it. Open it in Excel or LibreOffice, recalculate and save it, or write values instead.",
     )
-
-
-def _n_numbers(cells: pl.Series) -> int:
-    return cells.cast(pl.Float64, strict=False).count()

@@ -1,99 +1,204 @@
-"""Whether a row names the columns, judged against the rows below it."""
+"""Which row is a table's first, and whether it names the columns. Each is judged against the rows below it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from functools import partial
 from itertools import islice, pairwise
+from typing import NamedTuple
 
+from logitd.common.errors import InvalidInput, listed
+from logitd.table.layout.sample import Cells, FileRow, are_blank, are_mostly_values, is_value
 from logitd.table.options import ReadOptions
-from logitd.table.values.cells import is_code, is_missing_word, name_key, parse_number, spell_number
-from logitd.table.values.dates import date_readings
-
-Row = Sequence[str]
+from logitd.table.values.cells import is_missing_word, name_key, parse_number
 
 
-class Verdict(Enum):
+class TableStart(NamedTuple):
+    n_rows_above: int  # titles and comments
+    has_header: bool
+
+
+class _Verdict(Enum):
     HEADER = auto()
     PROBABLY_HEADER = auto()  # all words, and nothing below resembles them
     DATA = auto()
     UNCLEAR = auto()
 
 
-def judge(row: Row, below: Sequence[Row], options: ReadOptions) -> Verdict:
-    if has_known_names(row, options):
-        return Verdict.HEADER
-    verdict = _judge_by_content(row, below, options.missing)
-    is_unsure = verdict in (Verdict.PROBABLY_HEADER, Verdict.UNCLEAR)
-    return Verdict.DATA if is_unsure and options.known_names and not _n_known(row, options) else verdict
+def find_start(rows: list[FileRow], width: int, options: ReadOptions, unit: str) -> TableStart:
+    """`rows` are the file's first that are not blank. `unit` is what messages call one: a line or a row."""
+    start = _count_titles(rows, width, options)
+    if _reads_as_comment(rows[start]) and start < len(rows) - 1:
+        if _is_commented_header(rows, start, options, unit):
+            return TableStart(start, True)
+        start += 1
+    if options.header is not None:
+        return TableStart(start, options.header)
+    verdict = _judge(rows[start:], options)
+    if verdict is _Verdict.UNCLEAR and not options.skip_rows:  # Whoever sets skip_rows has a header in mind.
+        raise _ambiguous_header(rows[start], "data", unit)
+    return TableStart(start, verdict is not _Verdict.DATA)
 
 
-def has_known_names(row: Row, options: ReadOptions) -> bool:
-    return 2 * _n_known(row, options) > min(len(options.known_names), len(row))
+def read_names(header: list[str], body: list[FileRow], width: int) -> tuple[list[str], bool]:
+    """The columns' names, and whether an empty one was put first, for the row names that R writes."""
+    names = _uncommented(header)
+    rows = [row for row in body if len(row.cells) == width]
+    narrower = min(width, len(names))
+    if all(are_blank(cells[narrower:]) for cells in [names, *(row.cells for row in rows)]):
+        return (names + [""] * width)[:width], False  # The widths differ only by trailing delimiters.
+    if len(names) == width - 1 and _start_with_row_names(rows):
+        return ["", *names], True
+    return names, False
 
 
-def is_value(cell: str) -> bool:
-    """Whether this is a number or a date, as a column's name rarely is."""
-    return bool(spell_number(cell) or is_code(cell) or date_readings(cell))
+def _start_with_row_names(rows: list[FileRow]) -> bool:
+    """R's row names are distinct, and in quotes by default."""
+    firsts = [row.cells[0] for row in rows]
+    if len(set(firsts) - {""}) < len(rows):
+        return False
+    if all(row.text.startswith('"') for row in rows):
+        return True
+    if len(rows) < 3:
+        return False
+    if not all(map(str.isdecimal, firsts)):
+        return not any(map(is_value, firsts))
+    # Numbers in no order may be the first halves of numbers that were split at a decimal comma.
+    ascend = firsts == sorted(firsts, key=lambda number: (len(number), number))
+    return ascend or not all(re.match(r"\d+,\d+,", row.text) for row in rows)
 
 
-def _n_known(row: Row, options: ReadOptions) -> int:
+def _count_titles(rows: list[FileRow], width: int, options: ReadOptions) -> int:
+    start = 0
+    while start < len(rows) - 1 and _is_title(rows[start], rows[start + 1], width, options):
+        start += 1
+    if options.header is False:
+        return start
+    # Export details and group names give way to the first full row, if that is a header.
+    n_used = max(row.n_filled for row in rows[len(rows) // 2 :][:10])
+    full = next((i for i in range(start, len(rows) - 1) if _is_full(rows[i], n_used, width)), start)
+    if full == start or any(map(is_value, rows[full].cells)):
+        return start
+    verdict = _judge(rows[full:], options)
+    are_sparse = all(row.is_comment or 2 * row.n_filled <= width for row in rows[start:full])
+    is_header = verdict is _Verdict.HEADER or (verdict is _Verdict.PROBABLY_HEADER and are_sparse)
+    return full if is_header else start
+
+
+def _is_title(row: FileRow, following: FileRow, width: int, options: ReadOptions) -> bool:
+    """A comment counts as a title too."""
+    first = row.cells[0]
+    if row.is_comment and len(row.cells) != width:
+        return True
+    # A row that fits the table may be its header (`# x,y`, `#,name`) or its data (`#ff0000,1`).
+    if _reads_as_comment(row) and _reads_as_comment(following):
+        return True
+    if width == 1 or row.n_filled > 1 or not first or is_value(first):
+        return False
+    return len(row.cells) == 1 or (width > 2 and options.header is not False)
+
+
+def _is_full(row: FileRow, n_used: int, width: int) -> bool:
+    n_needed = n_used - 1 if are_blank(row.cells[:1]) else n_used  # An index column may have no name.
+    may_be_comment = row.is_comment and " " in row.cells[0]
+    return not may_be_comment and n_needed <= row.n_filled <= width
+
+
+def _reads_as_comment(row: FileRow) -> bool:
+    """`#,name` and `#ff0000,1` do not."""
+    return row.cells[0].startswith("# ") or (row.cells[0] == "#" and row.n_filled == 1)
+
+
+def _is_commented_header(rows: list[FileRow], start: int, options: ReadOptions, unit: str) -> bool:
+    """Whether a comment as wide as the table names its columns, as in NumPy's `# x,y`."""
+    if options.header is not None:
+        return options.header
+    names = _uncommented(rows[start].cells)
+    if options.is_for_model:
+        return _has_known_names(names, options)
+    if rows[start].n_filled == 1 < len(names):
+        return False
+    follows_comment = start > 0 and rows[start - 1].is_comment
+    if follows_comment or any(len(name.split()) > 1 or is_value(name) for name in names):
+        raise _ambiguous_header(rows[start], "a comment", unit)
+    return True
+
+
+def _uncommented(cells: list[str]) -> list[str]:
+    return [cells[0].removeprefix("# ") if cells[0][2:].strip() else cells[0], *cells[1:]]
+
+
+def _ambiguous_header(row: FileRow, otherwise: str, unit: str) -> InvalidInput:
+    return InvalidInput(
+        "ambiguous_header",
+        f"{unit.capitalize()} {row.line} ({listed(row.cells, 5)}) could be column names or {otherwise}. "
+        "Set header=true or header=false.",
+    )
+
+
+def _judge(rows: list[FileRow], options: ReadOptions) -> _Verdict:
+    """Whether the first of these rows is a header."""
+    first, *below = (row.cells for row in rows)
+    if _has_known_names(first, options):
+        return _Verdict.HEADER
+    verdict = _judge_by_content(first, below, options.missing)
+    is_unsure = verdict in (_Verdict.PROBABLY_HEADER, _Verdict.UNCLEAR)
+    return _Verdict.DATA if is_unsure and options.is_for_model and not _n_known(first, options) else verdict
+
+
+def _has_known_names(row: Cells, options: ReadOptions) -> bool:
+    return options.is_for_model and 2 * _n_known(row, options) > min(len(options.known_names), len(row))
+
+
+def _n_known(row: Cells, options: ReadOptions) -> int:
     return len(set(map(name_key, options.known_names)).intersection(map(name_key, row)))
 
 
-def _judge_by_content(row: Row, below: Sequence[Row], missing: Sequence[str]) -> Verdict:
+def _judge_by_content(row: Cells, below: Sequence[Cells], missing: Sequence[str]) -> _Verdict:
     values = [cell for cell in row if is_value(cell)]
-    words = {cell for cell in set(row).difference(values) if not is_missing_word(cell, missing)}
-    under = partial(_keys_under, below=below, missing=missing)
+    worded = {cell for cell in set(row).difference(values) if not is_missing_word(cell, missing)}
+    words = [(position, name_key(cell)) for position, cell in enumerate(row) if cell in worded]
     words_over_values = (
-        cell
-        for position, cell in enumerate(row)
-        if cell in words and _mostly_values(under(position)) and name_key(cell) not in under(position)
+        key
+        for position, key in words
+        if _has_values(position, below, missing) and key not in _keys_under(position, below, missing)
     )
     if not values:
         if any(words_over_values):
-            return Verdict.HEADER
+            return _Verdict.HEADER
         others = [other for other in below if not _repeats(other, row)]
-        if len(others) < len(below) and _judge_by_content(row, others, missing) is Verdict.HEADER:
-            n_numeric = sum(_mostly_values(under(position, below=others)) for position in range(len(row)))
-            return Verdict.HEADER if n_numeric > 1 else Verdict.UNCLEAR
-        return _judge_words([(name_key(cell), list(under(i))) for i, cell in enumerate(row) if cell in words])
-    if n_words := sum(1 for _ in words_over_values):
+        if len(others) < len(below) and _judge_by_content(row, others, missing) is _Verdict.HEADER:
+            n_numeric = sum(_has_values(position, others, missing) for position in range(len(row)))
+            return _Verdict.HEADER if n_numeric > 1 else _Verdict.UNCLEAR
+        return _judge_words([(key, list(_keys_under(position, below, missing))) for position, key in words])
+    if n_words := len(list(words_over_values)):
         # Years and wavelengths make names too, but those come in order.
-        return Verdict.HEADER if n_words >= len(values) or _ascend(values) else Verdict.UNCLEAR
-    if _are_numbered(values) and not _could_be_counts(row, below):
-        return Verdict.HEADER
-    return Verdict.DATA
+        numbers = [number for value in values if (number := parse_number(value)) is not None]
+        is_header = n_words >= len(values) or all(a < b for a, b in pairwise(numbers))
+        return _Verdict.HEADER if is_header else _Verdict.UNCLEAR
+    return _Verdict.HEADER if _are_numbered(values) and not _could_be_counts(row, below) else _Verdict.DATA
 
 
-def _repeats(row: Row, header: Row) -> bool:
+def _repeats(row: Cells, header: Cells) -> bool:
     """Joined files each bring their header, and perhaps a byte-order mark, which hides a quote after it."""
     return [row[0].lstrip("\ufeff").strip('"'), *row[1:]] == list(header)
 
 
-def _judge_words(columns: list[tuple[str, list[str]]]) -> Verdict:
-    """In a column of few levels, a value comes again and a name does not."""
-    recurs = [
-        cell in column for cell, column in columns if cell in column or 2 * len(set(column)) <= len(column)
-    ]
+def _judge_words(columns: list[tuple[str, list[str]]]) -> _Verdict:
+    """Takes each word with the cells under it. In a column of few levels, a value recurs and a name does not."""
+    recurs = [word in cells for word, cells in columns if word in cells or 2 * len(set(cells)) <= len(cells)]
     if 3 * sum(recurs) <= len(recurs):
-        return Verdict.PROBABLY_HEADER
-    repeats_itself = len({cell for cell, _ in columns}) < len(columns)
-    return Verdict.DATA if all(recurs) or repeats_itself else Verdict.UNCLEAR
+        return _Verdict.PROBABLY_HEADER
+    repeats_itself = len({word for word, _ in columns}) < len(columns)
+    return _Verdict.DATA if all(recurs) or repeats_itself else _Verdict.UNCLEAR
 
 
-def _keys_under(position: int, below: Sequence[Row], missing: Sequence[str] = ()) -> Iterator[str]:
+def _keys_under(position: int, below: Sequence[Cells], missing: Sequence[str] = ()) -> Iterator[str]:
     cells = (row[position] for row in below if position < len(row))
     return (name_key(cell) for cell in cells if not is_missing_word(cell, missing))
 
 
-def _mostly_values(column: Iterator[str]) -> bool:
-    first = list(islice(column, 7))
-    return 2 * sum(map(is_value, first)) > len(first)
-
-
-def _ascend(values: list[str]) -> bool:
-    numbers = [number for value in values if (number := parse_number(value)) is not None]
-    return all(a < b for a, b in pairwise(numbers))
+def _has_values(position: int, below: Sequence[Cells], missing: Sequence[str]) -> bool:
+    return are_mostly_values(list(islice(_keys_under(position, below, missing), 7)))
 
 
 def _are_numbered(values: list[str]) -> bool:
@@ -103,11 +208,10 @@ def _are_numbered(values: list[str]) -> bool:
     return len(keys) > 1 and any(keys == [str(start + i) for i in range(len(keys))] for start in starts)
 
 
-def _could_be_counts(row: Row, below: Sequence[Row]) -> bool:
+def _could_be_counts(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether whole numbers of about the same size follow, so that the row's run may be chance."""
-    for position, cell in enumerate(row):
-        own = parse_number(cell)
+    for position, first in enumerate(map(parse_number, row)):
         numbers = filter(None, map(parse_number, _keys_under(position, below)))
-        if own is not None and any(number % 1 or abs(number - own) > 100 for number in numbers):
+        if first is not None and any(number % 1 or abs(number - first) > 100 for number in numbers):
             return False
     return True

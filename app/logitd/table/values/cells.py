@@ -6,6 +6,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from string import ascii_lowercase
+from typing import Literal
+
+Mark = Literal[".", ","]  # a decimal mark
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
@@ -44,7 +47,7 @@ def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _AMBIGUOUS = re.compile(AMBIGUOUS_NUMBER)
 _DIGIT = re.compile(r"\d")
-_WORD = re.compile(r"(?!kr)[A-Za-z][a-z0-9_]")  # no currency starts so; a quick way past the patterns
+_WORD = re.compile(r"(?!kr)[A-Za-z][a-z0-9_]")  # No currency starts so, which spares words the patterns.
 _CHOICES = re.compile(r"[1-9][0-9]?(?:,[1-9][0-9]?)*")
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -115,8 +118,8 @@ def spell_number(text: str, decimal: str = ".") -> str | None:
     if plain is None or is_code(text) or not math.isfinite(number := float(plain)):
         return None
     whole, _, fraction = plain.partition(".")
-    if number and not fraction.strip("0"):  # a float would lose a long integer's last digits
-        return "-" * (number < 0) + whole.lstrip("+-0")
+    if number and not fraction.strip("0"):  # A float would lose a long integer's last digits.
+        return ("-" if number < 0 else "") + whole.lstrip("+-0")
     return _spell_float(number)
 
 
@@ -129,7 +132,7 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves, by being a number under that mark alone."""
     marks = set()
     for text in texts:
-        if "." in text or "," in text:
+        if ("." in text or "," in text) and not _WORD.match(text):
             readings = [mark for mark in ".," if _plain_under(text, mark)]
             if len(readings) == 1:
                 marks.add(readings[0])
@@ -146,7 +149,7 @@ def look_like_lists(texts: Iterable[str]) -> bool:
     if not lists or not singles or not all(map(_CHOICES.fullmatch, lists)):
         return False
     ticked = [list(map(int, cell.split(","))) for cell in lists]
-    return all(own == sorted(set(own)) and own[-1] <= 2 * max(singles) + 2 for own in ticked)
+    return all(boxes == sorted(set(boxes)) and boxes[-1] <= 2 * max(singles) + 2 for boxes in ticked)
 
 
 def _spell_float(number: float) -> str:
@@ -158,7 +161,11 @@ def _spell_float(number: float) -> str:
 def _plain(text: str, decimal: str) -> str | None:
     if _WORD.match(text) or not _DIGIT.search(text):
         return None
-    return _plain_under(text, decimal) or _plain_under(text, OTHER_MARK[decimal])
+    if plain := _plain_under(text, decimal):
+        return plain
+    # Without a point or a comma, which may be full-width, the other mark would read it no better.
+    may_differ = "." in text or "," in text or not text.isascii()
+    return _plain_under(text, OTHER_MARK[decimal]) if may_differ else None
 
 
 def _plain_under(text: str, mark: str) -> str | None:

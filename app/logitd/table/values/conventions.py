@@ -18,24 +18,24 @@ class Conventions:
 
     def is_contradicted(self, mark: str | None = None) -> bool:
         """Whether some number goes against this decimal mark, or by default against either."""
-        return any(_rule(own) in self._contrary for own in mark or ".,")
+        return any(f"decimal {either}" in self._contrary for either in mark or ".,")
 
     def note_numbers(self, mark: str, contrary: str | None = None, ambiguous: str | None = None) -> None:
-        """For the features whose decimal mark is `mark`. The others are descriptions of a value."""
-        if found := self._note(_rule(mark), contrary, ambiguous):
-            own, other = ("point", "comma") if mark == "." else ("comma", "point")
+        """For the features whose decimal mark is `mark`. The other arguments each describe a value."""
+        if found := self._note(f"decimal {mark}", contrary, ambiguous):
+            usual, other = ("point", "comma") if mark == "." else ("comma", "point")
             raise InvalidInput(
                 "ambiguous_number",
-                f"{found[0]}, which this model reads with its training file's decimal {own}. But {found[1]} "
+                f"{found[0]}, which this model reads with its training file's decimal {usual}. But {found[1]} "
                 f"with a decimal {other}. Write numbers as in training, or, for a file, set decimal.",
             )
 
     def note_dates(self, name: str, day_first: bool, contrary: str | None, ambiguous: str | None) -> None:
         if found := self._note(f"dates of {name}", contrary, ambiguous):
-            own, other = ("day", "month") if day_first else ("month", "day")
+            usual, other = ("day", "month") if day_first else ("month", "day")
             raise InvalidInput(
                 "ambiguous_date",
-                f"{found[0]}, which this model reads with the {own} first, as in training. But {found[1]}, "
+                f"{found[0]}, which this model reads with the {usual} first, as in training. But {found[1]}, "
                 f"with the {other} first. Write dates as 2024-01-31.",
             )
 
@@ -46,7 +46,3 @@ class Conventions:
             self._ambiguous.setdefault(rule, ambiguous)
         is_conflict = rule in self._contrary and rule in self._ambiguous
         return (self._ambiguous[rule], self._contrary[rule]) if is_conflict else None
-
-
-def _rule(mark: str) -> str:
-    return f"decimal {mark}"

@@ -76,7 +76,7 @@ def read_dates(
     ambiguous = None
     for text, by_order in readings.items():
         if not by_order:
-            raise _fault("not_a_date", describe(text), "which is not a date")
+            raise _fault(describe(text), "which is not a date", "not_a_date")
         if len(set(by_order.values())) > 1:
             ambiguous = ambiguous or text
         elif len(by_order) == 1 and (order := next(iter(by_order))) is not None:
@@ -85,24 +85,21 @@ def read_dates(
     conventions = conventions or Conventions()
     if day_first is not None:
         contrary = proofs.get(not day_first)
-        conventions.note_dates(
-            name, day_first, contrary and describe(contrary), ambiguous and describe(ambiguous)
-        )
+        described = (describe(text) if text else None for text in (contrary, ambiguous))
+        conventions.note_dates(name, day_first, *described)
     else:
         for order, text in proofs.items():
             if conventions.date_orders.setdefault(name, order) != order:
-                raise _fault(
-                    "ambiguous_date", describe(text), "with day and month in another order than before"
-                )
+                raise _fault(describe(text), "with day and month in another order than before")
         day_first = conventions.date_orders.get(name)
         if day_first is None and ambiguous:
-            raise _fault(
-                "ambiguous_date", describe(ambiguous), "and no date shows whether the day comes first"
-            )
-    return {text: own.get(day_first, next(iter(own.values()))) for text, own in readings.items()}, day_first
+            raise _fault(describe(ambiguous), "and no date shows whether the day comes first")
+    return {
+        text: days.get(day_first, next(iter(days.values()))) for text, days in readings.items()
+    }, day_first
 
 
-def _fault(code: str, cell: str, problem: str) -> InvalidInput:
+def _fault(cell: str, problem: str, code: str = "ambiguous_date") -> InvalidInput:
     return InvalidInput(code, f"{cell}, {problem}. Write dates as 2024-01-31.")
 
 
@@ -118,31 +115,30 @@ def date_readings(text: str) -> dict[bool | None, float]:
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
     if match is None:
         return {}
-    parts = match.groupdict("1")
+    fields = match.groupdict("1")
     orders: dict[bool | None, tuple[str, str]]
-    if "first" in parts:
-        orders = {True: (parts["second"], parts["first"]), False: (parts["first"], parts["second"])}
+    if "first" in fields:
+        orders = {True: (fields["second"], fields["first"]), False: (fields["first"], fields["second"])}
     else:
-        orders = {None: (parts["month"], parts.get("day", "1"))}
-    midnights = {order: _midnight(parts["year"], *month_day) for order, month_day in orders.items()}
+        orders = {None: (fields["month"], fields.get("day", "1"))}
+    midnights = {order: _midnight(fields["year"], *month_day) for order, month_day in orders.items()}
     return {order: (at + seconds) / SECONDS_A_DAY for order, at in midnights.items() if at is not None}
 
 
 def _midnight(year: str, month: str, day: str) -> float | None:
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
     try:
-        return datetime(
-            century + int(year), _MONTHS.get(month) or int(month), int(day), tzinfo=UTC
-        ).timestamp()
+        midnight = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day), tzinfo=UTC)
     except ValueError:
         return None
+    return midnight.timestamp()
 
 
 def _seconds(time: re.Match[str]) -> float:
     """Seconds from the date's midnight in UTC."""
     hour = int(time["hour"])
     if time["half"]:
-        hour = hour % 12 + 12 * (time["half"] == "p")
+        hour = hour % 12 + (12 if time["half"] == "p" else 0)
     offset = 60 * int(time["zone_hour"] or 0) + int(time["zone_minute"] or 0)
     offset = (-offset if time["sign"] == "-" else offset) + 60 * _ZONE_HOURS.get(time["zone"], 0)
     return 60 * (60 * hour + int(time["minute"]) - offset) + float((time["second"] or "0").replace(",", "."))

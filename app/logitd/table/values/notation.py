@@ -7,6 +7,7 @@ from typing import Literal
 from logitd.common.errors import quoted
 from logitd.table.values.cells import (
     PADDING,
+    Mark,
     is_missing_word,
     level_key,
     missing_keys,
@@ -22,7 +23,7 @@ Value = str | int | float | bool | None
 
 @dataclass(frozen=True)
 class Notation:
-    decimal: Literal[".", ","] = "."  # settles the numbers that could be read either way, such as 1,234
+    decimal: Mark = "."  # settles the numbers that could be read either way, such as 1,234
     missing: tuple[str, ...] = ()  # markers of gaps, beside the usual words
 
     # For a column of numbers:
@@ -82,7 +83,7 @@ class Notation:
     def index(self, labels: list[str]) -> dict[str, int]:
         """Each level's position, by the key of every value that means it."""
         index = {self.label_key(label): position for position, label in enumerate(labels)}
-        if self.keeps == "digits":  # the whole number 250 may arrive as 250.0, and the other way round
+        if self.keeps == "digits":  # The whole number 250 may arrive as 250.0, and the other way round.
             for key, position in list(index.items()):
                 if (whole := key.removesuffix(".0")).isdecimal():
                     index.setdefault(whole, position)

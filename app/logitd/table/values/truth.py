@@ -1,6 +1,7 @@
 """Words that affirm and words that deny, as cells and class labels have them."""
 
 import re
+from itertools import takewhile
 
 from logitd.table.values.cells import level_key
 
@@ -13,12 +14,13 @@ _PAIRS = (
 )
 _FINDINGS = (
     "positive/negative pos/neg +/- positiv/negativ positif/négatif positivo/negativo 阳性/阴性 陽性/陰性 "
-    "present/absent with/without"
+    "positiva/negativa pozitif/negatif положительный/отрицательный present/absent with/without j/n s/n o/n"
 )
 _NEGATIONS = frozenset(
     "not no non never without none nicht kein keine ohne pas sans sin não sem niet geen не нет без".split()  # noqa: SIM905
 )
-_NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "not", "no", "не", *"不非未无無没")
+# The "in" that negates is spelled im, il or ir before those letters, so "inpatient" negates nothing.
+_NEGATING_PREFIX = re.compile(r"un|in(?![bmplr])|im|il|ir|dis|non|not|no|не|[不非未无無没]")
 
 
 def _truths(pairs: str) -> dict[str, bool]:
@@ -43,19 +45,24 @@ def boolean_levels(labels: list[str]) -> dict[bool, int]:
 
 def affirming_label(first: str, second: str) -> int | None:
     """Which of two labels says that the event took place, if their wording tells."""
-    words = [_words(first), _words(second)]
-    for index, (own, other) in enumerate([words, words[::-1]]):
-        only_own, only_other = [w for w in own if w not in other], [w for w in other if w not in own]
-        verdicts = [_VERDICTS.get(word) for word in (*only_own, *only_other)]
-        if len(only_own) == 1 and verdicts == [True, False]:  # tested_positive and tested_negative
+    both = [_words(first), _words(second)]
+    for index, (words, others) in enumerate([both, both[::-1]]):
+        only_here, only_there = [w for w in words if w not in others], [w for w in others if w not in words]
+        verdicts = [_VERDICTS.get(word) for word in (*only_here, *only_there)]
+        if len(only_here) == 1 and verdicts == [True, False]:  # tested_positive and tested_negative
             return index
-        if not only_own and _NEGATIONS.intersection(only_other):  # placed and not placed
+        if not only_here and _NEGATIONS.intersection(only_there):  # placed and not placed
             return index
-        if "".join(other) in [prefix + "".join(own) for prefix in _NEGATING_PREFIXES]:  # paid and unpaid
+        label, other = "".join(words), "".join(others)
+        prefix = other.removesuffix(label)
+        if prefix != other and _NEGATING_PREFIX.fullmatch(prefix) and _NEGATING_PREFIX.match(other):  # unpaid
             return index
-    # With other wording, as in "churned" and "did not churn", a negation still marks the other class.
-    negated = [not _NEGATIONS.isdisjoint(own) and len(own) > 1 for own in words]
-    return negated.index(False) if negated[0] != negated[1] else None
+        # "Did not churn" denies "churned", but "left without notice" does not deny "stayed".
+        denied = takewhile(lambda word: word not in _NEGATIONS, reversed(others))
+        stems = {word[:4] for word in denied if len(word) > 2} if _NEGATIONS.intersection(others) else set()
+        if _NEGATIONS.isdisjoint(words) and any(word[:4] in stems for word in words):
+            return index
+    return None
 
 
 def _words(label: str) -> list[str]:

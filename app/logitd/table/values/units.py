@@ -7,14 +7,19 @@ from collections.abc import Collection
 from logitd.table.values.cells import PADDING, name_key, spell_number
 
 PERCENT = "%"
-# The units of durations and times of day. They differ only in what two parts, as in 12:30, stand for.
+# The units of durations and times of day. They differ only in what two numbers, as in 12:30, stand for.
 HOURS_FIRST, MINUTES_FIRST = "h:mm", "m:ss"
 CLOCKS = (HOURS_FIRST, MINUTES_FIRST)
 
 _WITH_UNIT = re.compile(
     r"(?P<number>.*?\d\)?)(?P<gap>\s*)(?P<unit>(?:[^\W\d_]|[°℃℉‰/\"'])(?:[^\W\d_]|[°/·^. ]){0,18}[23]?)"
 )
-_ORDINALS = ("st", "nd", "rd", "th")
+_DIGIT = re.compile(r"\d")
+# What follows a number and is no unit: an ordinal's ending, as in "4th grade", or a street.
+_NO_UNIT = re.compile(
+    r"\d(?:st|nd|rd|th)\b|\w (?:st|street|rd|road|ave|avenue|ln|lane|dr|drive|blvd|way)\.?$", re.I
+)
+_NUMBERED_LETTER = re.compile(r"\d+[A-Z]")  # such as the seat 12H or the tenor 3M, which are no durations
 _FEW = 12
 
 _AMOUNT = r"\d+(?:[.,]\d+)?"
@@ -23,11 +28,11 @@ _CLOCK = re.compile(
     r"(?P<first>\d{1,6}):(?P<second>[0-5]\d)(?::(?P<third>[0-5]\d))?(?P<fraction>[.,]\d+)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?"
 )
-_PARTS = re.compile(  # 1h 30m, 2 days 4 hours, or ISO 8601's PT1H30M
+_DURATION = re.compile(  # 1h 30m, 2 days 4 hours, or ISO 8601's PT1H30M
     rf"(?P<sign>-?)(?:p(?=.*[dt]))?(?:({_AMOUNT}) ?d(?:ays?)?,? ?)?t?(?:({_AMOUNT}) ?h(?:ours?|rs?)?,? ?)?"
     rf"(?:({_AMOUNT}) ?m(?:in(?:ute)?s?)?,? ?)?(?:({_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?"
 )
-_PART_SECONDS = (86_400, 3600, 60, 1)
+_SECONDS = (86_400, 3600, 60, 1)
 
 
 def without_unit(text: str, unit: str) -> str:
@@ -46,16 +51,16 @@ def read_seconds(text: str, unit: str = HOURS_FIRST) -> float | None:
     """A duration's seconds, or a time of day's since midnight."""
     text = name_key(text)
     if clock := _CLOCK.fullmatch(text):
-        parts = [int(clock[name]) for name in ("first", "second", "third") if clock[name]]
+        amounts = [int(clock[name]) for name in ("first", "second", "third") if clock[name]]
         if clock["half"]:
-            parts[0] = parts[0] % 12 + 12 * (clock["half"] == "p")
-        elif len(parts) == 2 and (unit == MINUTES_FIRST or clock["fraction"]):
-            parts.insert(0, 0)
-        seconds = sum(part * size for part, size in zip(parts, _PART_SECONDS[1:], strict=False))
+            amounts[0] = amounts[0] % 12 + (12 if clock["half"] == "p" else 0)
+        elif len(amounts) == 2 and (unit == MINUTES_FIRST or clock["fraction"]):
+            amounts.insert(0, 0)
+        seconds = sum(amount * size for amount, size in zip(amounts, _SECONDS[1:], strict=False))
         total = seconds + _amount(f"0{clock['fraction'] or ''}")
         return 86_400 * int(clock["days"] or 0) + (-total if clock["sign"] == "-" else total)
-    if (match := _PARTS.fullmatch(text)) and any(amounts := match.groups()[1:]):
-        total = sum(_amount(own or "0") * size for own, size in zip(amounts, _PART_SECONDS, strict=True))
+    if (match := _DURATION.fullmatch(text)) and any(written := match.groups()[1:]):
+        total = sum(_amount(amount or "0") * size for amount, size in zip(written, _SECONDS, strict=True))
         return -total if match["sign"] else total
     return None
 
@@ -70,18 +75,18 @@ def find_unit(words: Collection[str], n_numbers: int) -> str:
     `words` are the cells that are no plain numbers, and `n_numbers` counts the others.
     """
     most = 0.6 * (len(words) + n_numbers)
-    with_digits = [word.strip(PADDING) for word in words if any(map(str.isdigit, word))]
+    with_digits = [word.strip(PADDING) for word in words if _DIGIT.search(word) and not _NO_UNIT.search(word)]
     if len(with_digits) <= most:
         return ""
     matches = [m for m in map(_WITH_UNIT.fullmatch, sorted(with_digits)) if m and spell_number(m["number"])]
     keys = Counter(unit_key(match["unit"]) for match in matches)
     is_one_unit = len(keys) == 1 and len(matches) > most
-    if not is_one_unit and sum(read_seconds(word) is not None for word in with_digits) > most:
+    times = (word for word in with_digits if not _NUMBERED_LETTER.fullmatch(word))
+    if not is_one_unit and sum(read_seconds(word) is not None for word in times) > most:
         return HOURS_FIRST
     for key, count in keys.most_common(1):
         last = next(match for match in reversed(matches) if unit_key(match["unit"]) == key)
-        # Such as 4th, and 4G or 2WD.
-        is_name = not last["gap"] and (key in _ORDINALS or (last["unit"].isupper() and count <= _FEW))
+        is_name = not last["gap"] and last["unit"].isupper() and count <= _FEW  # such as 4G or 2WD
         if count > most and not is_name:
             return last["unit"]
     return ""

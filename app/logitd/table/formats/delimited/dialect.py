@@ -1,30 +1,48 @@
-"""How a delimited file is written, and where its rows of data start and end."""
+"""How a delimited file is written: its delimiter, its quoting, where its rows are, and which hold numbers."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, islice
+from itertools import islice
 from typing import NamedTuple
 
-from logitd.common.errors import Notice
+import polars as pl
+
+from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.delimiter import choose_delimiter, hinted_delimiter
-from logitd.table.formats.delimited.guess import Guess, guess_types
-from logitd.table.formats.delimited.quoting import RowShape, find_quoting, is_doubled
-from logitd.table.formats.delimited.records import Record, is_comment, split_line, split_records
+from logitd.table.columns.codes import may_be_dotted_codes
+from logitd.table.formats.delimited.quoting import RowShape, find_quoting, is_doubled, starts_doubled
+from logitd.table.formats.delimited.records import split_line, split_rows
 from logitd.table.formats.delimited.scan import Findings, Scan
 from logitd.table.formats.delimited.text import Utf8
 from logitd.table.formats.other_formats import refuse_other_text
-from logitd.table.layout.footer import find_notes
-from logitd.table.layout.header import is_value
-from logitd.table.layout.layout import SAMPLE_ROWS, Layout, find_layout
+from logitd.table.layout.annotations import find_notes
+from logitd.table.layout.layout import TableLayout, find_layout
+from logitd.table.layout.sample import SAMPLE_ROWS, FileRow, is_comment, is_value
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width, no_rows, skipped
+from logitd.table.values.cells import WRAPPED_TEXT, decimal_marks, look_like_lists, name_key, parse_number
 
-_SAMPLE_CHARACTERS = 2**18  # long lines make a shorter sample
+_SAMPLE_CHARACTERS = 2**18  # Long lines make a shorter sample.
 _FEWEST_SAMPLE_ROWS = 8
 _MOST_SAMPLE_LINES = 10_000
-_FOOTER_BYTES = 2**14
+_NOTE_BYTES = 2**14
+
+_DELIMITERS = "\t;|,"  # A tie goes to the earlier one, which is less likely to stand inside a value.
+_NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DELIMITER_LINES = 30
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # Excel's way to state a delimiter
+_QUOTED_CELL = re.compile(r'"(?<![^\s,;|]")(?:[^"]|"")*+"')
+_ESCAPED_QUOTE = re.compile(r'\\"(?![,;|\t\r\n])')  # Before a delimiter it may as well end a path.
+_MASK = "\0"  # stands for a quoted cell
+
+# Each matches a whole sample column, one cell to a line.
+_INTEGERS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
+_FLOATS = re.compile(r"(?: *(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
+
+Schema = dict[str, type[pl.DataType]]
 
 
 @dataclass(frozen=True)
@@ -34,79 +52,72 @@ class Dialect:
     delimiter: str
     quoting: str
     encoding: str
-    layout: Layout
-    guess: Guess
+    layout: TableLayout
+    schema: Schema  # Numbers where the first rows look plain enough for polars to parse, and otherwise text.
+    decimal_marks: set[str]  # those that the first rows prove
+    point_is_decimal: bool  # If not, 1.234 may be a thousand.
     is_padded: bool  # with a space after each delimiter
     has_cr_ends: bool
 
 
-class Body(NamedTuple):
+class DataRows(NamedTuple):
     """A file's rows of data, and how to read them."""
 
     rows: Scan
     end: int  # the byte at which notes under the table start, or else the file's size
     dialect: Dialect
-    # Set if the quoting is only that of the first lines, and `confirmed` is still to be asked.
-    shape: RowShape | None
+    shape: RowShape | None  # Set while only the first lines vouch for the quoting; see `confirm_quoting`.
 
 
-def find_body(text: Utf8, options: ReadOptions, limits: Limits) -> Body:
+def find_rows(text: Utf8, options: ReadOptions, limits: Limits) -> DataRows:
     file, encoding, notices = text
     if not (lines := _first_lines(file.lines())):
         raise no_rows()
     sample = "".join(lines)
     refuse_other_text("".join(lines[:20])[:2000])
     typical = lines
-    if options.skip_rows:  # those rows may be anything, and outnumber the others here
+    if options.skip_rows:  # Those rows may be anything, and outnumber the others here.
         typical = lines[:1] + _first_lines(islice(file.lines(), 1 + options.skip_rows, None))
-    delimiter = choose_delimiter(typical, options)
-    has_cr_ends = sample.count("\r") > sample.count("\r\n")  # of which the quick passes know nothing
+    delimiter = _choose_delimiter(typical, options)
+    has_cr_ends = sample.count("\r") > sample.count("\r\n")  # The quick passes know only LF.
     quoting, shape = options.quoting, None
     if quoting is None:
         quoting, shape = "double", RowShape(typical, delimiter)
-        if has_cr_ends or not _starts_doubled(lines, shape):
+        if has_cr_ends or not starts_doubled(lines, shape):
             if has_cr_ends or not is_doubled(file, shape):
-                quoting, own = find_quoting(file, shape)
-                notices = notices + own
+                quoting, quoting_notices = find_quoting(file, shape)
+                notices = notices + quoting_notices
             shape = None
 
-    n_hints = 1 if hinted_delimiter(lines[0]) else 0
-    records = _records(lines[n_hints:], delimiter, quoting, 1 + n_hints)
-    check_width(max((len(record.cells) for record in records), default=0) - 1, limits)  # 1 for a trailing one
-    layout = find_layout(records, partial(_sample_from, file, delimiter, quoting), options)
+    first_line = 2 if _SEP_LINE.fullmatch(lines[0]) else 1
+    first_rows = _sample_rows(lines[first_line - 1 :], delimiter, quoting, first_line)
+    # A trailing delimiter may add a cell that is no column.
+    check_width(max((len(row.cells) for row in first_rows), default=0) - 1, limits)
+    layout = find_layout(first_rows, partial(_sample_from, file, delimiter, quoting), options)
     rows = file.from_line(layout.first_line)
-    end, notes = _without_notes(rows, delimiter, quoting, layout)
-    first_row = lines[layout.first_line - 1] if layout.first_line <= len(lines) else next(rows.lines())
+    end, notes = _find_end(rows, delimiter, quoting, layout, options)
     dialect = Dialect(
         delimiter,
         quoting,
         encoding,
         replace(layout, sample=[], notices=notices + layout.notices + notes),
-        guess_types(layout, delimiter, options),
-        is_padded=first_row.count(f"{delimiter} ") >= layout.width - 1,
+        *_guess_types(layout, delimiter, options),
+        is_padded=next(rows.lines()).count(f"{delimiter} ") >= layout.width - 1,
         has_cr_ends=has_cr_ends,
     )
-    return Body(rows, end, dialect, shape)
+    return DataRows(rows, end, dialect, shape)
 
 
-def confirmed(
-    body: Body, text: Utf8, options: ReadOptions, limits: Limits, found: Findings | None = None
-) -> Body:
-    """The same body, unless later lines show another quoting than the first did."""
-    if body.shape is None or is_doubled(body.rows, body.shape, found):
-        return body
-    quoting, notices = find_quoting(body.rows, body.shape)
+def confirm_quoting(
+    data: DataRows, text: Utf8, options: ReadOptions, limits: Limits, found: Findings | None = None
+) -> DataRows:
+    """Gives `data` itself, unless later lines show another quoting than the first did."""
+    if data.shape is None or is_doubled(data.rows, data.shape, found):
+        return data
+    quoting, notices = find_quoting(data.rows, data.shape)
     if quoting == "double":
-        return body
-    return find_body(text._replace(notices=text.notices + notices), replace(options, quoting=quoting), limits)
-
-
-def _starts_doubled(lines: list[str], shape: RowShape) -> bool:
-    """Whether the first lines leave no doubt. The very last of them may be cut off within a cell."""
-    n_quotes = list(accumulate(line.count('"') for line in lines))
-    late = range(len(lines), len(lines) * 3 // 4, -1)
-    text = "".join(lines[: next((n for n in late if n_quotes[n - 1] % 2 == 0), None)])
-    return ('"' not in text and "\\" not in text) or is_doubled(Scan.of_lines(text.encode()), shape)
+        return data
+    return find_rows(text._replace(notices=text.notices + notices), replace(options, quoting=quoting), limits)
 
 
 def _first_lines(all_lines: Iterable[str]) -> list[str]:
@@ -121,40 +132,132 @@ def _first_lines(all_lines: Iterable[str]) -> list[str]:
     return lines
 
 
-def _records(lines: list[str], delimiter: str, quoting: str, first_line: int) -> list[Record]:
-    records = split_records(lines, delimiter, quoting, first_line, strict=False)
-    found = [Record(line, cells, lines[line - first_line]) for line, cells, _ in records]
-    return [record.unwrapped() for record in found] if any('="' in line for line in lines) else found
+def _sample_rows(lines: list[str], delimiter: str, quoting: str, first_line: int) -> list[FileRow]:
+    has_wrapped_text, rows = any('="' in line for line in lines), []
+    for line, cells, _ in split_rows(lines, delimiter, quoting, first_line, strict=False):
+        if has_wrapped_text:
+            cells = [re.sub(WRAPPED_TEXT, r"\1", cell) if cell[:1] == "=" else cell for cell in cells]
+        rows.append(FileRow(line, cells, lines[line - first_line]))
+    return rows
 
 
-def _sample_from(file: Scan, delimiter: str, quoting: str, line: int, n_skipped: int) -> list[Record] | None:
-    records = split_records(file.from_line(line).lines(), delimiter, quoting, line, strict=False)
-    last_skipped_and_next = list(islice(records, n_skipped - 1, n_skipped + 1))
-    if len(last_skipped_and_next) < 2:
-        return [] if last_skipped_and_next else None
-    line = last_skipped_and_next[1].line
-    return _records(_first_lines(file.from_line(line).lines()), delimiter, quoting, line)
+def _sample_from(file: Scan, delimiter: str, quoting: str, line: int, n_skipped: int) -> list[FileRow] | None:
+    rows = split_rows(file.from_line(line).lines(), delimiter, quoting, line, strict=False)
+    if next(islice(rows, n_skipped - 1, None), None) is None:
+        return None
+    if (first := next(rows, None)) is None:
+        return []
+    return _sample_rows(_first_lines(file.from_line(first.line).lines()), delimiter, quoting, first.line)
 
 
-def _without_notes(rows: Scan, delimiter: str, quoting: str, layout: Layout) -> tuple[int, list[Notice]]:
-    """The byte at which the table ends, and a count of the notes after it."""
+def _find_end(
+    rows: Scan, delimiter: str, quoting: str, layout: TableLayout, options: ReadOptions
+) -> tuple[int, list[Notice]]:
+    """The byte at which the table ends, and a notice that counts the notes after it."""
     size = len(rows.data)
     # The first of these lines is either cut or the table's first row.
-    lines = rows.data[max(size - _FOOTER_BYTES, rows.start) :].splitlines(keepends=True)[1:]
-    n_notes, n_rows = find_notes(_cells_from_end(lines, delimiter, quoting, layout.width), layout)
+    lines = rows.data[max(size - _NOTE_BYTES, rows.start) :].splitlines(keepends=True)[1:]
+    from_end = _cells_from_end(lines, delimiter, quoting, layout.width)
+    n_notes, n_lines = find_notes(from_end, layout.sample, layout.width, options)
     if not n_notes:
         return size, []
-    notice = skipped(
-        "lines_skipped", "note", n_notes, f"line {rows.first_line + rows.count_lines() - n_rows}"
-    )
-    return size - sum(map(len, lines[-n_rows:])), [notice]
+    place = f"line {rows.first_line + rows.count_lines() - n_lines}"
+    return size - sum(map(len, lines[-n_lines:])), [skipped("lines_skipped", "note", n_notes, place)]
 
 
 def _cells_from_end(lines: list[bytes], delimiter: str, quoting: str, width: int) -> Iterator[list[str]]:
     for data in reversed(lines):
         line = data.decode(errors="replace")
-        if quoting != "none" and line.replace('\\"', "" if quoting == "backslash" else '"').count('"') % 2:
-            return  # the end of a cell of several lines
+        n_escaped = line.count('\\"') if quoting == "backslash" else 0
+        if quoting != "none" and (line.count('"') - n_escaped) % 2:
+            return  # This is the end of a cell of several lines.
         cells = split_line(line, delimiter, quoting)
         is_prose = delimiter == " " and len(cells) != width and 2 * sum(map(is_value, cells)) < len(cells)
         yield [line.strip()] if is_prose else cells
+
+
+def _guess_types(layout: TableLayout, delimiter: str, options: ReadOptions) -> tuple[Schema, set[str], bool]:
+    """The dialect's `schema`, `decimal_marks` and `point_is_decimal`."""
+    types: list[type[pl.DataType]] = [pl.String] * layout.width
+    marks: set[str] = set()
+    rows = (row for row in layout.sample if len(row) == layout.width)
+    for position, cells in enumerate(zip(*rows, strict=True)):
+        text = "\n".join(cells) + "\n"
+        if _INTEGERS.fullmatch(text):
+            types[position] = pl.String if text.isspace() else pl.Int64
+        elif _FLOATS.fullmatch(text):
+            name = layout.names[position] if layout.names else f"x{position + 1}"
+            may_be_codes = name_key(name) in options.level_columns or may_be_dotted_codes(name, cells)
+            types[position] = pl.String if may_be_codes else pl.Float64
+            if "." not in marks and any(decimal_marks([cell]) for cell in cells):
+                marks.add(".")
+        elif "," in text and (delimiter == ";" or not look_like_lists(cells)):
+            marks |= decimal_marks(cells[:20])
+    expected = options.decimal or options.known_decimal
+    point_is_decimal = "," not in marks and (expected == "." or (expected is None and "." in marks))
+    if not point_is_decimal:
+        types = [pl.String if dtype is pl.Float64 else dtype for dtype in types]
+    return {str(position): dtype for position, dtype in enumerate(types)}, marks, point_is_decimal
+
+
+def _choose_delimiter(lines: list[str], options: ReadOptions) -> str:
+    if options.delimiter is not None:
+        delimiter = _NAMED_DELIMITERS.get(options.delimiter.lower(), options.delimiter)
+        if len(delimiter) != 1 or delimiter in '"\r\n\0':
+            raise InvalidInput(
+                "invalid_delimiter",
+                f"delimiter is {quoted(delimiter)}. Use one character other than a quote, or 'tab' or 'space'.",
+            )
+        return delimiter
+    if sep_line := _SEP_LINE.fullmatch(lines[0]):
+        return sep_line[1]
+    lines = ([line for line in lines if not is_comment(line) and line.strip()] or lines)[:_DELIMITER_LINES]
+    text = "".join(lines)
+    if name_key(lines[0]) in map(name_key, options.known_names):  # The file has a single column.
+        return next((mark for mark in _DELIMITERS if mark not in text), ",")
+    if options.quoting != "none":
+        text = _QUOTED_CELL.sub(_MASK, _ESCAPED_QUOTE.sub("", text))
+    return _likeliest_delimiter([line for line in re.split("[\r\n]", text) if line.strip()])
+
+
+def _likeliest_delimiter(lines: list[str]) -> str:
+    splits = {mark: [line.split(mark) for line in lines] for mark in _DELIMITERS}
+    regularity = {mark: _regularity(rows) for mark, rows in splits.items()}
+    if not _is_outside_numbers(max(regularity, key=regularity.__getitem__), lines):
+        splits[" "] = [line.split() for line in lines]
+        regularity[" "] = _regularity(splits[" "])
+    if not (best := max(regularity.values())):
+        return ","
+    tied = [mark for mark in splits if regularity[mark] == best]
+    if len(tied) > 1:
+        merits = {mark: _merit(splits[mark]) for mark in tied}
+        tied = [mark for mark in tied if merits[mark] == max(merits.values())]
+    if tied == [",", " "]:
+        raise InvalidInput(
+            "ambiguous_delimiter",
+            f"Lines such as {quoted(lines[0].replace(_MASK, '...'))} could be split at commas or at spaces. "
+            "Set delimiter to 'comma' or 'space'.",
+        )
+    return tied[0]
+
+
+def _regularity(rows: list[list[str]]) -> float:
+    """The share of rows that have the commonest number of cells, or 0 if few are split at all."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values()) / len(rows) if widths and 3 * widths.total() >= len(rows) else 0
+
+
+def _is_outside_numbers(mark: str, lines: list[str]) -> bool:
+    """Whether most lines hold the mark other than in a number. Then their spaces are just spaces."""
+    n_marked = sum(
+        any(mark in word and (word[-1] == mark or parse_number(word) is None) for word in line.split(" "))
+        for line in lines
+    )
+    return 3 * n_marked > 2 * len(lines)
+
+
+def _merit(rows: list[list[str]]) -> tuple[int, bool, int]:
+    """The right delimiter leaves no quotes in the middle of a cell, and cuts out numbers."""
+    n_misquoted = sum(_MASK in cell and cell.strip() != _MASK for row in rows for cell in row)
+    are_numbers = [parse_number(cell) is not None for row in rows[-5:] for cell in row if cell.strip()]
+    return -n_misquoted, all(are_numbers), sum(are_numbers)

@@ -5,9 +5,9 @@ known silences are ruled out. Any other file is rewritten row by row, which eith
 names the line at fault.
 """
 
-import os
+import csv
 import re
-import shutil
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,21 +15,26 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
+from logitd.common.errors import InvalidInput, Notice, plural, quoted
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.dialect import Body, Dialect, confirmed, find_body
-from logitd.table.formats.delimited.guess import Guess
-from logitd.table.formats.delimited.rewrite import rewrite
-from logitd.table.formats.delimited.scan import Findings, Scan, zero_after_edge
+from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
+from logitd.table.formats.delimited.records import split_rows
+from logitd.table.formats.delimited.scan import Findings, Scan, leading_zero_pattern
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid, with_numbers
-from logitd.table.layout.layout import SAMPLE_ROWS
+from logitd.table.layout.annotations import ROW_COUNT
+from logitd.table.layout.sample import SAMPLE_ROWS, FileRow
 from logitd.table.options import ReadOptions
-from logitd.table.refusals import POLARS_ERRORS
+from logitd.table.refusals import POLARS_ERRORS, skipped
 
-_Parsed = tuple[pl.DataFrame, Findings]
+
+class _Parsed(NamedTuple):
+    frame: pl.DataFrame
+    found: Findings
 
 
 class _StrayQuotes(Exception):
@@ -38,121 +43,117 @@ class _StrayQuotes(Exception):
 
 def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limits) -> Grid:
     text = as_utf8(path, scratch, options.encoding)
-    body = find_body(text, options, limits)
-    rows, dialect = _rows_alone(body, scratch), body.dialect
+    data = find_rows(text, options, limits)
+    rows = data.rows.up_to(data.end)
     # The pass that confirms the quoting runs beside the parse, so that most files never wait for it.
-    parsed = _read_in_place(rows, dialect)
-    final = confirmed(body, text, options, limits, parsed[1] if parsed else None)
-    if final is not body:
-        return read_body(_rows_alone(final, scratch), final.dialect, scratch)
-    return _as_grid(parsed, rows, dialect, scratch, as_written=False)
+    parsed = _read_in_place(rows, data.dialect)
+    final = confirm_quoting(data, text, options, limits, parsed.found if parsed else None)
+    if final is not data:
+        return read_rows(final.rows.up_to(final.end), final.dialect, scratch)
+    return _as_grid(parsed, rows, data.dialect, scratch, as_written=False)
 
 
-def read_body(rows: Scan, dialect: Dialect, scratch: Path, as_written: bool = False) -> Grid:
+def read_rows(rows: Scan, dialect: Dialect, scratch: Path, as_written: bool = False) -> Grid:
     """All or some of a file's rows. `as_written` leaves every cell as text, and takes no blank line for a row."""
     if as_written:
-        guess = replace(dialect.guess, schema=dict.fromkeys(dialect.guess.schema, pl.String))
-        dialect = replace(dialect, guess=guess)
+        dialect = replace(dialect, schema=dict.fromkeys(dialect.schema, pl.String))
     return _as_grid(_read_in_place(rows, dialect), rows, dialect, scratch, as_written)
 
 
-def _rows_alone(body: Body, scratch: Path) -> Scan:
-    """polars reads a file to its end, so it gets a copy without the notes there."""
-    if body.end == len(body.rows.data):
-        return body.rows
-    assert isinstance(body.rows.source, Path)
-    target = scratch / f"without-notes-{body.dialect.quoting}"
-    os.truncate(shutil.copyfile(body.rows.source, target), body.end)
-    return replace(body.rows, source=target, data=Scan.of(target).data)
-
-
 def _as_grid(parsed: _Parsed | None, rows: Scan, dialect: Dialect, scratch: Path, as_written: bool) -> Grid:
-    """Of what polars read in place, or else of the rows rewritten."""
-    layout, guess = dialect.layout, dialect.guess
-    notices = list(layout.notices) if rows.first_line == layout.first_line else []
+    """Rewrites the rows if polars could not read them in place."""
+    layout = dialect.layout
+    notices = layout.notices if rows.first_line == layout.first_line else []
     where: Callable[[int], str]
     if parsed:
-        frame, found = parsed
-        # It holds on to cells only if some may have line breaks, since it is pickled along with the table.
-        texts = frame.select(pl.col(pl.String)) if found.has_quotes else pl.DataFrame()
-        where, is_wrapped = partial(_line_in_place, texts, rows.first_line), found.may_have_wrapped_text
+        # `where` is pickled with the table, so it holds on to cells only if some may have line breaks.
+        texts = parsed.frame.select(pl.col(pl.String)) if parsed.found.has_quotes else pl.DataFrame()
+        where = partial(_line_in_place, texts, rows.first_line)
     else:
-        target = scratch / "rewritten"
-        rewritten = rewrite(rows, target, dialect, as_written)
-        frame, is_wrapped = pl.DataFrame(schema=guess.schema), False
-        if rewritten.lines:
-            frame, found = _parse(Scan.of(target), ",", guess, is_quoted=True)
-            is_wrapped = found.may_have_wrapped_text
-        where = partial(_line_listed, rewritten.lines)
-        notices += rewritten.notices
-    grid = Grid(frame, layout.names, where, "csv", dialect.delimiter, dialect.encoding, guess.marks, notices)
-    return replace(
-        grid, may_have_wrapped_text=is_wrapped, quoting=dialect.quoting, skip_rows=layout.skip_rows
+        lines, rewrite_notices = _rewrite(rows, scratch / "rewritten", dialect, as_written)
+        where, notices = partial(_line_listed, lines), notices + rewrite_notices
+        if lines:
+            parsed = _parse(Scan.of(scratch / "rewritten"), replace(dialect, delimiter=",", quoting="double"))
+    return Grid(
+        parsed.frame if parsed else pl.DataFrame(schema=dialect.schema),
+        layout.names,
+        where,
+        "csv",
+        dialect.delimiter,
+        dialect.encoding,
+        dialect.quoting,
+        layout.skip_rows,
+        list(notices),
+        dialect.decimal_marks,
+        may_have_wrapped_text=parsed is not None and parsed.found.may_have_wrapped_text,
     )
 
 
-def _read_in_place(body: Scan, dialect: Dialect) -> _Parsed | None:
+def _read_in_place(rows: Scan, dialect: Dialect) -> _Parsed | None:
     """None unless polars reads the file as it stands, and no row is short."""
     delimiter = dialect.delimiter
     is_plain = delimiter != " " and delimiter.isascii() and dialect.quoting != "backslash"
     if dialect.layout.width == 1 or dialect.has_cr_ends or not is_plain:
         return None
     try:
-        frame, found = _parse(body, delimiter, dialect.guess, is_quoted=dialect.quoting == "double")
+        frame, found = _parse(rows, dialect)
     except (_StrayQuotes, *POLARS_ERRORS):
         return None
-    if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one
-        n_blank_lines = max(body.count_final_line_ends() - 1, 0)
+    if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one.
+        tail = rows.data[-1024:]
+        n_blank_lines = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
         frame = frame.head(frame.height - n_blank_lines)
-        n_quoted = body.count(delimiter) - frame.height * (frame.width - 1)
+        n_quoted = rows.count(delimiter) - frame.height * (frame.width - 1)
         if n_quoted != (_count_in_cells(frame, delimiter) if found.has_quotes else 0):
             return None
     if dialect.is_padded:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars_start(" "))
-    return frame, found
+    return _Parsed(frame, found)
 
 
-def _parse(body: Scan, delimiter: str, guess: Guess, is_quoted: bool) -> _Parsed:
-    """Numbers where the whole file bears out the guess, and otherwise text."""
+def _parse(rows: Scan, dialect: Dialect) -> _Parsed:
+    """Gives numbers where the whole file bears out the dialect's schema, and otherwise text."""
+    schema, is_quoted = dialect.schema, dialect.quoting == "double"
     scan = partial(
         pl.scan_csv,
-        body.source,
+        rows.source,
         has_header=False,
-        separator=delimiter,
+        separator=dialect.delimiter,
         quote_char='"' if is_quoted else None,
-        skip_lines=body.n_lines_above,
+        skip_lines=rows.n_lines_above,
         infer_schema=False,
         glob=False,
     )
 
     def through_text(names: list[str]) -> pl.DataFrame:
-        texts = scan(schema=dict.fromkeys(guess.schema, pl.String)).select(names).collect()
-        numeric = [name for name in names if guess.schema[name] is not pl.String]
-        if not guess.point_is_decimal:
+        texts = scan(schema=dict.fromkeys(schema, pl.String)).select(names).collect()
+        numeric = [name for name in names if schema[name] is not pl.String]
+        if not dialect.point_is_decimal:
             numeric = [name for name in numeric if not texts[name].str.contains(".", literal=True).any()]
         return with_numbers(texts, numeric)
 
-    integers = [name for name, dtype in guess.schema.items() if dtype is pl.Int64]
+    integers = [name for name, dtype in schema.items() if dtype is pl.Int64]
     frame = None
     with ThreadPoolExecutor(1) as beside:
-        searching = beside.submit(body.findings, delimiter, bool(integers), is_quoted)
+        searching = beside.submit(rows.findings, dialect.delimiter, len(schema), bool(integers), is_quoted)
         with suppress(*POLARS_ERRORS):
-            frame = scan(schema=guess.schema).collect()
+            frame = scan(schema=schema).collect()
     found = searching.result()
     if found.has_stray_quotes:
         raise _StrayQuotes
     if frame is None:
-        frame = through_text(list(guess.schema))
-    elif found.n_leading_zeros not in accumulate(_leading_zeros_in_text(frame, delimiter)):
-        frame = frame.with_columns(through_text(integers))  # polars reads 007 as 7, and leaves no trace of it
-    return frame, found
+        frame = through_text(list(schema))
+    elif found.n_leading_zeros not in accumulate(_leading_zeros_in_text(frame, dialect.delimiter), initial=0):
+        frame = frame.with_columns(
+            through_text(integers)
+        )  # polars reads 007 as 7, and leaves no trace of it.
+    return _Parsed(frame, found)
 
 
 def _leading_zeros_in_text(frame: pl.DataFrame, delimiter: str) -> Iterator[int]:
-    """Counts that add up to the file's if no number lost one. The cheap and likely ones come first."""
-    yield 0
+    """Counts that add up to the file's if no number lost a zero. The cheap and likely ones come first."""
     texts = [cells for cells in frame if cells.dtype == pl.String]
-    pattern = zero_after_edge(delimiter)
+    pattern = leading_zero_pattern(delimiter)
     samples = {cells.name: "\n".join(["", *filter(None, cells.head(SAMPLE_ROWS))]) for cells in texts}
     for cells in sorted(texts, key=lambda cells: not re.search(pattern, samples[cells.name])):
         yield int(((cells >= "00") & (cells < "0:")).sum())  # those that start with 00 to 09
@@ -171,3 +172,50 @@ def _line_in_place(frame: pl.DataFrame, first_line: int, row: int) -> str:
 
 def _line_listed(lines: Sequence[int], row: int) -> str:
     return f"line {lines[row]}"
+
+
+def _rewrite(
+    rows: Scan, target: Path, dialect: Dialect, skip_blank_lines: bool
+) -> tuple[Sequence[int], list[Notice]]:
+    """Writes plain CSV, and gives each row's line. A blank line that is not skipped becomes a row of gaps."""
+    delimiter, width, names = dialect.delimiter, dialect.layout.width, dialect.layout.names
+    has_trailing_delimiter = names is not None and not names[-1]
+    lines, comments = array("I"), array("I")
+    with target.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        for row in split_rows(rows.lines(), delimiter, dialect.quoting, rows.first_line):
+            cells = row.cells
+            if skip_blank_lines and len(cells) <= 1 < width and row.is_blank:
+                continue
+            if _is_remark(row, delimiter, width):
+                comments.append(row.line)
+                continue
+            if len(cells) != width:
+                # With its last cell empty, it could as well be a short row that has the trailing delimiter.
+                if not (row.is_blank or (has_trailing_delimiter and len(cells) == width - 1 and cells[-1])):
+                    raise _ragged(row, delimiter, width)
+                cells = (cells + [""] * width)[:width]
+            writer.writerow(cells)
+            lines.append(row.line)
+    if not comments:
+        return lines, []
+    return lines, [skipped("lines_skipped", "comment line", len(comments), f"line {comments[0]}")]
+
+
+def _is_remark(row: FileRow, delimiter: str, width: int) -> bool:
+    """Any other line that starts with # may be a row, such as `#ff0000,1`."""
+    if delimiter == " " and row.is_comment and row.cells[0].startswith("# "):
+        return True
+    return len(row.cells) == 1 < width and (row.is_comment or ROW_COUNT.fullmatch(row.cells[0]) is not None)
+
+
+def _ragged(row: FileRow, delimiter: str, width: int) -> InvalidInput:
+    n_cells, text = len(row.cells), delimiter.join(row.cells)
+    remedy = "Quote any value that holds the delimiter" if n_cells > width else "Complete or remove it"
+    if n_cells < width == text.count(delimiter) + 1:
+        remedy += ", set quoting=none if its quotes are only text"
+    return InvalidInput(
+        "ragged_row",
+        f"Line {row.line} has {plural(n_cells, 'cell')} where {width:,} {'is' if width == 1 else 'are'} "
+        f"expected: {quoted(text)}. {remedy}, or set delimiter if it is not {quoted(delimiter)}.",
+    )

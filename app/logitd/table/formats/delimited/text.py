@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,48 +11,53 @@ from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.table.formats.delimited.scan import Scan
 from logitd.table.refusals import wrong_encoding
 
-# The candidates, with how common each is. A word or two can fit a rare one a little better by chance.
-_PRIORS = (
-    dict.fromkeys(["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030", "cp932"], 2)
-    | dict.fromkeys(["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r"], 1)
-    | dict.fromkeys(["cp949", "big5hkscs"], 1)
-)
-# A cell with a byte outside ASCII. No delimiter here can be the second byte of a character.
-_FOREIGN_CELL = re.compile(rb'(?<![^\r\n\t,;"])[^\r\n\t,;"\x80-\xff]*+[\x80-\xff][^\r\n\t,;"]*')
-_BLOCK = 2**17  # stays in the processor's cache
-_CELLS_FOR_DETECTION = 10_000
+# The candidates. The common ones count double, since a word or two can fit a rare one better by chance.
+_COMMON = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "gb18030", "cp932"]
+_RARE = ["cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r", "cp949", "big5hkscs"]
+# No delimiter in this pattern can be the second byte of a character.
+_NON_ASCII_CELL = re.compile(rb'(?<![^\r\n\t,;"])[^\r\n\t,;"\x80-\xff]*+[\x80-\xff][^\r\n\t,;"]*')
+_SAMPLE_CELLS = 10_000
+_READ_BYTES = 2**17
 
 
 class Utf8(NamedTuple):
-    body: Scan
+    file: Scan
     encoding: str  # the original's
-    notices: list[Notice]  # if that is a guess
+    notices: list[Notice]
 
 
-def as_utf8(path: Path, scratch: Path, stated: str | None) -> Utf8:
+def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Utf8:
     """A UTF-8 file of the same text. One that is UTF-8 already is read in place, and checked as it is read."""
-    name, notices = _detect(_sample(path)) if stated is None else (stated, [])
+    file, notices = Scan.of(path), list[Notice]()
+    if encoding is None:
+        encoding, notices = _detect(sample) if (sample := _sample(file)) else ("utf-8", [])
+    line = 1
     try:
-        if (encoding := codecs.lookup(name).name) != "utf-8":
-            path = _convert(path, encoding, scratch / "utf8")
-    except InvalidInput:
-        raise
+        "".encode(encoding)  # This refuses a codec that is not for text, such as zlib.
+        if (encoding := codecs.lookup(encoding).name) == "utf-8":
+            return Utf8(file, encoding, notices)
+        with path.open("rb") as source, (scratch / "utf8").open("wb") as target:
+            for text in codecs.iterdecode(iter(partial(source.read, _READ_BYTES), b""), encoding):
+                target.write(text.encode())
+                line += text.count("\n")
+    except UnicodeDecodeError as error:
+        raise wrong_encoding(line, error, encoding) from error
     except (LookupError, ValueError) as error:
         raise InvalidInput(
             "unknown_encoding",
-            f"The file cannot be read as {quoted(name)}. Set encoding to a name such as cp1251 or utf-16-le.",
+            f"The file cannot be read as {quoted(encoding)}. Set encoding to a name such as cp1251 or utf-16-le.",
         ) from error
-    return Utf8(Scan.of(path), encoding, notices)
+    return Utf8(Scan.of(scratch / "utf8"), encoding, notices)
 
 
 def _detect(sample: bytes) -> tuple[str, list[Notice]]:
-    if not sample:
-        return "utf-8", []
-    import chardet  # slow to load, and most files are UTF-8
+    import chardet  # It is slow to load, and most files are UTF-8.
 
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_PRIORS, compat_names=False)
-    found = max(guesses, key=lambda guess: guess["confidence"] * _PRIORS.get(guess["encoding"] or "", 1))
-    if (encoding := found["encoding"]) is None:
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_COMMON + _RARE, compat_names=False
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] * (2 if guess["encoding"] in _COMMON else 1))
+    if (encoding := best["encoding"]) is None:
         raise InvalidInput(
             "unknown_encoding",
             "The file is no table, or its encoding cannot be told. Send CSV, Parquet or xlsx; "
@@ -63,39 +68,17 @@ def _detect(sample: bytes) -> tuple[str, list[Notice]]:
     return encoding, [] if encoding.startswith("utf") else [Notice(code="encoding_guessed", message=message)]
 
 
-def _sample(path: Path) -> bytes:
-    """The bytes that tell encodings apart. There are none in ASCII, or if the first others are UTF-8."""
-    blocks = _blocks(path)
-    start = next(blocks, b"")
-    if 4 * start.count(0, 0, 1000) > len(start[:1000]):  # wide characters, which must stay aligned
-        return start[:_BLOCK]
-    foreign = (block for block in chain([start], blocks) if not block.isascii())
-    first = next(foreign, b"")
+def _sample(file: Scan) -> bytes:
+    """The bytes that tell encodings apart. There are none if the first that are not ASCII are UTF-8."""
+    start = file.data[:1000]
+    if 4 * start.count(0) > len(start):  # These are wide characters, which must stay aligned.
+        return file.data[:_READ_BYTES]
+    chunks = (chunk.array.tobytes() for chunk in file.chunks() if chunk.array.max() > 127)
+    first = b"" if start.startswith(codecs.BOM_UTF8) else next(chunks, b"")
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(first)
+        first.decode()
     except UnicodeDecodeError:
         # ASCII reads the same in every candidate, and would drown the few cells that do not.
-        cells = (cell[0] for block in chain([first], foreign) for cell in _FOREIGN_CELL.finditer(block))
-        return b" ".join(dict.fromkeys(islice(cells, _CELLS_FOR_DETECTION)))
+        cells = (cell[0] for chunk in chain([first], chunks) for cell in _NON_ASCII_CELL.finditer(chunk))
+        return b" ".join(dict.fromkeys(islice(cells, _SAMPLE_CELLS)))
     return b""
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    """Read and not mapped, so that a large file never counts as the process's memory."""
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK):
-            yield block if block[-2:].isascii() else block + file.readline(_BLOCK)  # whole characters
-
-
-def _convert(source: Path, encoding: str, target: Path) -> Path:
-    "".encode(encoding)  # refuses a codec that is not for text, such as zlib
-    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
-    try:
-        with target.open("wb") as file:
-            for block in chain(_blocks(source), [b""]):
-                text = decoder.decode(block, final=not block)
-                file.write(text.encode())
-                line += text.count("\n")
-    except UnicodeDecodeError as error:
-        raise wrong_encoding(line + error.object.count(b"\n", 0, error.start), encoding) from error
-    return target

@@ -82,9 +82,9 @@ class Grid:
         return frozenset(name_key(name) for key, name in pairs if counts[key] > 1)
 
     def _without_empty_rows(self) -> Self:
-        columns = sorted(self.frame, key=lambda cells: (cells.dtype == pl.String, cells.null_count()))
-        if columns[0].dtype != pl.String and not columns[0].has_nulls():
+        if any(cells.dtype != pl.String and not cells.has_nulls() for cells in self.frame):
             return self
+        columns = sorted(self.frame, key=lambda cells: (cells.dtype == pl.String, cells.null_count()))
         empty = is_blank(columns[0]).arg_true()
         for cells in columns[1:]:
             if empty.is_empty():
@@ -138,19 +138,19 @@ class Grid:
 
     def _without_spare_columns(self, n_known: int) -> Self:
         """Drop columns with neither name nor value, such as a trailing delimiter makes."""
-        columns = self.frame.get_columns()
+        column = self.frame.to_series
         if self.names is not None:
-            spare = {i for i, name in enumerate(self.names) if not name_key(name) and _is_empty(columns[i])}
+            spare = {i for i, name in enumerate(self.names) if not name_key(name) and _is_empty(column(i))}
         else:  # Names go by position, so only the last ones can go.
-            width = len(columns)
-            while width > max(n_known, 1) and _is_empty(columns[width - 1]):
+            width = self.frame.width
+            while width > max(n_known, 1) and _is_empty(column(width - 1)):
                 width -= 1
-            spare = set(range(width, len(columns)))
+            spare = set(range(width, self.frame.width))
         if not spare:
             return self
         names = None if self.names is None else [name for i, name in enumerate(self.names) if i not in spare]
         notice = skipped("empty_columns", "empty unnamed column", len(spare), f"column {min(spare) + 1}")
-        frame = self.frame.drop(columns[i].name for i in spare)
+        frame = self.frame.drop(column(i).name for i in spare)
         return replace(self, frame=frame, names=names, notices=[*self.notices, notice])
 
 

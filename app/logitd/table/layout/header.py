@@ -71,7 +71,8 @@ def _count_titles(rows: list[FileRow], width: int, options: ReadOptions) -> int:
     start = 0
     while start < len(rows) - 1 and _is_title(rows[start], rows[start + 1], width, options):
         start += 1
-    if options.header is False:
+    is_filled = not rows[start].is_comment and rows[start].n_filled == width
+    if options.header is False or is_filled:
         return start
     # Export details and group names give way to the first full row, if that is a header.
     n_used = max(row.n_filled for row in rows[len(rows) // 2 :][:10])

@@ -58,7 +58,7 @@ def are_mostly_values(cells: Cells) -> bool:
 
 
 def are_blank(cells: Cells) -> bool:
-    return not "".join(cells).strip(PADDING)
+    return not any(cell.strip(PADDING) for cell in cells)
 
 
 def is_comment(text: str) -> bool:

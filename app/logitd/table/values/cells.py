@@ -18,7 +18,8 @@ MISSING_WORDS = frozenset(
 )
 
 # Spaces of every width, and the invisible characters that exports and web pages leave.
-PADDING = " \t\n\r\v\f\0\x1a\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+_ASCII_PADDING = " \t\n\r\v\f\0\x1a"
+PADDING = _ASCII_PADDING + "\xa0\u1680\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
 
 # A thousand under one decimal mark, about one under the other. For `re` and for polars.
 AMBIGUOUS_NUMBER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"
@@ -55,7 +56,7 @@ OTHER_MARK = {".": ",", ",": "."}
 def name_key(name: str) -> str:
     """Equal for names that differ only in case, padding or Unicode normal form."""
     if name.isascii():
-        return name.strip(PADDING).lower()
+        return name.strip(_ASCII_PADDING).lower()
     folded = unicodedata.normalize("NFKC", name).casefold()
     return unicodedata.normalize("NFKC", folded).strip(PADDING)
 

@@ -14,7 +14,7 @@ CLOCKS = (HOURS_FIRST, MINUTES_FIRST)
 _WITH_UNIT = re.compile(
     r"(?P<number>.*?\d\)?)(?P<gap>\s*)(?P<unit>(?:[^\W\d_]|[°℃℉‰/\"'])(?:[^\W\d_]|[°/·^. ]){0,18}[23]?)"
 )
-_DIGIT = re.compile(r"\d")
+_EARLY_DIGIT = re.compile(r"\D{0,5}\d")  # A sign and a currency may come first.
 # What follows a number and is no unit: an ordinal's ending, as in "4th grade", or a street.
 _NO_UNIT = re.compile(
     r"\d(?:st|nd|rd|th)\b|\w (?:st|street|rd|road|ave|avenue|ln|lane|dr|drive|blvd|way)\.?$", re.I
@@ -75,7 +75,8 @@ def find_unit(words: Collection[str], n_numbers: int) -> str:
     `words` are the cells that are no plain numbers, and `n_numbers` counts the others.
     """
     most = 0.6 * (len(words) + n_numbers)
-    with_digits = [word.strip(PADDING) for word in words if _DIGIT.search(word) and not _NO_UNIT.search(word)]
+    stripped = (word.strip(PADDING) for word in words)
+    with_digits = [word for word in stripped if _EARLY_DIGIT.match(word) and not _NO_UNIT.search(word)]
     if len(with_digits) <= most:
         return ""
     matches = [m for m in map(_WITH_UNIT.fullmatch, sorted(with_digits)) if m and spell_number(m["number"])]

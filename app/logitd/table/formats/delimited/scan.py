@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from logitd.table.formats.delimited.records import read_lines
 
-_CHUNK_BYTES = 2**18  # A chunk stays in the processor's cache.
+_CHUNK_BYTES = 2**18  # Smaller chunks cost more calls, and larger ones leave the processor's cache.
 _MAPPED_BYTES = 2**23
 _ZERO, _QUOTE, _EQUALS, _LF, _CR = b'0"=\n\r'
 

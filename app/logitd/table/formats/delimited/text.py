@@ -73,12 +73,17 @@ def _sample(file: Scan) -> bytes:
     start = file.data[:1000]
     if 4 * start.count(0) > len(start):  # These are wide characters, which must stay aligned.
         return file.data[:_READ_BYTES]
-    chunks = (chunk.array.tobytes() for chunk in file.chunks() if chunk.array.max() > 127)
-    first = b"" if start.startswith(codecs.BOM_UTF8) else next(chunks, b"")
+    chunks = (chunk.array for chunk in file.chunks() if chunk.array.max() > 127)
+    if start.startswith(codecs.BOM_UTF8) or (first := next(chunks, None)) is None:
+        return b""
     try:
-        first.decode()
+        codecs.getincrementaldecoder("utf-8")().decode(
+            first[(first > 127).argmax() :][:_READ_BYTES].tobytes()
+        )
     except UnicodeDecodeError:
         # ASCII reads the same in every candidate, and would drown the few cells that do not.
-        cells = (cell[0] for chunk in chain([first], chunks) for cell in _NON_ASCII_CELL.finditer(chunk))
+        cells = (
+            cell[0] for chunk in chain([first], chunks) for cell in _NON_ASCII_CELL.finditer(chunk.tobytes())
+        )
         return b" ".join(dict.fromkeys(islice(cells, _SAMPLE_CELLS)))
     return b""

@@ -15,7 +15,7 @@ from obstore.store import S3Store
 
 from logitd.common import s3
 from logitd.common.errors import InvalidInput, quoted
-from logitd.table.formats.delimited.records import read_range
+from logitd.table.formats.delimited.splitting import read_range
 
 if TYPE_CHECKING:
     from obstore import ListResult, ObjectMeta

@@ -17,8 +17,8 @@ import numpy as np
 from logitd.common.limits import Limits
 from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
 from logitd.table.formats.delimited.parse import read_rows
-from logitd.table.formats.delimited.records import read_lines, read_range, split_with_lines
 from logitd.table.formats.delimited.scan import Scan
+from logitd.table.formats.delimited.splitting import read_lines, read_range, split_with_lines
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.identify import READERS, Format, identify

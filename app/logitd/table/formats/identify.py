@@ -11,7 +11,7 @@ from typing import IO, Literal
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.records import read_range
+from logitd.table.formats.delimited.splitting import read_range
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.json_lines import read_json_lines
 from logitd.table.formats.other_formats import refuse_other_format, unsupported

@@ -14,8 +14,8 @@ from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.common.limits import Limits
 from logitd.table.columns.codes import may_be_dotted_codes
 from logitd.table.formats.delimited.quoting import RowShape, find_quoting, is_doubled, starts_doubled
-from logitd.table.formats.delimited.records import split_line, split_rows
 from logitd.table.formats.delimited.scan import Findings, Scan
+from logitd.table.formats.delimited.splitting import split_line, split_rows
 from logitd.table.formats.delimited.text import Utf8
 from logitd.table.formats.other_formats import refuse_other_text
 from logitd.table.layout.annotations import find_notes

@@ -22,8 +22,8 @@ import polars as pl
 from logitd.common.errors import InvalidInput, Notice, plural, quoted
 from logitd.common.limits import Limits
 from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
-from logitd.table.formats.delimited.records import split_rows
 from logitd.table.formats.delimited.scan import Findings, Scan, leading_zero_pattern
+from logitd.table.formats.delimited.splitting import split_rows
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid, with_numbers
 from logitd.table.layout.annotations import ROW_COUNT

@@ -10,8 +10,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from logitd.common.errors import InvalidInput, Notice
-from logitd.table.formats.delimited.records import split_line, split_rows, split_with_lines
 from logitd.table.formats.delimited.scan import Findings, Scan, escape_pattern
+from logitd.table.formats.delimited.splitting import split_line, split_rows, split_with_lines
 from logitd.table.layout.sample import Cells, SampleColumn, is_comment, is_value, usual_width
 from logitd.table.values.cells import is_missing_word, name_key
 
@@ -90,7 +90,7 @@ class RowShape:
         return [SampleColumn.of(rows, position) for position in range(self.width)]
 
 
-class _Trial(NamedTuple):
+class _Reading(NamedTuple):
     """What came of reading the whole file under one quoting."""
 
     broken_line: int | None  # where the row starts whose quote does not end its cell
@@ -147,7 +147,7 @@ def find_quoting(file: Scan, shape: RowShape) -> tuple[str, list[Notice]]:
     return "double", []
 
 
-def _try(file: Scan, shape: RowShape, quoting: str) -> _Trial:
+def _try(file: Scan, shape: RowShape, quoting: str) -> _Reading:
     joined, n_ragged, next_line, previous_row = range(0), 0, file.first_line, list[str]()
     try:
         for row, lines in split_with_lines(file.lines(), shape.delimiter, quoting, file.first_line):
@@ -159,11 +159,11 @@ def _try(file: Scan, shape: RowShape, quoting: str) -> _Trial:
     except InvalidInput as error:
         if error.code != "broken_quotes":
             raise
-        return _Trial(next_line, joined, n_ragged)
-    return _Trial(None, joined, n_ragged)
+        return _Reading(next_line, joined, n_ragged)
+    return _Reading(None, joined, n_ragged)
 
 
-def _reads_without_quoting(file: Scan, shape: RowShape, double: _Trial) -> bool:
+def _reads_without_quoting(file: Scan, shape: RowShape, double: _Reading) -> bool:
     """Whether every line of the table that has a quote, or follows one, is a row if quotes are text."""
     is_in_table = follows_quote = False
     line = 0

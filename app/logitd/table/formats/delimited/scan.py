@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.table.formats.delimited.records import read_lines
+from logitd.table.formats.delimited.splitting import read_lines
 
 _CHUNK_BYTES = 2**18  # Smaller chunks cost more calls, and larger ones leave the processor's cache.
 _MAPPED_BYTES = 2**23

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from logitd.training.evaluation import Examples, measure_in_passes
 from many_classes import table
 from sklearn import metrics as sk
 from trained import train
@@ -14,7 +15,6 @@ from logitd.core.data.parts import MemoryParts
 from logitd.core.metrics.ranking import Rounding
 from logitd.forms.base import ModelFileFields
 from logitd.scoring.measuring import evaluate_file
-from logitd.training.evaluation import Examples, measure_in_passes
 
 
 @pytest.fixture(scope="module")

@@ -13,10 +13,10 @@ from logitd.api.http.body import require_shallow
 from logitd.common.errors import TooLarge
 from logitd.common.settings import MB, Settings
 from logitd.core.arrays import Floats, Ints
-from logitd.model.features import Inputs
-from logitd.model.model import Model, in_blocks
+from logitd.features.inputs import Inputs, in_blocks
+from logitd.model.model import Model
 from logitd.model.record import Record
-from logitd.model.reports.summary_size import NUMBER_BYTES
+from logitd.model.reports.views import NUMBER_BYTES
 from logitd.monitoring.served import Served
 from logitd.store.store import Version
 

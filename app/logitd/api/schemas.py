@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from logitd.api.http.responses import PROBLEM_MEDIA_TYPE
 from logitd.forms.base import Fields
-from logitd.model.model import Label
 from logitd.model.names import DEFAULT
 from logitd.model.record import Message, SourceFile
+from logitd.model.target import Label
 
 Reference = Annotated[
     str, Path(description="`name` for its live version, or `name@3`.", examples=["default"])

@@ -47,7 +47,7 @@ Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
 
 
 class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    kind: Literal["numeric", "categorical", "date"] | None = None
+    kind: str | None = None
     missing: tuple[str, ...] | None = None
 
     @model_validator(mode="before")

@@ -1,6 +1,6 @@
 """A fitted model. Every protocol's predictions end here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,52 +9,22 @@ import orjson
 
 from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints
-from logitd.core.families.family import Family, family_for
 from logitd.core.metrics.evaluation import Tally, tally
 from logitd.core.metrics.ranking import Rounding
-from logitd.model.encoding import Encoding
-from logitd.model.features import Inputs, Spelling, Stored
-
-Label = str | int | float
+from logitd.features.encoding import Encoding
+from logitd.features.inputs import Examples, Inputs, in_blocks
+from logitd.model.target import Label, Target
 
 BLOCK_CELLS = 2**19  # the most numbers in an array that is made for many rows at once
 _CACHED_ROWS = 4096  # so many rows are scored while they are in the processor's cache
 
 
-class Target(Stored):
-    name: str
-    classes: list[Label]  # negative, then positive, if there are two
-    one_vs_rest: bool = False
-    threshold: float | None = 0.5  # None with more than two classes
-    class_weights: list[float] | None = None  # with more, the largest of weight times probability wins
-
-    @cached_property
-    def family(self) -> Family:
-        return family_for(len(self.classes), "ovr" if self.one_vs_rest else "multinomial")
-
-    @property
-    def labels(self) -> list[str]:
-        """The classes as text."""
-        return [str(label) for label in self.classes]
-
-
-def in_blocks(inputs: Inputs, n_rows: int) -> Iterator[tuple[slice, Inputs]]:
-    """Runs of up to `n_rows` rows, each with its place in `inputs`."""
-    for start in range(0, len(inputs.values), n_rows):
-        rows = slice(start, start + n_rows)
-        yield rows, Inputs(inputs.values[rows], inputs.codes[:, rows], [])
-
-
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
-    spelling: Spelling
     target: Target
     theta: Floats  # (outputs, all terms of the encoding), in the columns' own units
-
-    @property
-    def column_names(self) -> list[str]:
-        return [self.target.name, *self.encoding.names]
+    means: Floats  # of the dense terms, over the training rows in which they were known
 
     @cached_property
     def block_rows(self) -> int:
@@ -85,7 +55,9 @@ class Model:
         # Each row is summed on its own. A matrix product rounds by position, which would give equal
         # rows unequal scores, and so break ties.
         intercepts, slopes, effects, starts = self._parts
-        scores: Floats = np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs)), slopes) + intercepts
+        scores: Floats = (
+            np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs, self.means)), slopes) + intercepts
+        )
         if len(starts):
             scores += np.add.reduce(effects.take(inputs.codes.T + starts, axis=1), axis=2)
         return scores
@@ -116,13 +88,12 @@ class Model:
 
     def tally(
         self,
-        inputs: Inputs,
-        y: Ints,
-        weight: Floats | None,
+        examples: Examples,
         threshold: float | None,
         roundings: Sequence[Rounding] = (),
         members_only: bool = False,
     ) -> Tally:
+        inputs, y, weight = examples
         shares, losses = self.target.family.probabilities_and_losses(self.scores(inputs), y)
         return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings, members_only)
 
@@ -130,23 +101,22 @@ class Model:
     def baseline(self) -> Floats:
         """The mean score of the training rows, per output."""
         levels = sum(effects[:, -1] for effects in self.level_effects)
-        return np.asarray(self.theta[:, 0] + self._slopes @ self.encoding.means + levels)
+        return np.asarray(self.theta[:, 0] + self._slopes @ self.means + levels)
 
     def contributions(self, inputs: Inputs) -> Floats:
-        """(rows, features, outputs): how far each feature moves the score from `baseline`.
-
-        The two features of a product share its effect equally.
-        """
+        """(rows, features, outputs): how far each feature moves the score from `baseline`."""
         encoding = self.encoding
-        deviations = encoding.dense(inputs) - encoding.means
+        deviations = encoding.dense(inputs, self.means) - self.means
         parts = np.zeros((len(deviations), len(encoding.features), len(self.theta)))
-        for term, deviation, slopes in zip(encoding.dense_terms, deviations.T, self._slopes.T, strict=True):
-            for owner in term.features:
-                parts[:, owner] += np.outer(deviation, slopes) / len(term.features)
-        for index, (feature, slot) in enumerate(zip(encoding.features, encoding.slots, strict=True)):
-            if feature.kind == "categorical":
-                effects = self.level_effects[slot]
-                parts[:, index] += effects.T[inputs.codes[slot]] - effects[:, -1]
+        for (_, owners), deviation, slopes in zip(
+            encoding.owned_terms, deviations.T, self._slopes.T, strict=True
+        ):
+            for owner in owners:
+                parts[:, owner] += np.outer(deviation, slopes) / len(owners)
+        for index, effects, codes in zip(
+            encoding.categorical_indexes, self.level_effects, inputs.codes, strict=True
+        ):
+            parts[:, index] += effects.T[codes] - effects[:, -1]
         return parts
 
     @cached_property

@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import compress
 from typing import Any, Literal
 
+from logitd.common.stored import Stored
 from logitd.core.arrays import Floats, Mask
 from logitd.core.fit import Trace
 from logitd.core.metrics.evaluation import Evaluation
-from logitd.model.features import Stored
-from logitd.model.json_rows import JsonRows
+from logitd.features.sources.rows import RowReader
 from logitd.model.model import Model
 from logitd.model.reports.drift import Drift, Profile
 
@@ -63,8 +63,8 @@ class Record:
     contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
 
     @cached_property
-    def json_rows(self) -> JsonRows:
-        return JsonRows(self.model)
+    def json_rows(self) -> RowReader:
+        return RowReader(self.model.encoding)
 
     @cached_property
     def drift(self) -> Drift | None:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.model.features import Inputs
+from logitd.features.inputs import Inputs
 from logitd.store.store import Version
 
 T = TypeVar("T")

@@ -23,7 +23,7 @@ from logitd.python.rows import (
 )
 
 if TYPE_CHECKING:
-    from logitd.model.model import Label
+    from logitd.model.target import Label
 
 ANSWER_KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # by route
 _LINE_KEYS = {"predictions": "prediction", "probabilities": "probabilities"}  # the same, in a line of JSON

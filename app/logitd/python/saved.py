@@ -8,15 +8,15 @@ from typing import IO, Any
 from logitd.common.errors import InvalidInput, quoted
 from logitd.common.progress import Progress, no_progress
 from logitd.common.settings import Settings
+from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.base import ModelFields, ModelFileFields
 from logitd.forms.scoring import ScoreFields
-from logitd.model.features import Inputs
 from logitd.model.file import npz
-from logitd.model.model import Label, in_blocks
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import coefficients
+from logitd.model.target import Label
 from logitd.python.predictor import ANSWER_KEYS, Predictor
 from logitd.python.rows import FilePath, Result, RowsLike, as_columns, as_file, as_form, gc_paused
 from logitd.store.store import Store

@@ -9,12 +9,11 @@ from logitd.common.errors import Notice
 from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
 from logitd.core.arrays import Floats
+from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
-from logitd.model.features import Inputs
-from logitd.model.model import Model, in_blocks
-from logitd.scoring.caveats import Caveats
+from logitd.model.model import Model
 from logitd.scoring.output import CsvOutput, JsonLinesOutput
-from logitd.scoring.reading import PIECE_BYTES, read_pieces
+from logitd.scoring.reading import PIECE_BYTES, FileReader
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ def score_file(
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
     threshold = model.threshold(fields.threshold)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
-    caveats = Caveats(model)
-    for grid, table, inputs in read_pieces(
-        model, source, scratch, fields, limits, caveats, progress, piece_bytes
+    reader = FileReader(model)
+    for grid, table, inputs in reader.every_row(
+        reader.pieces(source, scratch, fields, limits, progress, piece_bytes)
     ):
         for rows, block in in_blocks(inputs, model.block_rows):
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
             output.write(grid, table, rows, model.decide(probabilities, threshold), probabilities)
-    return Scored(caveats.n_rows, output.n_escaped, caveats.notices())
+    return Scored(reader.n_rows, output.n_escaped, reader.notices())

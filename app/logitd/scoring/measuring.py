@@ -1,25 +1,101 @@
-"""Measuring a model on a labelled file, a piece at a time."""
+"""Measuring a model on labelled rows: a file's, or a training's test rows."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any, NamedTuple
 
-from logitd.common.errors import InvalidInput, Notice
+import numpy as np
+
+from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.common.limits import Limits
-from logitd.datasets.loaders import Shard
+from logitd.core.arrays import Floats, Ints
+from logitd.core.metrics.evaluation import Evaluation, Tally, add_tallies, count_negatives, evaluate
+from logitd.core.metrics.ranking import Rounding
+from logitd.features.inputs import Examples
 from logitd.forms.base import ModelFileFields
+from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.model.reports import views
-from logitd.scoring.caveats import Caveats
-from logitd.scoring.reading import PIECE_BYTES, checking_back, inputs_of_piece, pieces_for_model
-from logitd.table.pieces import Piece, read_piece
+from logitd.scoring.labels import LeftOut, about_left_out, match_labels
+from logitd.scoring.reading import PIECE_BYTES, FileReader
+from logitd.table.pieces import read_piece
 from logitd.table.refusals import no_rows
-from logitd.training.evaluation import Examples, measure_in_passes, weights_in
-from logitd.training.labels import LeftOut, Selection, labelled, left_out_notices, match_labels
+from logitd.table.table import Table
+from logitd.table.values.cells import name_key
 
+_KEPT_SCORES = 2**20  # rows times classes; past this, ranking takes two passes and keeps one score a row
 _HELD_BYTES = 2**24  # more encoded rows than this wait on disk
+
+# Gives all the rows to a function, at once or shard by shard, and returns the sum of its results.
+Pass = Callable[[Callable[[Iterable[Examples]], tuple[Any, ...]]], tuple[Any, ...]]
+
+
+class Measured(NamedTuple):
+    evaluation: Evaluation
+    counts: Ints  # rows per class
+    notices: list[Notice]
+    on_test: bool = True  # or else on the training rows
+
+
+def measure(
+    model: Model, over_rows: Pass, n_rows: int, threshold: float | None, roundings: Sequence[Rounding] = ()
+) -> Evaluation:
+    """Memory grows with the rows, but not with rows times classes."""
+    n_classes = len(model.target.classes)
+    two_passes = n_classes > 2 and n_rows * n_classes > _KEPT_SCORES
+
+    def blocks(runs: Iterable[Examples]) -> Iterator[Examples]:
+        return (block for examples in runs for block in examples.blocks(model.block_rows))
+
+    def tally(runs: Iterable[Examples]) -> Tally:
+        return add_tallies(model.tally(block, threshold, roundings, two_passes) for block in blocks(runs))
+
+    tallied = over_rows(tally)
+    members = tallied[2:]
+
+    def negatives(runs: Iterable[Examples]) -> tuple[Floats, ...]:
+        scored = (
+            (model.probabilities(model.scores(inputs)), y, weight) for inputs, y, weight in blocks(runs)
+        )
+        return count_negatives(members, scored, roundings)
+
+    return evaluate(tallied, threshold, bool(roundings), over_rows(negatives) if two_passes else ())
+
+
+def measure_tables(
+    model: Model,
+    reader: FileReader,
+    tables: Iterable[Table],
+    weight_column: str | None,
+    threshold: float | None,
+) -> Measured:
+    """The pieces of one file, weighted as in training if it has the weight column.
+
+    Each is read once. Its encoded rows are kept, since measuring may take two passes.
+    """
+    target, notices, left_out = model.target, list[Notice](), list[LeftOut]()
+    counts = np.zeros(len(target.classes), np.int64)
+    with SpooledTemporaryFile(_HELD_BYTES) as kept:
+        for table in tables:
+            if weight_column and name_key(weight_column) not in map(name_key, table.names):
+                message = f"The file has no weight column {quoted(weight_column)}, so each row counts once."
+                notices.append({"code": "no_weights", "message": message})
+                weight_column = None
+            used, unused = match_labels(table, target, weight_column)
+            left_out.append(unused)
+            if len(used.y):
+                counts += np.bincount(used.y, minlength=len(counts))
+                pickle.dump(Examples(reader.inputs(table, used.rows), used.y, used.weight), kept, protocol=5)
+        if not left_out:
+            raise no_rows()
+        if not counts.any():
+            raise InvalidInput(
+                "no_labels", f"No row has a label in {quoted(target.name)}. Send labelled rows."
+            )
+        evaluation = measure(model, lambda work: work(_reread(kept)), reader.n_rows, threshold)
+    return Measured(evaluation, counts, notices + about_left_out(left_out) + reader.notices())
 
 
 def evaluate_file(
@@ -30,37 +106,17 @@ def evaluate_file(
     limits: Limits,
     piece_bytes: int = PIECE_BYTES,
 ) -> views.View:
-    """The file is parsed once. Its encoded rows are kept, since measuring may take two passes."""
-    model, caveats, notices = record.model, Caveats(record.model), list[Notice]()
-    threshold = model.threshold(fields.threshold)
-    pieces = pieces_for_model(model, source, scratch, fields, limits, piece_bytes)
-    with SpooledTemporaryFile(_HELD_BYTES) as kept:
-        for examples in _read(record, pieces, caveats, notices):
-            pickle.dump(examples, kept, protocol=5)
-        evaluation = measure_in_passes(model, lambda work: work(_reread(kept)), caveats.n_rows, threshold)
-    figures = views.metrics(model, evaluation, threshold, notices + caveats.notices())
-    return {"evaluated_on": "upload", "rows": caveats.n_rows} | figures
-
-
-def _read(record: Record, pieces: list[Piece], caveats: Caveats, notices: list[Notice]) -> Iterator[Examples]:
-    """The labelled rows of each piece. Only the file as a whole must have some."""
-    model, target, weight_column = record.model, record.model.target, record.report.params["weight_column"]
-    left_out, if_none = list[LeftOut](), no_rows()
-    for table in filter(None, map(read_piece, checking_back(pieces, model, caveats.conventions))):
-        weight_column = weights_in(table, weight_column, notices)
-        selection = Selection(target.name, model.spelling.label_notation, weight_column, {})
-        left_out.append(labelled(Shard("", table), selection)[1])
-        try:
-            rows = match_labels(table, target, model.spelling, weight_column, [])
-        except InvalidInput as error:
-            if error.code != "no_labels":
-                raise
-            if_none = InvalidInput(error.code, error.detail)
-        else:
-            yield Examples(inputs_of_piece(model, table, rows.rows, caveats), rows.y, rows.weight)
-    if not caveats.n_rows:
-        raise if_none
-    notices += left_out_notices(left_out)
+    model, reader, threshold = (
+        record.model,
+        FileReader(record.model),
+        record.model.threshold(fields.threshold),
+    )
+    tables = filter(
+        None, map(read_piece, reader.pieces(source, scratch, fields, limits, piece_bytes=piece_bytes))
+    )
+    measured = measure_tables(model, reader, tables, record.report.params["weight_column"], threshold)
+    figures = views.metrics(model, measured.evaluation, threshold, measured.notices)
+    return {"evaluated_on": "upload", "rows": reader.n_rows} | figures
 
 
 def _reread(kept: IO[bytes]) -> Iterator[Examples]:

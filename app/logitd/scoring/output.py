@@ -1,4 +1,4 @@
-"""Scored rows, written as they come."""
+"""Scored rows, written as they come. Text that a spreadsheet would run as a formula is made to stay text."""
 
 import codecs
 from collections.abc import Callable
@@ -14,12 +14,13 @@ import polars as pl
 
 from logitd.core.arrays import Floats, Ints
 from logitd.model.model import Model
-from logitd.scoring.formulas import escape_formulas
 from logitd.table.formats.grid import Grid
 from logitd.table.table import Table
-from logitd.table.values.cells import name_key
+from logitd.table.values.cells import name_key, spell_number
 
 _KEPT_DELIMITERS = (",", ";", "\t", "|")
+_OPENS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_SIGNED_DIGITS = r"^\s*[-+]?[0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"  # or a lone sign, which is text already
 
 
 class CsvOutput:
@@ -28,12 +29,12 @@ class CsvOutput:
     def __init__(self, target: IO[bytes], model: Model, source: Path) -> None:
         self.n_escaped = 0
         self._target, self._labels = target, model.target.labels
-        # These were read as numbers, so they hold no formula, unless a marker of missing values is one.
-        numbers = [
-            f for f in model.encoding.numeric if not f.is_date and not (f.notation or model.spelling).missing
-        ]
-        numbers = [f for f in numbers if not (f.notation and f.notation.unit)]
-        self._numeric = {name_key(feature.name) for feature in numbers}
+        # Plain numbers hold no formula, though a unit or a marker of gaps may be one.
+        self._numeric = {
+            name_key(feature.name)
+            for feature in model.encoding.features
+            if feature.takes == "numbers" and not feature.notation.unit and not feature.notation.missing
+        }
         with source.open("rb") as file:
             self._had_bom = file.read(3) == codecs.BOM_UTF8
         self._write: Callable[[pl.DataFrame], object] | None = None
@@ -44,12 +45,12 @@ class CsvOutput:
         if grid.format == "xlsx":  # which stores 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
         numeric = set() if grid.may_have_wrapped_text else self._numeric
-        own = [
+        written = [
             cells if cells.dtype != pl.String or name_key(name) in numeric else self._as_text(cells)
             for name, cells in zip(table.names, frame, strict=True)
         ]
         predictions = self._as_text(pl.Series(self._labels).gather(decisions))
-        columns = [*own, predictions, *map(pl.Series, probabilities)]
+        columns = [*written, predictions, *map(pl.Series, probabilities)]
         write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
 
     def _start(self, grid: Grid, table: Table) -> Callable[[pl.DataFrame], object]:
@@ -81,7 +82,9 @@ class JsonLinesOutput:
 
     def __init__(self, target: IO[bytes], model: Model) -> None:
         self._target = target
-        starts = [b'{"prediction":%b,"probabilities":[' % orjson.dumps(own) for own in model.target.classes]
+        starts = [
+            b'{"prediction":%b,"probabilities":[' % orjson.dumps(label) for label in model.target.classes
+        ]
         self._starts = np.array(starts, object)
 
     def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
@@ -96,3 +99,16 @@ def _unused(name: str, names: list[str]) -> str:
     taken = set(map(name_key, names))
     candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
     return next(candidate for candidate in candidates if name_key(candidate) not in taken)
+
+
+def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
+    """The cells, with an apostrophe before each formula, and the count of those."""
+    rows = cells.str.contains(_OPENS_FORMULA).arg_true()
+    if rows.is_empty():
+        return cells, 0
+    rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_DIGITS))
+    suspects = cells.gather(rows)
+    # Such as -$1,200 and -45%.
+    numbers = [text for text in suspects.filter(suspects.str.contains(r"\d")).unique() if spell_number(text)]
+    rows = rows.filter(~suspects.is_in(numbers))
+    return cells.clone().scatter(rows, "'" + cells.gather(rows)), len(rows)

@@ -1,75 +1,108 @@
 """A file's rows as a model's inputs, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
+from logitd.common.errors import Notice
 from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
 from logitd.core.arrays import Ints
+from logitd.features.inputs import Inputs
+from logitd.features.sources.files import read_table_rows
+from logitd.features.sources.reader import Unknowns
 from logitd.forms.base import FileFields
-from logitd.model.features import Inputs
 from logitd.model.model import Model
-from logitd.model.table_rows import read_inputs
-from logitd.scoring.caveats import Caveats
 from logitd.table.formats.grid import Grid
+from logitd.table.options import ReadOptions
 from logitd.table.pieces import Piece, plan_pieces, read_as_written
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
+from logitd.table.values.cells import name_key
 from logitd.table.values.conventions import Conventions
-from logitd.training.evaluation import options_for_model
+from logitd.table.values.notation import Notation
 
 PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
 
 
-def pieces_for_model(
-    model: Model, source: Path, scratch: Path, fields: FileFields, limits: Limits, piece_bytes: int
-) -> list[Piece]:
-    notations = dict(zip(model.encoding.names, model.encoding.notations(model.spelling), strict=True))
-    notations[model.target.name] = model.spelling.label_notation
-    options = options_for_model(model.column_names, model.spelling, notations, fields)
-    return plan_pieces(source, scratch, options, limits, piece_bytes)
+def options_for_model(
+    fields: FileFields, notations: Mapping[str, Notation], names: Iterable[str]
+) -> ReadOptions:
+    """`notations` are by column, the target's first. `names` are the columns that tell a header from a row."""
+    shared = next(iter(notations.values()))
+    return ReadOptions(
+        **fields.model_dump(include=set(FileFields.model_fields)),
+        missing=shared.missing,
+        merge_levels=shared.merge_levels,
+        level_columns=frozenset(name_key(name) for name, notation in notations.items() if notation.keeps),
+        known_names=tuple(names),
+        known_decimal="," if any(notation.decimal == "," for notation in notations.values()) else ".",
+    )
 
 
-def inputs_of_piece(model: Model, table: Table, rows: Ints, caveats: Caveats) -> Inputs:
-    """These rows of a piece, which are also added to `caveats`."""
-    inputs = read_inputs(table, rows, model.encoding, model.spelling, caveats.conventions)
-    caveats.add(table, rows, inputs)
-    return inputs
+class FileReader:
+    """Reads one file for a model, and keeps count of what is worth a warning."""
+
+    def __init__(self, model: Model) -> None:
+        self.n_rows = 0
+        self._model, self._conventions, self._unknowns = model, Conventions(), Unknowns(model.encoding)
+        self._table_notices: dict[str, list[Notice]] = {}
+
+    def pieces(
+        self,
+        source: Path,
+        scratch: Path,
+        fields: FileFields,
+        limits: Limits,
+        progress: Progress = no_progress,
+        piece_bytes: int = PIECE_BYTES,
+    ) -> Iterator[Piece]:
+        """If one contradicts the model's decimal mark, those before it are in the end searched for 1,234."""
+        model, conventions = self._model, self._conventions
+        notations = {model.target.name: model.target.notation}
+        notations |= {feature.name: feature.notation for feature in model.encoding.features}
+        pieces = plan_pieces(
+            source, scratch, options_for_model(fields, notations, notations), limits, piece_bytes
+        )
+        unsuspected = []
+        for index, piece in enumerate(pieces):
+            progress("scoring", index / len(pieces))
+            yield piece
+            if not conventions.is_contradicted():
+                unsuspected.append(piece)
+        if conventions.is_contradicted():
+            for piece in unsuspected:
+                if (grid := read_as_written(piece)).frame.height:
+                    read_table_rows(
+                        Table(grid, piece.options), np.arange(0), model.encoding, conventions, self._unknowns
+                    )
+
+    def every_row(self, pieces: Iterable[Piece]) -> Iterator[tuple[Grid, Table, Inputs]]:
+        """In order, and as they are written."""
+        numeric = [feature.name for feature in self._model.encoding.numeric]
+        for piece in pieces:
+            if (grid := read_as_written(piece)).frame.height:
+                has_totals = piece.is_last and grid.ends_in_totals()
+                table = Table(grid.without_totals_label(numeric) if has_totals else grid, piece.options)
+                yield grid, table, self.inputs(table, np.arange(table.n_rows))
+        if not self.n_rows:
+            raise no_rows()
+
+    def inputs(self, table: Table, rows: Ints) -> Inputs:
+        inputs = read_table_rows(table, rows, self._model.encoding, self._conventions, self._unknowns)
+        self.n_rows += len(rows)
+        for notice in table.notices:
+            self._table_notices.setdefault(notice["code"], []).append(notice)
+        return inputs
+
+    def notices(self) -> list[Notice]:
+        return [*map(_first_of, self._table_notices.values()), *self._unknowns.notices()]
 
 
-def checking_back(pieces: list[Piece], model: Model, conventions: Conventions) -> Iterator[Piece]:
-    """The pieces. If one contradicts the model's decimal mark, those before it are then searched for 1,234."""
-    n_unsuspected = 0
-    for piece in pieces:
-        yield piece
-        n_unsuspected += not conventions.is_contradicted()
-    for piece in pieces[:n_unsuspected] if conventions.is_contradicted() else ():
-        if (grid := read_as_written(piece)).frame.height:
-            read_inputs(Table(grid, piece.options), np.arange(0), model.encoding, model.spelling, conventions)
-
-
-def read_pieces(
-    model: Model,
-    source: Path,
-    scratch: Path,
-    fields: FileFields,
-    limits: Limits,
-    caveats: Caveats,
-    progress: Progress = no_progress,
-    piece_bytes: int = PIECE_BYTES,
-) -> Iterator[tuple[Grid, Table, Inputs]]:
-    """Every row, in order. Each piece is added to `caveats` before it is given out."""
-    numeric = [feature.name for feature in model.encoding.numeric]
-    pieces = pieces_for_model(model, source, scratch, fields, limits, piece_bytes)
-    for index, piece in enumerate(checking_back(pieces, model, caveats.conventions)):
-        progress("scoring", index / len(pieces))
-        grid = read_as_written(piece)
-        if grid.frame.is_empty():
-            continue
-        has_totals = piece.is_last and grid.ends_in_totals()
-        table = Table(grid.without_totals_label(numeric) if has_totals else grid, piece.options)
-        yield grid, table, inputs_of_piece(model, table, np.arange(table.n_rows), caveats)
-    if not caveats.n_rows:
-        raise no_rows()
+def _first_of(notices: list[Notice]) -> Notice:
+    """A table counts within its piece, so the first notice may not tell of all the cases."""
+    first = notices[0]
+    if all(notice == first for notice in notices):
+        return first
+    return {"code": first["code"], "message": f"{first['message']} There are more further on."}

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logitd.common.errors import Notice, quoted
-from logitd.core.arrays import Ints, Mask
-from logitd.core.data.rows import Block
+from logitd.common.errors import Notice, listed, quoted
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sampling import places_in_class
-from logitd.core.metrics.evaluation import Evaluation
 from logitd.core.metrics.ranking import ScoreCounts
-from logitd.model.encoding import Encoding
+from logitd.features.encoding import Encoding
+from logitd.features.inputs import Examples
+from logitd.model.target import Target
+from logitd.scoring.measuring import Measured
 from logitd.training.learner import Learned
 
 _FEW = 10
 
 
-def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterator[Notice]:
+def about_fit(learned: Learned, sample: Examples, measured: Measured) -> Iterator[Notice]:
     names, result = learned.model.encoding.term_names, learned.fit
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(names[earlier])}" if earlier else "is constant in the training rows"
@@ -35,29 +36,31 @@ def about_fit(learned: Learned, sample: Block, evaluation: Evaluation) -> Iterat
             "code": "warm_start_unmatched",
             "message": "No term of warm_start matches a term of this model.",
         }
-    if (evaluation.figures["auc"] or 1.0) > 0.9:  # a model with a leak does better than this
+    if (measured.evaluation.figures["auc"] or 1.0) > 0.9:  # a model with a leak does better than this
         yield from _leaks(learned.model.encoding, sample, len(learned.model.target.classes))
 
 
-def _leaks(encoding: Encoding, block: Block, n_classes: int) -> Iterator[Notice]:
+def about_metrics(target: Target, measured: Measured) -> Iterator[Notice]:
+    counts, side = measured.counts, "test" if measured.on_test else "training"
+    if scarce := [label for label, count in zip(target.classes, counts, strict=True) if count < _FEW]:
+        message = (
+            f"The metrics rest on {counts.sum():,} {side} rows, with fewer than {_FEW} of {listed(scarce)}, "
+            "so they are rough at best. Collect more rows before relying on them."
+        )
+        yield {"code": "few_rows", "message": message}
+
+
+def _leaks(encoding: Encoding, sample: Examples, n_classes: int) -> Iterator[Notice]:
     """Features that alone give the target away, judged on a sample of the training rows."""
-    if len(block.y) < 2 * _FEW or np.bincount(block.y, minlength=n_classes).min() < 4:
+    inputs, y, _ = sample
+    if len(y) < 2 * _FEW or np.bincount(y, minlength=n_classes).min() < 4:
         return
-    learning = places_in_class(block.y, "leak") % 2 == 0
-    for feature, slot in zip(encoding.features, encoding.slots, strict=True):
-        if feature.kind == "categorical":
-            auc = _held_out_auc(block.codes[slot], block, learning, n_classes)
-        else:
-            values = block.dense[:, slot]
-            gaps = np.isnan(values)
-            if n_classes > 2:
-                edges = np.sort(values[~gaps])[:: max(len(values) // (20 * n_classes), 5)]
-                auc = _held_out_auc(
-                    np.where(gaps, 0, 1 + np.searchsorted(edges, values)), block, learning, n_classes
-                )
-            else:  # gaps may belong at either end
-                rankings = [np.where(gaps, end, values) for end in (-1e300, 1e300)[: 1 + feature.has_gaps]]
-                auc = 0.5 + max(abs(ScoreCounts.of(own, block.y == 1).auc() - 0.5) for own in rankings)
+    is_learning = places_in_class(y, "leak") % 2 == 0
+    aucs = encoding.by_feature(
+        [_auc_of_numbers(values, y, is_learning, n_classes) for values in inputs.values.T],
+        [_auc_of_codes(codes, y, is_learning, n_classes) for codes in inputs.codes],
+    )
+    for feature, auc in zip(encoding.features, aucs, strict=True):
         if auc >= (0.98 if n_classes == 2 else 0.995):
             message = (
                 f"{quoted(feature.name)} alone predicts the target almost perfectly (AUC {auc:.3f}). "
@@ -66,16 +69,27 @@ def _leaks(encoding: Encoding, block: Block, n_classes: int) -> Iterator[Notice]
             yield {"code": "possible_leak", "message": message}
 
 
-def _held_out_auc(codes: Ints, block: Block, learning: Mask, n_classes: int) -> float:
+def _auc_of_numbers(values: Floats, y: Ints, is_learning: Mask, n_classes: int) -> float:
+    is_gap = np.isnan(values)
+    if n_classes > 2:
+        edges = np.sort(values[~is_gap])[:: max(len(values) // (20 * n_classes), 5)]
+        return _auc_of_codes(
+            np.where(is_gap, 0, 1 + np.searchsorted(edges, values)), y, is_learning, n_classes
+        )
+    # Gaps may belong at either end.
+    rankings = [np.where(is_gap, end, values) for end in (-1e300, 1e300)] if is_gap.any() else [values]
+    return 0.5 + max(abs(ScoreCounts.of(ranking, y == 1).auc() - 0.5) for ranking in rankings)
+
+
+def _auc_of_codes(codes: Ints, y: Ints, is_learning: Mask, n_classes: int) -> float:
     """Class rates per code from half of the rows, tried on the rest. The worst class's AUC."""
     worst, size = 1.0, int(codes.max()) + 1
-    totals = np.bincount(codes[learning], minlength=size)
-    for label in range(n_classes == 2, n_classes):
-        members = block.y == label
-        rates = (np.bincount(codes[learning & members], minlength=size) + 0.1 * members.mean()) / (
-            totals + 0.1
-        )
-        counts = ScoreCounts.of(rates[codes[~learning]], members[~learning])
+    totals = np.bincount(codes[is_learning], minlength=size)
+    for label in [1] if n_classes == 2 else range(n_classes):
+        is_member = y == label
+        members = np.bincount(codes[is_learning & is_member], minlength=size)
+        rates = (members + 0.1 * is_member.mean()) / (totals + 0.1)
+        counts = ScoreCounts.of(rates[codes[~is_learning]], is_member[~is_learning])
         worst = min(worst, counts.auc() if counts.has_both_classes else 0.5)
         if worst < 0.9:
             break

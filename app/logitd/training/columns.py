@@ -4,20 +4,22 @@ import difflib
 import json
 from collections.abc import Container
 from dataclasses import replace
-from typing import NamedTuple
-
-import numpy as np
+from typing import Literal, NamedTuple
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
-from logitd.core.arrays import Mask
+from logitd.features.feature import Feature
 from logitd.forms.training import TrainFields
 from logitd.table.columns.kinds import Kind
+from logitd.table.survey import Survey
 from logitd.table.table import Table, require_own_name
-from logitd.table.values.cells import is_missing_word, name_key, spell_number
+from logitd.table.values.cells import name_key
 from logitd.table.values.notation import Notation
-from logitd.training.shards import Catalog
+from logitd.table.values.units import CLOCKS, MINUTES_FIRST
 
-_WHY_LEFT_OUT = {
+Catalog = Table | Survey  # what is known of the columns: one table, or the sketches of several shards
+
+_READ_AS = {"numbers": Kind.NUMERIC, "dates": Kind.DATE, "levels": Kind.CATEGORICAL}
+_WHY_LEFT_OUT: dict[str, str] = {
     Kind.IDENTIFIER: "looks like an identifier",
     Kind.FREE_TEXT: "looks like free text",
     Kind.DATE: "holds dates",
@@ -27,13 +29,14 @@ _WHY_LEFT_OUT = {
 
 
 class FeatureColumn(NamedTuple):
-    kind: Kind  # numeric, categorical or a date
+    name: str
+    kind: type[Feature]
     notation: Notation
 
 
 def choose_columns(
     catalog: Catalog, target: str, fields: TrainFields, notices: list[Notice]
-) -> dict[str, FeatureColumn]:
+) -> list[FeatureColumn]:
     """In the order of `features` if it is given, or else of the file."""
     asked, excluded = (dict.fromkeys(map(catalog.find, names)) for names in (fields.features, fields.exclude))
     roles, stated = _roles(catalog, target, fields), _stated_kinds(catalog, fields)
@@ -46,7 +49,7 @@ def choose_columns(
         asked or [name for name in catalog.names if name not in excluded and name not in roles]
     )
     for name, (kind, field) in stated.items():
-        if name not in names and (name, kind) != (target, Kind.CATEGORICAL):
+        if name not in names and (name, kind) != (target, "categorical"):
             raise _conflict(
                 name, f"given a kind in {field}", f"the {roles[name]}" if name in roles else "not a feature"
             )
@@ -58,11 +61,15 @@ def choose_columns(
         kinds = _without_useless(catalog, kinds, stated, notices)
     for name in (*kinds, *roles):
         require_own_name(name, catalog.repeated_names)
-    own_markers = fields.read_options.own_missing
-    return {
-        name: _feature_column(catalog, name, kind, name_key(name) not in own_markers, notices)
+    marked = fields.read_options.own_missing
+    return [
+        _feature_column(catalog, name, kind, name in stated, name_key(name) not in marked, notices)
         for name, kind in kinds.items()
-    }
+    ]
+
+
+def file_decimal(catalog: Catalog) -> Literal[".", ","]:
+    return "," if catalog.dialect["decimal"] == "," else "."
 
 
 def refuse_markers_for_one_column(catalog: Catalog, fields: TrainFields) -> None:
@@ -83,31 +90,15 @@ def refuse_markers_for_one_column(catalog: Catalog, fields: TrainFields) -> None
                 )
 
 
-def incomplete_rows(table: Table, columns: dict[str, FeatureColumn]) -> Mask:
-    gaps = np.zeros(table.n_rows, bool)
-    for name, (kind, notation) in columns.items():
-        if kind is not Kind.CATEGORICAL:
-            gaps |= np.isnan(
-                table.dates(name, notation)[0] if kind is Kind.DATE else table.numbers(name, notation)
-            )
-            continue
-        levels = table.levels(name, notation)
-        # Among words, NA may be North America. Among numbers it is a gap.
-        are_numbers = all(
-            is_missing_word(label) or spell_number(label) or label.isdecimal() for label in levels.labels
-        )
-        gaps |= np.array([is_missing_word(label) if are_numbers else not label for label in levels.labels])[
-            levels.codes
-        ]
-    return gaps
-
-
-def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[Kind, str]]:
+def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str, str]]:
     """Each with the field that states it."""
-    stated = {catalog.find(name): (Kind.CATEGORICAL, "categorical") for name in fields.categorical}
+    stated = {catalog.find(name): ("categorical", "categorical") for name in fields.categorical}
     for given, settings in (fields.columns or {}).items():
         name = catalog.find(given)
-        if settings.kind and stated.setdefault(name, (Kind(settings.kind), "columns"))[0] != settings.kind:
+        if settings.kind and settings.kind not in (kinds := Feature.kinds_of_column()):
+            detail = f"columns gives {quoted(given)} the kind {quoted(settings.kind)}."
+            raise InvalidInput("invalid_field", f"{detail} The kinds are {listed(sorted(kinds))}.")
+        if settings.kind and stated.setdefault(name, (settings.kind, "columns"))[0] != settings.kind:
             raise _conflict(name, f"{stated[name][0]} by {stated[name][1]}", f"{settings.kind} by columns")
     return stated
 
@@ -130,8 +121,8 @@ def _conflict(name: str, first: str, second: str) -> InvalidInput:
 
 
 def _without_useless(
-    catalog: Catalog, kinds: dict[str, Kind], stated: Container[str], notices: list[Notice]
-) -> dict[str, Kind]:
+    catalog: Catalog, kinds: dict[str, str], stated: Container[str], notices: list[Notice]
+) -> dict[str, str]:
     if len(kinds) == 1 and catalog.counts_rows(*kinds):  # alone, a count is a dose or a day, not a row number
         return kinds
     useless = {
@@ -156,17 +147,36 @@ def _without_useless(
 
 
 def _feature_column(
-    catalog: Catalog, name: str, kind: Kind, finds_sentinels: bool, notices: list[Notice]
+    catalog: Catalog, name: str, kind: str, is_stated: bool, finds_sentinels: bool, notices: list[Notice]
 ) -> FeatureColumn:
-    if kind not in (Kind.NUMERIC, Kind.CATEGORICAL, Kind.DATE):
-        kind = Kind.NUMERIC if catalog.is_numeric(name) else Kind.CATEGORICAL
-    notation = catalog.notation(name, kind)
-    if kind is Kind.NUMERIC and finds_sentinels and (sentinels := catalog.sentinels(name)):
-        notation = replace(notation, missing=notation.missing + sentinels)
-        keep = json.dumps({name: {"missing": []}}, ensure_ascii=False)
-        message = (
-            f"{quoted(name)} is never negative but for {listed(sentinels)}, which was read as missing. "
-            f"If it is a real value, send columns={keep}"
+    """Whatever is assumed of the column gets a warning, with the setting that overrules it."""
+
+    def assume(code: str, finding: str, setting: object) -> None:
+        columns = json.dumps({name: setting}, ensure_ascii=False)
+        notices.append({"code": code, "message": f"{quoted(name)} {finding}, send columns={columns}"})
+
+    if kind == Kind.CATEGORICAL and not is_stated and catalog.is_numeric(name):
+        assume(
+            "levels_assumed",
+            "holds numbers, but was taken for codes with a level each. If it is a quantity",
+            "numeric",
         )
-        notices.append({"code": "missing_assumed", "message": message})
-    return FeatureColumn(kind, notation)
+    kinds = Feature.kinds_of_column()
+    feature = kinds.get(kind) or kinds["numeric" if catalog.is_numeric(name) else "categorical"]
+    notation = catalog.notation(name, _READ_AS[feature.takes])
+    if feature.takes != "numbers":
+        return FeatureColumn(name, feature, replace(notation, decimal=file_decimal(catalog)))
+    if notation.unit in CLOCKS:
+        parts = "minutes and seconds" if notation.unit == MINUTES_FIRST else "hours and minutes"
+        assume(
+            "times_assumed",
+            f"was read as seconds, with 12:30 as {parts}. If it holds no times",
+            "categorical",
+        )
+    if finds_sentinels and (sentinels := catalog.sentinels(name)):
+        notation = replace(notation, missing=notation.missing + sentinels)
+        finding = (
+            f"is never negative but for {listed(sentinels)}, which was read as missing. If it is a real value"
+        )
+        assume("missing_assumed", finding, {"missing": []})
+    return FeatureColumn(name, feature, notation)

@@ -1,30 +1,24 @@
 """The first step of a training: read the shards, and settle the target and the features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-from logitd.common.errors import Notice
+from logitd.common.errors import Notice, blaming
 from logitd.common.limits import Limits
-from logitd.core.data.parts import Parts, Progress
+from logitd.core.data.parts import MemoryParts, Parts, Progress
 from logitd.datasets.loaders import Loader, Shard
-from logitd.forms.base import FileFields
 from logitd.forms.training import TrainFields
-from logitd.model.features import Spelling
-from logitd.model.model import Target
-from logitd.table.columns.kinds import Kind
+from logitd.scoring.labels import match_labels
+from logitd.scoring.reading import options_for_model
+from logitd.table.options import ReadOptions
 from logitd.table.reader import read_table
+from logitd.table.refusals import no_rows
+from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
-from logitd.training.columns import FeatureColumn, choose_columns, refuse_markers_for_one_column
-from logitd.training.evaluation import options_for_model
-from logitd.training.labels import (
-    Classes,
-    Selection,
-    choose_target,
-    learn_classes,
-    most_labels,
-    require_few_classes,
-)
-from logitd.training.shards import Catalog, read_shards
+from logitd.table.values.cells import MISSING_WORDS
+from logitd.training.columns import Catalog, FeatureColumn, choose_columns, refuse_markers_for_one_column
+from logitd.training.target import Classes, choose_target, learn_classes, require_few_classes
 
 
 @dataclass(frozen=True)
@@ -32,49 +26,55 @@ class Intake:
     shards: Parts[Shard]
     names: list[str]  # of all the file's columns
     dialect: dict[str, str | bool | int | None]
-    spelling: Spelling
-    target: Target
     classes: Classes
-    columns: dict[str, FeatureColumn]  # of the features
-    selection: Selection
+    columns: list[FeatureColumn]
     n_read: int
     notices: list[Notice]
 
-    @property
-    def n_used(self) -> int:
-        return int(self.classes.counts.sum())
-
-    def read_alike(self, path: Path, fields: FileFields, limits: Limits) -> Table:
-        """Another file with these columns, such as the test file."""
-        notations = {name: column.notation for name, column in self.columns.items()}
-        notations[self.target.name] = self.selection.notation
-        return read_table(path, options_for_model(self.names, self.spelling, notations, fields), limits)
+    def read_test_file(self, path: Path, fields: TrainFields, limits: Limits) -> Table:
+        """Its labels are checked at once, so that a wrong file is refused before the fit."""
+        target = self.classes.target
+        notations = {target.name: target.notation} | {column.name: column.notation for column in self.columns}
+        with blaming("test_file"):
+            table = read_table(path, options_for_model(fields, notations, self.names), limits)
+            match_labels(table, target, None)
+        return table
 
 
 def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progress: Progress) -> Intake:
-    shards, catalog = read_shards(loaders, fields.read_options, most_labels(limits), progress)
-    notices, dialect = list(catalog.notices), catalog.dialect
+    shards, catalog = _read_shards(
+        loaders, fields.read_options, limits.classes + len(MISSING_WORDS), progress
+    )
+    notices = list(catalog.notices)
     refuse_markers_for_one_column(catalog, fields)
     name = choose_target(catalog, fields, notices)
     require_few_classes(catalog, name, limits)
-    spelling = _spelling(catalog, name, fields)
     columns = choose_columns(catalog, name, fields, notices)
-    complete = columns if fields.incomplete == "drop" else {}
-    selection = Selection(name, spelling.label_notation, fields.weight_column, complete)
-    classes = learn_classes(shards, catalog, selection, fields, spelling, notices)
-    one_vs_rest = len(classes.labels) > 2 and fields.multi_class == "ovr"
-    target = Target(name=name, classes=classes.labels, one_vs_rest=one_vs_rest)
-    return Intake(
-        shards, catalog.names, dialect, spelling, target, classes, columns, selection, catalog.n_rows, notices
-    )
+    classes = learn_classes(shards, catalog, name, columns, fields, notices)
+    return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices)
 
 
-def _spelling(catalog: Catalog, target: str, fields: TrainFields) -> Spelling:
-    decimal = catalog.dialect["decimal"] or "."
-    spelling = Spelling.model_validate(
-        {"merge_levels": fields.merge_levels, "missing": fields.missing, "decimal": decimal}
-    )
-    own = catalog.notation(target, Kind.CATEGORICAL)
-    # A target of nothing but Yes and yes has one class, not two.
-    own = replace(own, decimal=spelling.decimal, keeps=None if own.keeps == "case" else own.keeps)
-    return spelling if own == spelling.notation else spelling.model_copy(update={"of_target": own})
+def _read_shards(
+    loaders: Parts[Loader], options: ReadOptions, most_labels: int, progress: Progress
+) -> tuple[Parts[Shard], Catalog]:
+    if isinstance(loaders, MemoryParts) and len(loaders) == 1:
+        if (shard := loaders.values[0]()) is None:
+            raise no_rows()
+        return MemoryParts([shard]), shard.table
+
+    def sketched(shard: Shard, hints: Hints) -> tuple[Shard, Sketch]:
+        with blaming(shard.origin):
+            return shard, Sketch.of(*shard, most_labels, hints)
+
+    def read(loader: Loader) -> tuple[Shard | None, Sketch | None]:
+        return sketched(shard, Hints()) if (shard := loader()) else (None, None)
+
+    loaded, found = loaders.step(read, progress=progress)
+    if not (sketches := [sketch for sketch in found if sketch]):
+        raise no_rows()
+    shards = cast(Parts[Shard], loaded.only([sketch is not None for sketch in found]))
+    if any(hints := Hints.among(sketches)):
+        shards, sketches = shards.step(
+            lambda shard: sketched(shard._replace(table=hints.applied(shard.table)), hints)
+        )
+    return shards, Survey(sketches, options)

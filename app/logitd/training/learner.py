@@ -17,14 +17,15 @@ from logitd.core.method import Method
 from logitd.core.metrics.evaluation import EXACT_SCORES
 from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.core.problem import Dataset
+from logitd.features.curve import learn_curves
+from logitd.features.encoding import Encoding
+from logitd.features.feature import Derived
+from logitd.features.interaction import Interaction, learn_interactions
 from logitd.forms.training import Expansion, TrainFields
-from logitd.model.encoding import Encoding, Factor
-from logitd.model.features import Spelling
-from logitd.model.model import Model, Target
-from logitd.model.reports.references import reference_levels
-from logitd.training import expansion
+from logitd.model.model import Model
+from logitd.model.references import reference_levels
 from logitd.training.design import Encoded, encode, held_terms, size_problem
-from logitd.training.prepared import Prepared, inputs_of
+from logitd.training.prepared import Prepared
 from logitd.training.refusals import explained
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
@@ -50,13 +51,10 @@ class Learned:
 class Learner:
     """Holds what every candidate shares: the training rows, their folds and their weights."""
 
-    def __init__(
-        self, data: Prepared, target: Target, spelling: Spelling, fields: TrainFields, limits: Limits
-    ) -> None:
+    def __init__(self, data: Prepared, fields: TrainFields, limits: Limits) -> None:
         self._data, self._fields, self._limits = data, fields, limits
-        self._target, self._spelling, self._balance = target, spelling, data.balance
-        self._plain = Encoding(features=data.features)
-        self._references = reference_levels(self._plain, spelling, fields.reference)
+        self._target, self._balance, self._plain = data.target, data.balance, data.encoding
+        self._references = reference_levels(self._plain, fields.reference)
 
     def learn(self, warm_start: Model | None) -> Learned:
         fields, method = self._fields, self._fields.method
@@ -75,7 +73,7 @@ class Learner:
         scores = None
         if path:
             scores = {"folds": fields.folds, "C": path.Cs, "log_loss": path.losses.tolist(), "expand": losses}
-        model = Model(encoded.encoding, self._spelling, target, theta)
+        model = Model(encoded.encoding, target, theta, encoded.means)
         return Learned(model, result, encoded, method, chosen.expand, scores, warm_terms)
 
     def _choose(self) -> tuple[Candidate, dict[str, float]]:
@@ -83,7 +81,7 @@ class Learner:
         best: Candidate | None = None
         losses: dict[str, float] = {}
         for expand, encoding in self._encodings():
-            problem = size_problem(encoding, self._data.rows_at_once, len(self._target.classes), self._limits)
+            problem = self._size_problem(encoding)
             if problem and not best:
                 raise problem
             if problem:
@@ -103,31 +101,31 @@ class Learner:
         """The encodings to try, each only if it differs from those before it."""
         expand, plain = self._fields.expand, self._plain
         wanted = _AUTO if expand == "auto" else (expand,)
-        ramped, products = plain.features, []
+        curves, products = [], []
         if any("splines" in name for name in wanted):
-            ramped = expansion.with_ramps(plain, self._data.large_sample)
+            curves = learn_curves(plain, self._data.large_sample)
         if any("interactions" in name for name in wanted):
-            products = self._products()
-        sizes = set()
+            products = self._interactions()
+        tried: list[list[Derived]] = []
         for name in wanted:
-            encoding = Encoding(
-                features=ramped if "splines" in name else plain.features,
-                products=products if "interactions" in name else [],
-            )
-            if (size := (encoding.layout.n_dense, len(encoding.products))) not in sizes:
-                sizes.add(size)
-                yield name, encoding
+            derived = [*(curves if "splines" in name else []), *(products if "interactions" in name else [])]
+            if derived not in tried:
+                tried.append(derived)
+                yield name, Encoding(features=plain.features, derived=derived) if derived else plain
 
-    def _products(self) -> list[tuple[Factor, Factor]]:
+    def _size_problem(self, encoding: Encoding) -> InvalidInput | None:
+        return size_problem(encoding, self._data.rows_at_once, self._target.family.n_outputs, self._limits)
+
+    def _interactions(self) -> list[Interaction]:
         """Chosen by a quick fit of the plain encoding."""
         plain, data, method = self._plain, self._data, Method(C=0.1)
-        if problem := size_problem(plain, data.rows_at_once, len(self._target.classes), self._limits):
+        if problem := self._size_problem(plain):
             raise problem
         with explained(plain, method, data):
             encoded = encode(plain, data)
             theta = fit(replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method).theta
         references = None if self._fields.method.shrinks else self._references
-        return expansion.products(encoded, data.large_sample, theta, references)
+        return learn_interactions(plain, theta, encoded.scaling, data.large_sample.inputs, references)
 
     def _dataset(self, encoded: Encoded) -> Dataset:
         fields = self._fields
@@ -152,12 +150,12 @@ class Learner:
         theta = other.theta[[theirs.index(label) for label in ours]] if len(ours) > 2 else other.theta
         if len(ours) == 2 and ours != theirs:
             theta = -theta
-        known = {term.name: index for index, term in enumerate(other.encoding.terms)}
-        sources = np.array([known.get(term.name, -1) for term in encoding.terms])
+        known = {name: index for index, name in enumerate(other.encoding.term_names)}
+        sources = np.array([known.get(name, -1) for name in encoding.term_names])
         start = np.where(sources >= 0, theta[:, sources], 0.0)
         # A term that is gone leaves its average effect in the intercept.
         gone = np.setdiff1d(np.arange(1, 1 + other.encoding.layout.n_dense), sources)
-        start[:, 0] += theta[:, gone] @ np.array(other.encoding.means)[gone - 1] - shift
+        start[:, 0] += theta[:, gone] @ other.means[gone - 1] - shift
         return start, int((sources[1:] >= 0).sum())
 
     def _threshold(self, encoded: Encoded, method: Method, result: Fit, shift: Floats) -> float | None:
@@ -182,8 +180,8 @@ class Learner:
         """Each training row's probability under the fit that lacked its fold."""
         score, rounding = encoded.scorer(thetas), None
         if encoded.n_rows > EXACT_SCORES:
-            sample = self._data.sample
-            sample = sample._replace(dense=encoded.encoding.dense(inputs_of(sample)))
+            inputs, y, _ = self._data.sample
+            sample = Block(encoded.encoding.dense(inputs, encoded.means), inputs.codes, y)
             rounding = Rounding.like(sigmoid(score(sample)[0] + shift), 0.5)
 
         def count(block: Block) -> tuple[ScoreCounts]:

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.core.data.rows import Block
-from logitd.model.features import Inputs
+from logitd.features.inputs import Examples, Inputs
 from logitd.model.model import Model
-from logitd.model.reports.bins import MOST_EDGES, as_columns, shares_in_bins
-from logitd.model.reports.drift import Baseline, Histogram, Profile
-from logitd.training.prepared import Prepared, inputs_of
+from logitd.model.reports.drift import MOST_EDGES, Baseline, Histogram, Profile, as_columns, shares_in_bins
+from logitd.training.prepared import Part, Prepared
 
 _RARE_ROWS = 10
 _FEW = 0.02  # so small a share of the rows cannot move PSI much
@@ -25,22 +23,22 @@ class _Weighting(NamedTuple):
 
 def training_profile(model: Model, data: Prepared) -> Profile:
     weightings, design_effect = _weightings(data.sample, data.train_counts.sum(axis=0))
-    has_weights, inputs = len(weightings) > 1, inputs_of(data.sample)
+    has_weights, inputs = len(weightings) > 1, data.sample.inputs
     level_rows, n_numeric = _level_rows(model, data, has_weights), inputs.values.shape[1]
     columns = as_columns(inputs.values, model.probabilities(model.scores(inputs)))
-    ordered = [own[: np.searchsorted(own, np.inf)] for own in np.sort(columns)]  # NaN sorts last
-    deciles = [_cuts(own, MOST_EDGES) for own in ordered]
-    edges = [_cuts_around_mode(own) or cuts for own, cuts in zip(ordered, deciles, strict=True)]
+    ordered = [column[: np.searchsorted(column, np.inf)] for column in np.sort(columns)]  # NaN sorts last
+    deciles = [_cuts(column, MOST_EDGES) for column in ordered]
+    edges = [_cuts_around_mode(column) or cuts for column, cuts in zip(ordered, deciles, strict=True)]
     baselines: dict[int, list[Baseline]] = {}
 
     def add_baselines(positions: list[int], values: Floats) -> None:
         for weighting in weightings if positions else ():
             cuts = [edges[position] for position in positions]
-            for position, own, shares in zip(
+            for position, cut, shares in zip(
                 positions, cuts, shares_in_bins(values, cuts, weighting.weight), strict=True
             ):
                 baselines.setdefault(position, []).append(
-                    Baseline(edges=own, shares=shares, rows=weighting.rows)
+                    Baseline(edges=cut, shares=shares, rows=weighting.rows)
                 )
 
     variants = _as_new_rows(inputs, level_rows)
@@ -51,29 +49,29 @@ def training_profile(model: Model, data: Prepared) -> Profile:
         add_baselines(scores, as_columns(inputs.values[:, :0], model.probabilities(model.scores(variant))))
 
     histograms = [
-        Histogram(edges=own, shares=shares)
-        for own, shares in zip(deciles, shares_in_bins(columns, deciles, weightings[0].weight), strict=True)
+        Histogram(edges=cuts, shares=shares)
+        for cuts, shares in zip(deciles, shares_in_bins(columns, deciles, weightings[0].weight), strict=True)
     ]
     return Profile(
         rows=weightings[0].rows,
         numbers=histograms[:n_numeric],
         scores=histograms[n_numeric:],
         baselines=baselines,
-        level_rows=[own.tolist() for own in level_rows],
+        level_rows=[rows.tolist() for rows in level_rows],
         design_effect=design_effect,
     )
 
 
-def _weightings(sample: Block, class_rows: Ints) -> tuple[list[_Weighting], float]:
+def _weightings(sample: Examples, class_rows: Ints) -> tuple[list[_Weighting], float]:
     """The rows as weighted and, if that differs, as they stood in the file. Also the weights' design effect."""
     # The sample favours rare classes. These weights undo that and nothing else.
     plain = (class_rows / np.maximum(np.bincount(sample.y, minlength=len(class_rows)), 1))[sample.y]
-    weight = sample.weighted(np.ones(len(plain)))
+    weight = np.ones(len(plain)) if sample.weight is None else sample.weight
     if np.allclose(weight, plain):
         return [_Weighting(weight, _effective_rows(weight))], 1.0
     if _is_table_of_counts(sample, weight / plain):
-        return [_Weighting(own, min(round(weight.sum()), 2**53)) for own in (weight, plain)], 1.0
-    weightings = [_Weighting(own, _effective_rows(own)) for own in (weight, plain)]
+        return [_Weighting(each, min(round(weight.sum()), 2**53)) for each in (weight, plain)], 1.0
+    weightings = [_Weighting(each, _effective_rows(each)) for each in (weight, plain)]
     return weightings, _design_effect(sample, weight, class_rows)
 
 
@@ -102,12 +100,15 @@ def _level_rows(model: Model, data: Prepared, has_weights: bool) -> list[Ints]:
     features = model.encoding.categorical
     sizes = [len(feature.levels) for feature in features]
 
-    def count(block: Block) -> tuple[Ints, ...]:
-        return tuple(np.bincount(own, minlength=n)[:n] for own, n in zip(block.codes, sizes, strict=True))
+    def count(part: Part) -> tuple[Ints, ...]:
+        return tuple(
+            np.bincount(codes, minlength=n)[:n]
+            for codes, n in zip(part.train.inputs.codes, sizes, strict=True)
+        )
 
     if has_weights and features:
-        return list(data.rows.sum(count))
-    return [np.rint(np.multiply(own.shares, data.n_train)).astype(np.int64).clip(1) for own in features]
+        return list(data.parts.sum(count))
+    return [np.rint(np.multiply(f.shares, data.n_train)).astype(np.int64).clip(1) for f in features]
 
 
 def _as_new_rows(inputs: Inputs, level_rows: list[Ints]) -> list[Inputs]:
@@ -117,15 +118,17 @@ def _as_new_rows(inputs: Inputs, level_rows: list[Ints]) -> list[Inputs]:
     its level would have had one row fewer. So it takes some level that did, or else the unseen one.
     """
     codes, random = inputs.codes.copy(), np.random.default_rng(0)
-    for own, rows in zip(codes, level_rows, strict=True):
-        own_rows, with_unseen = rows.take(own, mode="clip"), np.append(rows, 0)
+    for column, rows in zip(codes, level_rows, strict=True):
+        rows_of_level, with_unseen = rows.take(column, mode="clip"), np.append(rows, 0)
         for count in np.unique(rows[rows <= _RARE_ROWS]):
             if len(donors := np.flatnonzero(with_unseen == count - 1)):
-                own[own_rows == count] = random.choice(donors, np.count_nonzero(own_rows == count))
+                column[rows_of_level == count] = random.choice(
+                    donors, np.count_nonzero(rows_of_level == count)
+                )
     if (codes != inputs.codes).any(axis=0).mean() <= _FEW:
         return []
     half = np.where(random.random(codes.shape[1]) < 0.5, codes, inputs.codes)
-    return [inputs._replace(codes=own) for own in (codes, half)]
+    return [inputs._replace(codes=variant) for variant in (codes, half)]
 
 
 def _effective_rows(weight: Floats) -> int:
@@ -133,18 +136,21 @@ def _effective_rows(weight: Floats) -> int:
     return max(1, round(1 / float(np.square(weight / weight.sum()).sum())))
 
 
-def _design_effect(sample: Block, weight: Floats, class_rows: Ints) -> float:
+def _design_effect(sample: Examples, weight: Floats, class_rows: Ints) -> float:
     """How many times the variance of a contrast between the classes exceeds what it is if weights are counts."""
     classes = {label: weight[sample.y == label] for label in np.unique(sample.y).tolist()}
-    effective = [class_rows[label] * _effective_rows(own) / len(own) for label, own in classes.items()]
-    return float(sum(1 / rows for rows in effective) / sum(1 / own.sum() for own in classes.values()))
+    effective = [
+        class_rows[label] * _effective_rows(weights) / len(weights) for label, weights in classes.items()
+    ]
+    return float(sum(1 / rows for rows in effective) / sum(1 / weights.sum() for weights in classes.values()))
 
 
-def _is_table_of_counts(sample: Block, weight: Floats) -> bool:
+def _is_table_of_counts(sample: Examples, weight: Floats) -> bool:
     """Survey weights can be whole too. But only a table of counts lists its cases once under each class."""
     if not np.allclose(weight, np.rint(weight)):
         return False
     cases = [
-        values.tobytes() + codes.tobytes() for values, codes in zip(sample.dense, sample.codes.T, strict=True)
+        values.tobytes() + codes.tobytes()
+        for values, codes in zip(sample.inputs.values, sample.inputs.codes.T, strict=True)
     ]
     return len(set(zip(cases, sample.y.tolist(), strict=True))) == len(cases) >= 4 / 3 * len(set(cases))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.data.rows import Block, balancing_factors
+from logitd.core.data.rows import balancing_factors
 from logitd.core.data.sampling import Standing, places_in_class
 from logitd.core.families.family import Family
+from logitd.features.inputs import Examples
 from logitd.forms.training import TrainFields
-from logitd.model.features import Spelling
-from logitd.model.model import Label
-from logitd.training.labels import find_class
+from logitd.model.target import Target, find_class
 
 
 @dataclass(frozen=True)
@@ -33,25 +32,25 @@ class Balance:
         return float(self.class_weights[0] / self.class_weights.sum())
 
 
-def class_factors(real: Floats, classes: list[Label], fields: TrainFields, spelling: Spelling) -> Floats:
-    factors = balancing_factors(real) if fields.class_weight == "balanced" else np.ones(len(classes))
+def class_factors(real: Floats, target: Target, fields: TrainFields) -> Floats:
+    factors = balancing_factors(real) if fields.class_weight == "balanced" else np.ones(len(real))
     if isinstance(fields.class_weight, dict):
         for label, factor in fields.class_weight.items():
-            factors[find_class(label, classes, spelling, "class_weight")] = factor
+            factors[find_class(label, target.classes, target.notation, "class_weight")] = factor
     return factors
 
 
 def rebalanced(
-    block: Block, standing: Standing, real: Floats, factors: Floats, fields: TrainFields
+    rows: Examples, standing: Standing, real: Floats, factors: Floats, fields: TrainFields
 ) -> Floats | None:
     """The rows' weights in the fit. Resampling is a weight of 0, 1, 2 or more copies."""
     if not fields.rebalances:
-        return block.weight
-    weight = block.weighted(factors[block.y])
+        return rows.weight
+    weight = factors[rows.y] * (1.0 if rows.weight is None else rows.weight)
     if fields.resample != "none":
         goal = real.min() if fields.resample == "under" else real.max()
         copies, spare = np.divmod(np.maximum(1, np.round(standing.totals * goal / real)), standing.totals)
-        weight *= copies[block.y] + (
-            places_in_class(block.y, f"resample/{fields.seed}", standing) < spare[block.y]
+        weight *= copies[rows.y] + (
+            places_in_class(rows.y, f"resample/{fields.seed}", standing) < spare[rows.y]
         )
     return weight

@@ -1,31 +1,32 @@
 """One training, from files to a record that is ready to store."""
 
 import time
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, blaming
 from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
 from logitd.core.data.parts import Parts
+from logitd.core.data.rows import Sums
+from logitd.core.metrics.evaluation import EXACT_SCORES
+from logitd.core.metrics.ranking import Rounding
 from logitd.datasets.loaders import Loader
 from logitd.datasets.placement import Resources, place
+from logitd.features.inputs import Examples
 from logitd.forms.base import FileFields
 from logitd.forms.training import TrainFields
-from logitd.model.features import Spelling
-from logitd.model.model import Model, Target
+from logitd.model.model import Model
 from logitd.model.record import Record, Report
+from logitd.scoring.measuring import Measured, measure, measure_tables
+from logitd.scoring.reading import FileReader
 from logitd.training import advice
-from logitd.training.evaluation import labelled_rows, measure
 from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
-from logitd.training.measuring import Measured, measure_on_split
 from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
-from logitd.training.quality import about_quality
 from logitd.training.statistics import about_errors, statistics
 
 _TERMS_A_COLUMN = 20  # about, once expanded
@@ -41,8 +42,8 @@ def train(
     resources: Resources = Resources(),  # noqa: B008
 ) -> Record:
     """From `file`, or from the shards that `fields.source` names."""
-    for name in ("refit", "shuffle", "test_size") if test_file else ():
-        if not fields.is_default(name) and (name == "shuffle" or getattr(fields, name)):
+    for name in ("refit", "shuffle", "test_size"):
+        if test_file and not fields.is_default(name) and (name == "shuffle" or getattr(fields, name)):
             raise InvalidInput(
                 "conflicting_fields", f"{name} cannot apply with test_file. Leave one of them out."
             )
@@ -100,23 +101,18 @@ class _Training:
         fields, limits, progress = self._fields, self._limits, self._progress
         intake = take_in(loaders, fields, limits, lambda done: progress("reading", 0.4 * done))
         progress("encoding", 0.4)
-        target, spelling, notices = intake.target, intake.spelling, intake.notices
-        rows = {"read": intake.n_read, "used": intake.n_used}
+        notices = intake.notices
+        rows = {"read": intake.n_read, "used": int(intake.classes.counts.sum())}
         facts: dict[str, Any] = {"input": intake.dialect, "rows": rows}
-        if test_file:
-            with blaming("test_file"):
-                test_table, test_notices = (
-                    intake.read_alike(test_file, fields, limits),
-                    list[Notice](),
-                )
-                test_rows = labelled_rows(test_table, target, spelling, fields.weight_column, test_notices)
+        test_table = intake.read_test_file(test_file, fields, limits) if test_file else None
 
         trial = self._try_on_split(intake) if fields.refit else None
-        final = trial.settled if trial else self._unsplit if test_file or fields.refit else fields
+        final = self._unsplit if test_file or fields.refit else fields
+        final = trial.settled if trial else final
         data = prepare(intake, final)
         del intake  # the tables are as large as the blocks, and no longer needed
         progress("fitting", 0.7 if trial else 0.5)
-        learned = self._learn(data, target, spelling, final)
+        learned = self._learn(data, final)
 
         progress("evaluating", 0.9)
         if trial:
@@ -124,25 +120,26 @@ class _Training:
             # What was noticed of the rows is said of all of them. What was noticed of the split is added.
             said = {notice["code"] for notice in data.notices}
             notices += [notice for notice in trial.notices if notice["code"] not in said]
-        elif test_file:
+        elif test_table:
+            model = learned.model
             with blaming("test_file"):
-                evaluation = measure(
-                    learned.model, test_table, test_rows, learned.model.target.threshold, test_notices
+                measured = measure_tables(
+                    model, FileReader(model), [test_table], fields.weight_column, model.target.threshold
                 )
-            measured = Measured(
-                evaluation, np.bincount(test_rows.y, minlength=len(target.classes)), True, test_notices
-            )
         else:
-            measured = measure_on_split(learned.model, data)
+            measured = _measure_on_split(learned.model, data)
         facts["cross_validation"] = (trial or learned).cross_validation
-        rows |= {"train": (trial or data).n_train, "test": int(measured.counts.sum()) * measured.on_test}
+        rows |= {
+            "train": (trial or data).n_train,
+            "test": int(measured.counts.sum()) if measured.on_test else 0,
+        }
         if trial:
             rows["refit"] = data.n_train
         return self._record(learned, data, measured, notices, facts)
 
-    def _learn(self, data: Prepared, target: Target, spelling: Spelling, fields: TrainFields) -> Learned:
+    def _learn(self, data: Prepared, fields: TrainFields) -> Learned:
         started = time.perf_counter()
-        learned = Learner(data, target, spelling, fields, self._limits).learn(self._warm_start)
+        learned = Learner(data, fields, self._limits).learn(self._warm_start)
         self._seconds += time.perf_counter() - started
         return learned
 
@@ -152,7 +149,7 @@ class _Training:
         try:
             data = prepare(intake, fields)
             self._progress("fitting", 0.5)
-            learned = self._learn(data, intake.target, intake.spelling, fields)
+            learned = self._learn(data, fields)
         except InvalidInput as error:
             if data is None and not fields.model_fields_set.isdisjoint(fields.matter_if_given):
                 raise  # the split that the user asked for cannot be made
@@ -165,7 +162,7 @@ class _Training:
             "threshold": learned.model.target.threshold,
         }
         # Levels and gaps that only the test rows have are no news to the model that is stored.
-        measured = measure_on_split(learned.model, data)._replace(notices=[])
+        measured = _measure_on_split(learned.model, data)._replace(notices=[])
         settled = self._unsplit.model_copy(update=tuned)
         return _Trial(settled, measured, learned.cross_validation, data.n_train, data.notices)
 
@@ -207,12 +204,12 @@ class _Training:
                 *notices,
                 *data.notices,
                 *(
-                    {"code": n["code"], "message": f"In the test rows: {n['message']}"}
-                    for n in measured.notices
+                    {"code": notice["code"], "message": f"In the test rows: {notice['message']}"}
+                    for notice in measured.notices
                 ),
-                *advice.about_fit(learned, data.sample, measured.evaluation),
+                *advice.about_fit(learned, data.sample, measured),
                 *about_errors(found, self._fields),
-                *about_quality(model.target, measured.counts, measured.on_test),
+                *advice.about_metrics(model.target, measured),
             ],
             **facts,
         )
@@ -222,6 +219,22 @@ class _Training:
         trace.thetas[..., 0] += model.theta[:, 0] - result.theta[:, 0]  # the correction for rebalancing
         std_errors, contrast_errors = (errors.std_errors, errors.contrast_errors) if errors else (None, None)
         return Record(model, fitted, report, measured.evaluation, trace, std_errors, contrast_errors)
+
+
+def _measure_on_split(model: Model, data: Prepared) -> Measured:
+    """On the test rows, or on the training rows if there are none."""
+    on_test, threshold = bool(data.test_counts.any()), model.target.threshold
+    counts = (data.test_counts if on_test else data.train_counts).sum(axis=0)
+    roundings = []
+    if len(data.parts) > 1 and counts.sum() > EXACT_SCORES:
+        probabilities = model.probabilities(model.scores(data.sample.inputs))
+        roundings = [Rounding.like(row, threshold or 0.0) for row in probabilities]
+
+    def over_parts(work: Callable[[Iterable[Examples]], Sums]) -> Sums:
+        return data.parts.sum(lambda part: work([part.test if on_test else part.train]))
+
+    evaluation = measure(model, over_parts, int(counts.sum()), threshold, roundings)
+    return Measured(evaluation, counts, data.test_notices, on_test)
 
 
 def _not_held_out(error: InvalidInput) -> Notice:

@@ -9,10 +9,10 @@ from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sampling import Standing, places_in_class
 from logitd.forms.training import TrainFields
+from logitd.scoring.labels import Labelled
 from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
 from logitd.table.values.cells import is_missing_word
-from logitd.training.labels import Labelled
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from logitd.core.objective import Objective
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.forms.training import TrainFields
 from logitd.model.record import ErrorKind, Statistics
-from logitd.model.reports.references import baseline_terms, reference_levels
-from logitd.training.design import Encoded
+from logitd.model.references import baseline_terms, reference_levels
+from logitd.training.design import Encoded, block_of
 from logitd.training.learner import Learned
 
 _FEW_CLUSTERS = 30
@@ -44,9 +44,7 @@ def statistics(
 
     errors = _choose_errors(learned.encoded, fields)
     reason = _why_no_inference(learned, errors, fields)
-    baselines = baseline_terms(
-        model.encoding, reference_levels(model.encoding, model.spelling, fields.reference)
-    )
+    baselines = baseline_terms(model.encoding, reference_levels(model.encoding, fields.reference))
     found = None if reason else uncertainty(learned.fit, baselines, errors.spread)
     if found is None:
         reason = reason or "The Hessian is singular to working precision. Use a smaller C."
@@ -82,7 +80,7 @@ def _choose_errors(encoded: Encoded, fields: TrainFields) -> _Errors:
         groups, clusters = np.unique(part.groups, return_inverse=True)
 
         def spread(objective: Objective, x: Floats) -> Floats:
-            return spread_of_clusters(objective, x, part.train, clusters)
+            return spread_of_clusters(objective, x, block_of(part), clusters)
 
         return _Errors("clustered", spread, len(groups))
     if fields.errors == "robust" or (fields.weight_column and encoded.rows.sum(_count_fractions)[0]):

@@ -14,9 +14,8 @@ from logitd.api.prediction import Prediction, PredictionRequest, require_room, r
 from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import InvalidInput, Notice, TooLarge, listed
 from logitd.common.settings import MB
+from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.base import FileFields, ModelFields, field
-from logitd.model.features import Inputs
-from logitd.model.model import in_blocks
 from logitd.model.record import Record
 from logitd.processes.scratch import needing_space, scratch_folder
 from logitd.store.store import Version
@@ -102,15 +101,15 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
 
     The response is written a block at a time, so that other requests never wait long for the GIL.
     """
-    from logitd.scoring.caveats import Caveats  # these load polars
-    from logitd.scoring.reading import read_pieces
+    from logitd.scoring.reader import FileReader  # these load polars
+    from logitd.scoring.reading import FileReader
 
     model, settings, wants_probabilities = (
         version.record.model,
         worker.settings,
         params.predict_method != "predict",
     )
-    threshold, caveats, predictions = model.threshold(params.threshold), Caveats(model), JsonList()
+    threshold, reader, predictions = model.threshold(params.threshold), FileReader(model), JsonList()
     with (
         needing_space(),
         scratch_folder() as folder,
@@ -119,16 +118,16 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
     ):
         (folder / "body").write_bytes(body)
         try:
-            for _, _, inputs in read_pieces(
-                model, folder / "body", scratch, params, settings.limits, caveats
+            for _, _, inputs in reader.every_row(
+                reader.pieces(folder / "body", scratch, params, settings.limits)
             ):
-                if caveats.n_rows * len(model.encoding.names) > settings.max_json_mb * MB:
+                if reader.n_rows * len(model.encoding.names) > settings.max_json_mb * MB:
                     raise TooLarge(
                         "too_large",
                         f"Uncompressed, the request is over the limit of {settings.max_json_mb:g} MB. "
                         "Send the file to /score, or raise LOGITD_MAX_JSON_MB.",
                     )
-                require_room(caveats.n_rows, row_bytes(model, wants_probabilities), settings)
+                require_room(reader.n_rows, row_bytes(model, wants_probabilities), settings)
                 for _, block in in_blocks(inputs, model.block_rows):
                     count(block, probabilities := model.probabilities(model.scores(block)))
                     if wants_probabilities:
@@ -139,7 +138,7 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
             # A table that names the features and has no rows is an empty batch. Any other is a mistake.
             if error.code != "empty_file" or any(name.encode() not in body for name in model.encoding.names):
                 raise
-    return _response(version, predictions.finish(), caveats.notices())
+    return _response(version, predictions.finish(), reader.notices())
 
 
 def _response(version: Version, predictions: Any, notices: list[Notice]) -> Response:

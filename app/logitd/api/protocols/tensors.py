@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from pydantic_core import from_json
 
 from logitd.common.errors import InvalidInput, listed, quoted
-from logitd.model.features import Inputs
+from logitd.features.inputs import Inputs
 from logitd.model.record import Record
 from logitd.table.values.cells import name_key
 

@@ -19,11 +19,10 @@ from logitd.api.prediction import Prediction, PredictionRequest
 from logitd.api.protocols.tensors import Tensor, pack, read_tensors
 from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput, quoted
-from logitd.model.exports.labels import class_array
-from logitd.model.features import Inputs
+from logitd.features.inputs import Inputs
 from logitd.model.model import Model
 from logitd.model.record import Record
-from logitd.model.reports.summary_size import NUMBER_BYTES
+from logitd.model.reports.views import NUMBER_BYTES
 from logitd.store.store import Version
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=schemas.errors("error"))
@@ -65,12 +64,12 @@ async def model_metadata(request: Request) -> Response:
     inputs = [
         {
             "name": f.name,
-            "datatype": "BYTES" if f.kind != "numeric" or f.is_date else "FP64",
+            "datatype": "BYTES" if f.takes != "numbers" else "FP64",
             "shape": [-1, 1],
         }
         for f in model.encoding.features
     ]
-    label_datatype = _LABEL_DATATYPES[class_array(model.target).dtype.kind]
+    label_datatype = _LABEL_DATATYPES[model.target.class_array.dtype.kind]
     outputs = [
         {"name": "predict", "datatype": label_datatype, "shape": [-1, 1]},
         {"name": "predict_proba", "datatype": "FP64", "shape": [-1, len(model.target.classes)]},
@@ -207,7 +206,7 @@ def _output(name: str, prediction: Prediction) -> dict[str, Any]:
         probabilities = prediction.probabilities
         return {"name": name, "datatype": "FP64", "shape": probabilities.shape, "data": probabilities.ravel()}
     if (classes := _CLASS_ARRAYS.get(version := prediction.version)) is None:
-        classes = _CLASS_ARRAYS[version] = class_array(version.record.model.target)
+        classes = _CLASS_ARRAYS[version] = version.record.model.target.class_array
     labels = classes.take(prediction.decisions)
     output = {"name": name, "datatype": _LABEL_DATATYPES[labels.dtype.kind], "shape": [len(labels), 1]}
     if output["datatype"] == "BYTES":

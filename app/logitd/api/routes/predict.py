@@ -11,13 +11,13 @@ from logitd.api.http.responses import JsonList, json_response
 from logitd.api.prediction import Prediction, PredictionRequest
 from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import InvalidInput, listed, quoted
+from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.base import ModelFields
-from logitd.model.features import Inputs
-from logitd.model.model import Model, in_blocks
+from logitd.model.model import Model
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
-from logitd.model.reports.summary_size import NUMBER_BYTES
+from logitd.model.reports.views import NUMBER_BYTES
 
 router = APIRouter(tags=["predict"])
 

@@ -57,7 +57,7 @@ def _describe(form: Form, fields: TrainFields, limits: Limits) -> dict[str, Any]
     """Of a large file, only the first piece is described."""
     from logitd.table.pieces import plan_pieces, read_piece  # these load polars
     from logitd.table.refusals import no_rows
-    from logitd.training.labels import choose_target
+    from logitd.training.target import choose_target
 
     first, *rest = plan_pieces(form.file, form.folder, fields.read_options, limits)
     table = read_piece(first)

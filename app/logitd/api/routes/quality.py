@@ -15,11 +15,11 @@ from logitd.api.http.upload import read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.forms.base import ModelFields, ModelFileFields
-from logitd.model.model import Label
 from logitd.model.record import ErrorKind, Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import CoefficientTable
 from logitd.model.reports.effects import effects as effects_of
+from logitd.model.target import Label
 from logitd.store.store import Version
 
 router = APIRouter(tags=["quality"])

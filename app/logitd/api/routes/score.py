@@ -18,8 +18,8 @@ from logitd.api.http.upload import Form, read_form
 from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import Notice
 from logitd.core.arrays import Floats
+from logitd.features.inputs import Inputs
 from logitd.forms.scoring import ScoreFields
-from logitd.model.features import Inputs
 from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])

@@ -35,7 +35,7 @@ function shortRange(bin) {
   return high === "inf" ? `over ${number(Number(low), 4)}` : `up to ${number(Number(high), 4)}`;
 }
 
-function figure({ name, kind, psi, rest_psi, status, bins, training, served, missing_rate, unseen_rate }) {
+function figure({ name, takes, psi, rest_psi, status, bins, training, served, missing_rate, unseen_rate }) {
   const used = bins.map((_, index) => index).filter((index) => training[index] || served[index]);
   const pick = (values) => used.map((index) => values[index]);
   const facts = [`PSI ${fixed(psi)}`, rest_psi != null && `${fixed(rest_psi)} outside the largest bin`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
@@ -44,6 +44,6 @@ function figure({ name, kind, psi, rest_psi, status, bins, training, served, mis
     "section.card.stack.tight",
     h("div.row.spread", h("h2", name), badge(status)),
     h("p.muted.small", facts.filter(Boolean).join(" · ")),
-    bars(`Distribution of ${name}`, pick(kind === "categorical" ? bins : bins.map(shortRange)), groups, { ticks: PERCENT }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
+    bars(`Distribution of ${name}`, pick(takes === "levels" ? bins : bins.map(shortRange)), groups, { ticks: PERCENT }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
   );
 }

@@ -20,19 +20,18 @@ export async function featuresTab(summary) {
 
 function effectCard(summary, features) {
   const outputs = summary.positive === null ? summary.classes : [summary.positive];
-  const dates = new Set(summary.features.filter(({ is_date }) => is_date).map(({ name }) => name));
   // One scale for all, so that a weak feature looks weak.
   const reach = features.flatMap(({ effects }) => effects.flat()).reduce((most, effect) => Math.max(most, Math.abs(effect)), 0);
   const scale = { suggestedMin: -reach, suggestedMax: reach };
 
-  function figure({ name, kind, values, effects }) {
+  function figure({ name, takes, values, effects }) {
     const groups = outputs.map((label, index) => [String(label), effects.map((effect) => [effect].flat()[index])]);
     const description = `Effect of ${name}`;
-    if (kind === "categorical") {
+    if (takes === "levels") {
       const bySign = () => ({ raw }) => series(raw > 0 ? 1 : 0)();
       return h("figure", h("h3", name), bars(description, values.map(level), groups, scale, { sideways: true, colours: groups.length > 1 ? series : bySign }));
     }
-    const x = { ticks: dates.has(name) ? { maxTicksLimit: 4, callback: day } : {} };
+    const x = { ticks: takes === "dates" ? { maxTicksLimit: 4, callback: day } : {} };
     const curves = groups.map(([label, ys], index) => line(label, values, ys, index));
     return h("figure", h("h3", name), lines(description, curves, x, scale, { short: true, legend: curves.length > 1 && curves.length <= 6 }));
   }

@@ -10,7 +10,7 @@ const MOST_CLASSES = 6;
 
 export async function predictTab(summary) {
   const { features: effects } = await get(`models/${summary.model}/effects`);
-  const inputs = summary.features.map((feature, index) => input(feature, effects[index].typical));
+  const inputs = summary.features.map((feature, index) => input(feature, effects[index]));
   const [result, command] = [h("div.stack", { "aria-live": "polite" }), h("pre", { tabindex: 0 })];
   const echo = h("p.echo", { "aria-hidden": "true" }); // on a phone, where the result is below the form
   let asked = 0;
@@ -18,7 +18,7 @@ export async function predictTab(summary) {
 
   async function update() {
     const turn = ++asked;
-    const features = Object.fromEntries(summary.features.map((feature, index) => [feature.name, valueOf(feature, inputs[index].value)]));
+    const features = Object.fromEntries(summary.features.map((feature, index) => [feature.name, valueOf(effects[index], inputs[index].value)]));
     const body = { model: summary.model, features };
     command.textContent = curl(body);
     const content = await json("POST", "explain", body).then((answer) => outcome(summary, features, answer), failure);
@@ -43,14 +43,15 @@ export async function predictTab(summary) {
   ];
 }
 
-function input({ levels, n_levels, is_date }, typical) {
-  if (!levels) return h("input", { type: is_date ? "date" : "text", value: is_date ? day(typical) : typical });
+function input({ levels, n_levels }, { takes, typical }) {
+  if (takes === "dates") return h("input", { type: "date", value: day(typical) });
+  if (takes === "numbers") return h("input", { type: "text", value: typical });
   return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((own) => [own, level(own)]), typical);
 }
 
 /** Any other spelling of a number is left for the service to read, or to refuse. */
-function valueOf({ kind }, text) {
-  if (kind !== "numeric") return text;
+function valueOf({ takes }, text) {
+  if (takes !== "numbers") return text;
   if (!text.trim()) return null;
   return /^\s*-?\d*\.?\d+(e[-+]?\d+)?\s*$/i.test(text) && isFinite(text) ? Number(text) : text;
 }

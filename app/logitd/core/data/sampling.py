@@ -68,21 +68,32 @@ def stratified_folds(y: Ints, n_folds: int, seed: int, standing: Standing | None
     return (places_in_class(y, f"fold/{seed}", standing) + (np.cumsum(totals) - totals)[y]) % n_folds
 
 
+class Sampler:
+    """Chooses about `size` rows by their positions alone. Rare classes get more than their share."""
+
+    def __init__(self, n_rows: int, counts: Floats, size: int) -> None:
+        quota = np.maximum(size * counts / counts.sum(), size / (4 * len(counts)))
+        rates = np.minimum(1.0, quota / np.maximum(counts, 1))
+        self._counts, self._cutoffs = counts, (rates * (2**32 - 1)).astype(np.uint32)
+        self._keys = _keys(f"sample/{n_rows}")[:4]
+
+    def choose(self, y: Ints, weight: Floats | None, start: int) -> Ints:
+        """Among consecutive rows, of which the first is at the position `start`."""
+        draws = _scramble(np.arange(start, start + len(y), dtype=np.uint32), 32, self._keys)
+        chosen = draws <= self._cutoffs.take(y)
+        return np.flatnonzero(chosen if weight is None else chosen & (weight > 0))
+
+    def weights(self, y: Ints, weight: Floats | None) -> Floats:
+        """For all the chosen rows. Matching each class's count removes the noise of how many were drawn."""
+        factors: Floats = (self._counts / np.maximum(np.bincount(y, minlength=len(self._counts)), 1))[y]
+        return factors if weight is None else factors * weight
+
+
 def draw_sample(rows: Rows, counts: Floats, size: int) -> MemoryRows:
-    """About `size` rows, weighted to stand for all. Rare classes get more than their share."""
-    quota = np.maximum(size * counts / counts.sum(), size / (4 * len(counts)))
-    cutoffs = (np.minimum(1.0, quota / np.maximum(counts, 1)) * (2**32 - 1)).astype(np.uint32)
-    keys = _keys(f"sample/{rows.n_rows}")[:4]
-
-    def choose(block: Block) -> Ints:
-        draws = _scramble(np.arange(block.start, block.start + len(block.y), dtype=np.uint32), 32, keys)
-        chosen = draws <= cutoffs.take(block.y)
-        return np.flatnonzero(chosen if block.weight is None else chosen & (block.weight > 0))
-
-    sample = gather(rows, choose)
-    # Matching each class's count removes the noise of how many were drawn.
-    factors = counts / np.maximum(np.bincount(sample.y, minlength=len(counts)), 1)
-    return MemoryRows(sample._replace(weight=sample.weighted(factors[sample.y])))
+    """About `size` rows, weighted to stand for all."""
+    sampler = Sampler(rows.n_rows, counts, size)
+    sample = gather(rows, lambda block: sampler.choose(block.y, block.weight, block.start))
+    return MemoryRows(sample._replace(weight=sampler.weights(sample.y, sample.weight)))
 
 
 def evenly_spaced(rows: Rows, size: int) -> MemoryRows:

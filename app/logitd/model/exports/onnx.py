@@ -1,7 +1,7 @@
 """A model as an ONNX graph. It computes in float64, as float32 rounds a Unix time to two minutes."""
 
-from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,25 @@ import orjson
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from logitd import __version__
-from logitd.model.encoding import Encoding, Factor
-from logitd.model.exports.labels import class_array
+from logitd.core.arrays import Ints
+from logitd.core.families.family import Binary, OneVsRest
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.encoding import Encoding
+from logitd.features.expressions import (
+    Centred,
+    Clip,
+    Expression,
+    IsLevel,
+    IsMissing,
+    Number,
+    Plan,
+    Product,
+    Ramp,
+)
+from logitd.features.feature import Feature
 from logitd.model.exports.spellings import level_codes
-from logitd.model.features import CategoricalFeature, Feature
-from logitd.model.model import Model, Target
-from logitd.table.values.notation import Notation
+from logitd.model.model import Model
+from logitd.model.target import Target
 from logitd.table.values.units import CLOCKS
 
 _OUTPUTS = ("label", "probabilities")
@@ -57,7 +70,7 @@ def to_onnx(model: Model, name: str) -> bytes:
     names = [_input_name(feature, taken) for feature in features]
     graph = _Graph(names)
     probabilities = _probabilities(graph, _scores(graph, model, names), target)
-    classes = class_array(target)
+    classes = target.class_array
     graph("Gather", classes, _decisions(graph, probabilities, target), output="label")
 
     outputs = [
@@ -92,81 +105,84 @@ def _input_name(feature: Feature, taken: set[str]) -> str:
 
 
 def _input(name: str, feature: Feature) -> ValueInfoProto:
-    if isinstance(feature, CategoricalFeature):
-        return helper.make_tensor_value_info(name, TensorProto.STRING, ["rows", 1], "Text, empty if missing.")
-    what = "Days since 1970-01-01 UTC" if feature.is_date else "A number"
-    if feature.notation and feature.notation.unit in CLOCKS:
-        what = "Seconds"
-    return helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", 1], f"{what}, NaN if missing.")
+    number = "Seconds" if feature.notation.unit in CLOCKS else "A number"
+    datatype, text = {
+        "levels": (TensorProto.STRING, "Text, empty if missing."),
+        "dates": (TensorProto.DOUBLE, "Days since 1970-01-01 UTC, NaN if missing."),
+        "numbers": (TensorProto.DOUBLE, f"{number}, NaN if missing."),
+    }[feature.takes]
+    return helper.make_tensor_value_info(name, datatype, ["rows", 1], text)
 
 
 def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     """(rows, outputs)"""
-    encoding, parts = model.encoding, []
-    numeric: dict[str, Sequence[float]] = {}
-    codes = []
-    for name, feature, notation in zip(
-        names, encoding.features, encoding.notations(model.spelling), strict=True
-    ):
-        if isinstance(feature, CategoricalFeature):
-            codes.append(_codes(graph, name, feature, notation))
-        else:
-            numeric[name] = () if feature.is_date else sorted(notation.missing_numbers)
+    encoding = model.encoding
+    texts = [names[index] for index in encoding.categorical_indexes]
+    codes = [_codes(graph, text, feature) for text, feature in zip(texts, encoding.categorical, strict=True)]
+    parts = [
+        graph("Flatten", graph("Gather", effects.T, column))
+        for column, effects in zip(codes, model.level_effects, strict=True)
+    ]
     if encoding.layout.n_dense:
-        dense = _dense(graph, encoding, _values(graph, model, numeric) if numeric else "", codes)
-        parts.append(graph("MatMul", dense, model.theta[:, 1 : 1 + encoding.layout.n_dense].T))
-    for own, effects in zip(codes, model.level_effects, strict=True):
-        parts.append(graph("Flatten", graph("Gather", effects.T, own)))
+        values = _values(graph, encoding, names) if encoding.numeric else ""
+        dense = _computed(graph, encoding.plan, values, codes) if encoding.plan else values
+        dense = graph("Where", graph("IsNaN", dense), model.means, dense)
+        parts.insert(0, graph("MatMul", dense, model.theta[:, 1 : 1 + encoding.layout.n_dense].T))
     return graph("Sum", *parts, model.theta[:, 0])
 
 
-def _codes(graph: _Graph, text: str, feature: CategoricalFeature, notation: Notation) -> str:
+def _codes(graph: _Graph, text: str, feature: CategoricalFeature) -> str:
     """(rows, 1)"""
-    codes = level_codes(feature, notation)
-    if notation.merge_levels:  # ONNX cannot trim
-        codes = {f.format(text): code for text, code in codes.items() for f in (" {}", "{} ", " {} ")} | codes
+    codes = level_codes(feature)
+    if feature.notation.merge_levels:  # ONNX cannot trim
+        codes = {
+            pad.format(key): code for key, code in codes.items() for pad in (" {}", "{} ", " {} ")
+        } | codes
     table: dict[str, Any] = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
     return graph("LabelEncoder", text, domain=_ML, default_int64=feature.unseen, **table)
 
 
-def _values(graph: _Graph, model: Model, markers: dict[str, Sequence[float]]) -> str:
-    """(rows, numeric features), clipped, and NaN where missing. `markers` are those of gaps, by input."""
-    values, features = graph("Concat", *markers, axis=1), model.encoding.numeric
-    for one_of_each in zip_longest(*markers.values(), fillvalue=np.nan):
+def _values(graph: _Graph, encoding: Encoding, names: list[str]) -> str:
+    """(rows, numeric features), NaN where missing."""
+    values = graph("Concat", *(names[index] for index in encoding.numeric_indexes), axis=1)
+    markers = [sorted(f.notation.missing_numbers) if f.takes == "numbers" else [] for f in encoding.numeric]
+    for one_of_each in zip_longest(*markers, fillvalue=np.nan):
         values = graph("Where", graph("Equal", values, one_of_each), np.nan, values)
-    if any(feature.clip for feature in features):
-        values = graph.clip(values, *np.array([f.clip or (-np.inf, np.inf) for f in features]).T)
     return values
 
 
-def _dense(graph: _Graph, encoding: Encoding, values: str, codes: list[str]) -> str:
-    """As `Encoding.dense`."""
+def _computed(graph: _Graph, plan: Plan, values: str, codes: list[str]) -> str:
+    """As calling the plan."""
 
-    def factor_values(factor: Factor) -> str:
-        feature, slot = encoding.features[factor.feature], encoding.slots[factor.feature]
-        if not isinstance(feature, CategoricalFeature):
-            return graph("Sub", graph.columns(values, [slot]), factor.center)
-        by_code = np.append(np.arange(feature.unseen) == factor.level, np.nan) - factor.center
-        return graph("Gather", by_code, codes[slot])
+    def is_level(slots: Ints, levels: Ints, unseen: Ints) -> str:
+        columns = graph("Concat", *(codes[slot] for slot in slots), axis=1)
+        marks = graph("Cast", graph("Equal", columns, levels), to=TensorProto.DOUBLE)
+        return graph("Where", graph("Equal", columns, unseen), np.nan, marks)
 
-    groups = [values] if values else []
-    if gaps := [slot for slot, feature in enumerate(encoding.numeric) if feature.has_gaps]:
-        groups.append(graph("Cast", graph("IsNaN", graph.columns(values, gaps)), to=TensorProto.DOUBLE))
-    if ramps := [(slot, *ends) for slot, f in enumerate(encoding.numeric) for ends in pairwise(f.knots)]:
-        slots, lows, highs = np.array(ramps).T
-        risen = graph("Sub", graph.columns(values, slots), lows)
-        groups.append(graph.clip(graph("Div", risen, highs - lows), 0.0, 1.0))
-    factors = {factor: factor_values(factor) for factor in dict.fromkeys(sum(encoding.products, ()))}
-    groups += [graph("Mul", factors[first], factors[second]) for first, second in encoding.products]
-    dense = graph("Concat", *groups, axis=1)
-    return graph("Where", graph("IsNaN", dense), encoding.means, dense)
+    operations: dict[type[Expression], Callable[..., str]] = {
+        Number: lambda slots: graph.columns(values, slots),
+        IsLevel: is_level,
+        IsMissing: lambda of: graph("Cast", graph("IsNaN", of), to=TensorProto.DOUBLE),
+        Centred: lambda of, centers: graph("Sub", of, centers.astype(np.float64)),
+        Clip: lambda of, lows, highs: graph.clip(of, lows.astype(np.float64), highs.astype(np.float64)),
+        Ramp: lambda of, lows, highs: graph.clip(
+            graph("Div", graph("Sub", of, lows), highs - lows), 0.0, 1.0
+        ),
+        Product: lambda first, second: graph("Mul", first, second),
+    }
+    parts = [
+        operations[operation](*(_computed(graph, operand, values, codes) for operand in operands), *constants)
+        for operation, operands, constants in plan.steps
+    ]
+    joined = graph("Concat", *parts, axis=1)
+    return joined if plan.order is None else graph.columns(joined, plan.order)
 
 
 def _probabilities(graph: _Graph, scores: str, target: Target) -> str:
     """(rows, classes). Softmax is the one operator here that is exact in both tails."""
-    if len(target.classes) == 2:
+    if isinstance(target.family, Binary):
         scores = graph("Mul", scores, [0.0, 1.0])
-    elif target.one_vs_rest:  # the log of the sigmoid
+    elif isinstance(target.family, OneVsRest):  # the log of the sigmoid
         tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
         scores = graph("Sub", graph("Min", scores, 0.0), tail)
     return graph("Softmax", scores, axis=1, output="probabilities")

@@ -3,23 +3,21 @@
 import unicodedata
 from collections.abc import Iterator
 
-from logitd.model.features import CategoricalFeature
+from logitd.features.categorical import CategoricalFeature
 from logitd.table.values.cells import spell_number
-from logitd.table.values.notation import Notation
 
 _MOST_DECIMALS = 4  # a DECIMAL column writes 3 as 3.00
 BOOLEANS = {"true": 1, "false": 0, "t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "1": 1, "0": 0}
 
 
-def level_codes(feature: CategoricalFeature, notation: Notation) -> dict[str, int]:
+def level_codes(feature: CategoricalFeature) -> dict[str, int]:
     """Codes by text: training's own spellings, and the other usual ones that the service takes for a level."""
-    codes = {level: code for code, level in enumerate(feature.levels)}
+    codes = dict(feature.code_by_label)
     for level, others in feature.spellings.items():
         codes |= dict.fromkeys(others, codes[level])
-    by_key = notation.index(feature.levels)
-    for text in [*codes, *notation.missing, *BOOLEANS]:
+    for text in [*codes, *feature.notation.missing, *BOOLEANS]:
         for variant in _variants(text):
-            if variant not in codes and (code := by_key.get(notation.key(variant))) is not None:
+            if variant not in codes and (code := feature.code(variant)) != feature.unseen:
                 codes[variant] = code
     return codes
 

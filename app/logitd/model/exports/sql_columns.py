@@ -3,9 +3,10 @@
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal
 
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.numeric import NumericFeature
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.spellings import BOOLEANS, level_codes
-from logitd.model.features import CategoricalFeature, NumericFeature
 from logitd.table.values.cells import MISSING_WORDS
 from logitd.table.values.notation import Notation
 from logitd.table.values.units import CLOCKS, MINUTES_FIRST, PERCENT, unit_key
@@ -54,16 +55,16 @@ def _is_no_number(text: str) -> str:
 
 
 class NumericColumn:
-    def __init__(self, feature: NumericFeature, notation: Notation, dialect: Dialect) -> None:
-        column = _column(feature.name, dialect)
+    def __init__(self, feature: NumericFeature, dialect: Dialect) -> None:
+        column, notation, is_date = _column(feature.name, dialect), feature.notation, feature.takes == "dates"
         written = f"LOWER(TRIM({_as_text(column)}))"
         self._is_missing = sql.is_among(
             written, sorted(MISSING_WORDS | set(map(str.lower, notation.missing)))
         )
-        self._markers = [] if feature.is_date else sorted(notation.missing_numbers)
+        self._markers = [] if is_date else sorted(notation.missing_numbers)
         # Most names are no value of the column, and so give NULL by themselves.
         self._absent = _is_absent(feature.name, dialect) if notation.number(feature.name) is not None else []
-        if feature.is_date:
+        if is_date:
             epoch = f"({_as_double(f'EXTRACT(EPOCH FROM {column})')} / 86400)"
             self.value = f"(JULIANDAY({column}) - 2440587.5)" if dialect == "sqlite" else epoch
             self._is_unreadable = f"{self.value} IS NULL"
@@ -100,7 +101,7 @@ def _bare_number(written: str, notation: Notation) -> str:
     endings = {notation.unit.lower(), notation.unit.translate(_ASCII_LOWER), unit_key(notation.unit)}
     endings |= {f"{key}s" for key in [unit_key(notation.unit)] if len(key) > 1}
     bare = f"{written} || '|'"
-    for ending in sorted(endings, key=lambda own: (-len(own), own)):
+    for ending in sorted(endings, key=lambda ending: (-len(ending), ending)):
         bare = f"REPLACE({bare}, {sql.text(f'{ending}|')}, '')"
     return f"RTRIM({bare}, ' |')"
 
@@ -124,8 +125,9 @@ def _seconds(written: str, unit: str) -> tuple[str, str]:
 
 
 class LevelColumn:
-    def __init__(self, feature: CategoricalFeature, notation: Notation, dialect: Dialect) -> None:
-        self._written, self._codes = _as_text(_column(feature.name, dialect)), level_codes(feature, notation)
+    def __init__(self, feature: CategoricalFeature, dialect: Dialect) -> None:
+        notation, self.n_levels = feature.notation, len(feature.levels)
+        self._written, self._codes = _as_text(_column(feature.name, dialect)), level_codes(feature)
         if notation.merge_levels:
             self._written = f"TRIM({self._written}, {sql.text(_PADDING)})"
             self._codes = {text.strip(_PADDING): code for text, code in self._codes.items()}
@@ -137,7 +139,7 @@ class LevelColumn:
                 for text, code in self._codes.items()
                 for lowered in (text.translate(_ASCII_LOWER), text.lower())
             }
-        is_level = notation.key(feature.name) in notation.index(feature.levels)
+        is_level = feature.code(feature.name) != feature.unseen
         self._absent = [] if is_level else _is_absent(feature.name, dialect)
 
     def case(self, results: list[str], if_unseen: str) -> str:

@@ -1,67 +1,89 @@
-"""Keeping model files open to the release that introduced format 1, as a rolling upgrade needs.
+"""Format 1 of `meta`, as release 0.1.0 wrote it: the migration from it, and the way back.
 
-That release refuses unknown keys in `meta`, and ignores unknown arrays. So what later releases add goes into
-an array of its own, `supplement`. A model that would be misread without its supplement says that it is
-format 2, which that release refuses.
+A model that needs nothing new is still written so, since a rolling upgrade has both releases open it. That
+release refuses unknown keys and ignores unknown arrays, so what it can do without goes into `supplement`.
+It has one notation for all columns, dates and curves as settings of a numeric feature, and no other kinds.
 """
 
-import json
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel
-from pydantic_core import from_json
+from pydantic_core import to_json
 
-from logitd.model.model import Model
-from logitd.table.values.units import PERCENT
+Json = dict[str, Any]
 
+_SHARED = ("merge_levels", "decimal", "missing")
+_OPTIONAL = (
+    "unit",
+    "percent",
+    "is_flag",
+)  # of a notation; without them, no value of the training file is misread
 # The keys that format 1 knows, for each part of the report that has grown since.
-_FORMAT_1_KEYS = {
+_REPORT_KEYS = {
     "input": {"format", "header", "delimiter", "decimal", "encoding"},
     "statistics": {"inference", "reason", "deviance", "null_deviance", "aic"},
     "profile": {"rows", "numbers", "scores"},
 }
 
 
-def format_of(model: Model) -> Literal[1, 2]:
-    """Format 1 has one notation for all columns, in which 20% is 20."""
-    shared = model.spelling.notation
-    notations = [feature.notation or shared for feature in model.encoding.features]
-    for own in (*notations, model.spelling.label_notation):
-        is_plain = (own.unit, own.percent) in (("", None), (PERCENT, "points")) and own.keeps is None
-        if not is_plain or (own.decimal, own.missing) != (shared.decimal, shared.missing):
-            return 2
-    return 1
+def upgraded(meta: Json, supplement: Json | None = None) -> Json:
+    """The same model in format 2. Keys that format 1 lacks are passed on, to be refused with the rest."""
+    encoding, target, shared = meta["encoding"], meta["target"], meta.pop("spelling")
+    features, means = encoding["features"], encoding.pop("means")
+    curves, numeric_means = [], iter(means)
+    for index, feature in enumerate(features):
+        feature["notation"] = shared | (supplement["notations"][index] if supplement else {})
+        if feature["kind"] != "numeric":
+            continue
+        mean, is_date, day_first = next(numeric_means, 0), feature.pop("is_date"), feature.pop("day_first")
+        if is_date:
+            feature |= {"kind": "date", "day_first": day_first}
+        elif not supplement:  # any feature whose mean allows it may be a flag
+            feature["notation"]["is_flag"] = 0 < mean < 1
+        if knots := feature.pop("knots"):
+            curves.append({"kind": "curve", "feature": index, "knots": knots})
+    encoding["derived"] = curves + [
+        {"kind": "interaction", "factors": pair} for pair in encoding.pop("products")
+    ]
+    target |= {"notation": shared, "multi_class": "ovr" if target.pop("one_vs_rest") else "multinomial"}
+    for name, part in supplement["report"].items() if supplement else ():
+        meta["report"][name] |= part
+    return meta | {"format": 2, "means": means}
 
 
-def split_meta(meta: BaseModel) -> dict[str, str]:
-    """The JSON of the arrays `meta` and `supplement`."""
-    parts: dict[str, Any] = meta.model_dump(mode="json", include={"report": set(_FORMAT_1_KEYS)})["report"]
-    supplement = {
-        name: {key: value for key, value in part.items() if key not in _FORMAT_1_KEYS[name]}
-        for name, part in parts.items()
-        if part is not None
+def as_json_arrays(meta: Json) -> dict[str, str]:
+    """The texts of the arrays `meta` and, in format 1, `supplement`. Takes `meta` apart."""
+    if not _fits_format_1(meta):
+        return {"meta": to_json(meta, inf_nan_mode="null").decode()}
+    encoding, target, report = meta["encoding"], meta["target"], meta["report"]
+    derived, notations = encoding.pop("derived"), []
+    knots = {curve["feature"]: curve["knots"] for curve in derived if curve["kind"] == "curve"}
+    for index, feature in enumerate(encoding["features"]):
+        notation = feature.pop("notation")
+        notations.append({key: notation[key] for key in _OPTIONAL if notation[key]})
+        if feature["kind"] != "categorical":
+            settings = {"is_date": feature["kind"] == "date", "day_first": feature.pop("day_first", None)}
+            feature |= {"kind": "numeric", "knots": knots.get(index, [])} | settings
+    encoding["products"] = [product["factors"] for product in derived if product["kind"] == "interaction"]
+    encoding["means"], target["one_vs_rest"] = meta.pop("means"), target.pop("multi_class") == "ovr"
+    notation = target.pop("notation")
+    meta |= {"format": 1, "spelling": {key: notation[key] for key in _SHARED}}
+    added = {
+        name: {key: report[name].pop(key) for key in list(report[name]) if key not in known}
+        for name, known in _REPORT_KEYS.items()
+        if report[name] is not None
     }
-    known = meta.model_dump_json(
-        exclude={
-            "report": {name: set(part) for name, part in supplement.items()},
-            "encoding": {"features": {"__all__": {"notation"}}},
-            "spelling": {"of_target"},
-        }
-    )
-    notations = meta.model_dump(
-        mode="json",
-        include={"encoding": {"features": {"__all__": {"notation"}}}, "spelling": {"of_target"}},
-        exclude_defaults=True,
-    )
-    return {"meta": known, "supplement": json.dumps({"report": supplement} | notations)}
+    arrays = {"meta": meta, "supplement": {"report": added, "notations": notations}}
+    return {name: to_json(value, inf_nan_mode="null").decode() for name, value in arrays.items()}
 
 
-def join_meta(meta: str, supplement: str | None) -> Any:
-    """The two as one parsed object."""
-    return _merged(from_json(meta), from_json(supplement or "{}"))
-
-
-def _merged(known: Any, added: Any) -> Any:
-    if isinstance(known, list):
-        return [_merged(*pair) for pair in zip(known, added, strict=True)]
-    return known | {key: _merged(known[key], own) if key in known else own for key, own in added.items()}
+def _fits_format_1(meta: Json) -> bool:
+    features, shared = meta["encoding"]["features"], meta["target"]["notation"]
+    kinds = {each["kind"] for each in (*features, *meta["encoding"]["derived"])}
+    if not kinds <= {"numeric", "date", "categorical", "curve", "interaction"}:
+        return False
+    for notation in (shared, *(feature["notation"] for feature in features)):
+        has_unit = notation["unit"] and (notation["unit"], notation["percent"]) != ("%", "points")
+        has_rules = any(value for key, value in notation.items() if key not in (*_SHARED, *_OPTIONAL))
+        if has_unit or has_rules or any(notation[key] != shared[key] for key in ("decimal", "missing")):
+            return False
+    return True

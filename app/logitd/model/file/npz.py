@@ -11,20 +11,21 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from logitd.common.errors import LogitdError, TooLarge, quoted
+from logitd.common.stored import Stored
 from logitd.core.arrays import Floats
 from logitd.core.fit import Trace
 from logitd.core.metrics.evaluation import Evaluation
 from logitd.core.metrics.ranking import ScoreCounts
-from logitd.model.encoding import Encoding
-from logitd.model.features import Spelling, Stored
-from logitd.model.file import format1 as formats
-from logitd.model.file import soundness
+from logitd.features.encoding import Encoding
+from logitd.model.file import format1, soundness
 from logitd.model.file.archive import Member, pack
 from logitd.model.file.soundness import Unsound, require
-from logitd.model.model import Model, Target
+from logitd.model.model import Model
 from logitd.model.record import Record, Report
+from logitd.model.target import Target
 
 __all__ = ["LARGEST_MB", "Unsound", "from_bytes", "load", "to_bytes"]
 
@@ -36,9 +37,9 @@ _MANY_TERMS = 200_000
 
 
 class Meta(Stored):
-    format: Literal[1, 2]
+    format: Literal[2] = 2
     encoding: Encoding
-    spelling: Spelling
+    means: list[float]
     target: Target
     omitted: list[int]  # terms of the encoding that `theta` leaves out
     report: Report
@@ -49,9 +50,8 @@ class Meta(Stored):
 def to_bytes(record: Record) -> bytes:
     model, evaluation, fitted = record.model, record.evaluation, record.fitted
     meta = Meta(
-        format=formats.format_of(model),
         encoding=model.encoding,
-        spelling=model.spelling,
+        means=model.means.tolist(),
         target=model.target,
         omitted=np.flatnonzero(~fitted).tolist(),
         report=record.report,
@@ -63,7 +63,7 @@ def to_bytes(record: Record) -> bytes:
         "theta": theta[0] if len(theta) == 1 else theta,
         "terms": _names(record.term_names),
         "classes": _names(model.target.classes),
-        **formats.split_meta(meta),
+        **format1.as_json_arrays(meta.model_dump()),
         "history_iterations": record.trace.iterations,
         "history_losses": record.trace.losses,
         "history_thetas": record.trace.thetas if fitted.all() else record.trace.thetas[..., fitted],
@@ -129,9 +129,12 @@ def _blaming_the_file() -> Iterator[None]:
         raise
     except ValidationError as error:
         fault = error.errors()[0]
-        later = any(own["loc"] == ("format",) and own["type"] == "literal_error" for own in error.errors())
+        later = any(each["loc"] == ("format",) and each["type"] == "literal_error" for each in error.errors())
         require(not later, "its format is not 1 or 2, so it may need a later release")
-        require(False, f"in meta, {quoted('.'.join(map(str, fault['loc'])))}: {fault['msg'][:100]}")
+        require(
+            False,
+            f"in meta, {quoted('.'.join(map(str, fault['loc'])))}: {fault['msg'].removeprefix('Value error, ')[:100]}",
+        )
     except LogitdError as error:
         require(False, error.detail.rstrip("."))
     except Exception as error:  # zipfile, zlib and NumPy each have many ways to refuse bad bytes
@@ -156,17 +159,14 @@ def _record(arrays: dict[str, Member]) -> Record:
             require(np.isfinite(array).all(), f"{name} is not finite")
         return array
 
-    meta = Meta.model_validate(
-        formats.join_meta(
-            find("meta", "U").text(), find("supplement", "U").text() if "supplement" in arrays else None
-        )
-    )
-    soundness.check_encoding(meta.encoding)
-    soundness.check_target(meta.target)
+    texts = [
+        from_json(find(name, "U").text())
+        for name in ("meta", "supplement")
+        if name in arrays or name == "meta"
+    ]
+    meta = Meta.model_validate(format1.upgraded(*texts) if texts[0].get("format") == 1 else texts[0])
     n_terms, n_classes = meta.encoding.layout.n_terms, len(meta.target.classes)
-    n_outputs = 1 if n_classes == 2 else n_classes
-    if meta.report.profile:
-        soundness.check_profile(meta.report.profile, meta.encoding, n_outputs)
+    n_outputs = meta.target.family.n_outputs
     require(all(0 < term < n_terms for term in meta.omitted), "it omits a term that it does not have")
     fitted = np.ones(n_terms, bool)
     fitted[meta.omitted] = False
@@ -191,7 +191,7 @@ def _record(arrays: dict[str, Member]) -> Record:
     losses = take("history_losses", "f", len(iterations))
     thetas = take("history_thetas", "f", len(iterations), n_outputs, n_fitted)
     record = Record(
-        Model(meta.encoding, meta.spelling, meta.target, widened(theta)),
+        Model(meta.encoding, meta.target, widened(theta), np.array(meta.means)),
         fitted,
         meta.report,
         Evaluation(

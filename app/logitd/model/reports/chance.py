@@ -76,11 +76,15 @@ def _auc_p_value(record: Record) -> float:
         rankings = [(evaluation.figures["auc"], counts.positives, counts.negatives)]
     else:
         per_class = evaluation.figures["per_class"]
-        total = sum(own["support"] for own in per_class)
+        total = sum(view["support"] for view in per_class)
         rankings = [
-            (own["auc"], own["support"] * np.diff(roc["tpr"]), (total - own["support"]) * np.diff(roc["fpr"]))
-            for own in per_class
-            if (roc := own["roc"])
+            (
+                view["auc"],
+                view["support"] * np.diff(roc["tpr"]),
+                (total - view["support"]) * np.diff(roc["fpr"]),
+            )
+            for view in per_class
+            if (roc := view["roc"])
         ]
     z = [
         (auc - 0.5) / math.sqrt(variance)

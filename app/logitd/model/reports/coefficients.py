@@ -10,9 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.families.family import Multinomial, OneVsRest
 from logitd.core.metrics.ranking import Z_95
 from logitd.model.record import Record
-from logitd.model.reports.references import baseline_terms, reference_levels
+from logitd.model.references import baseline_terms, reference_levels
 from logitd.model.reports.views import View
 
 _SLICE_LINES = 1000
@@ -29,7 +30,7 @@ class CoefficientTable:
     def __init__(self, record: Record) -> None:
         self._record, self._statistics = record, record.report.statistics
         encoding, params = record.model.encoding, record.report.params
-        levels = reference_levels(encoding, record.model.spelling, params.get("reference"))
+        levels = reference_levels(encoding, params.get("reference"))
         self._baselines = baseline_terms(encoding, levels)
         self._reference_names = {
             int(self._baselines[span.start]): feature.levels[levels[feature.name]]
@@ -50,16 +51,16 @@ class CoefficientTable:
             head["reason"] = (
                 "This model's file lacks the intervals of its levels. Train it again to get them."
             )
-        against = "(rest)" if target.one_vs_rest else target.classes[0]
+        against = "(rest)" if isinstance(target.family, OneVsRest) else target.classes[0]
         return {"against": against, "rows": rows.get("refit", rows.get("train"))} | head
 
     def slices(self) -> Iterator[list[View]]:
         record, target = self._record, self._record.model.target
         theta, terms, names = record.model.theta, np.flatnonzero(record.fitted), record.term_names
-        is_multinomial = len(theta) > 1 and not target.one_vs_rest
+        is_multinomial = isinstance(target.family, Multinomial)  # whose classes are shown against the first
         first = 0 if record.report.params["fit_intercept"] else 1
-        for output in range(is_multinomial, len(theta)):
-            label = target.classes[output if len(theta) > 1 else 1]
+        for output in range(1 if is_multinomial else 0, len(theta)):
+            label = target.classes[target.family.scored_classes[output]]
             estimates = theta[output] - theta[0] if is_multinomial else theta[output]
             contrasts = estimates - np.where(self._is_level, estimates[self._baselines], 0.0)
             columns = (self._baselines, estimates, contrasts, *self._errors(output), self._common_variances)
@@ -67,8 +68,8 @@ class CoefficientTable:
                 part = slice(start, start + _SLICE_LINES)
                 figures = (column[terms[part]].tolist() for column in columns)
                 yield [
-                    {"term": name, "class": label} | self._line(*own)
-                    for name, *own in zip(names[part], *figures, strict=True)
+                    {"term": name, "class": label} | self._line(*line)
+                    for name, *line in zip(names[part], *figures, strict=True)
                 ]
 
     def _errors(self, output: int) -> tuple[Floats, Floats]:
@@ -112,7 +113,7 @@ def _common_variances(record: Record) -> Floats:
     model, params = record.model, record.report.params
     variances = np.zeros(model.theta.shape[1])
     if record.report.statistics.inference == "laplace" and params["fit_intercept"]:
-        n_outputs = 2 if len(model.theta) > 1 and not model.target.one_vs_rest else 1  # in a contrast
+        n_outputs = 2 if isinstance(model.target.family, Multinomial) else 1  # in a contrast
         for span in model.encoding.layout.level_spans:
             variances[span] = n_outputs * params["C"] / (span.stop - span.start)
     return variances

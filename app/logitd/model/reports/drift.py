@@ -7,27 +7,22 @@ they stood in the file. So a column can have several baselines, and is judged by
 import math
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from logitd.common.errors import Notice, listed
+from logitd.common.stored import Stored, are_shares, ensure, rises
 from logitd.core.arrays import Floats, Ints
 from logitd.core.inference.chi_squared import critical_value
 from logitd.core.metrics.ranking import ScoreCounts
-from logitd.model.features import CategoricalFeature, Stored
+from logitd.features.categorical import CategoricalFeature
 from logitd.model.model import Model
-from logitd.model.reports.bins import (
-    MOST_EDGES,
-    LevelBins,
-    as_columns,
-    count_numbers,
-    padded,
-    shares_in_bins,
-    unpadded,
-)
 
+MOST_EDGES = 9
+_MOST_LEVELS = 20
+_FEW_ROWS = 10
 Status = Literal["no_data", "stable", "moderate", "major"]  # from the best to the worst
 _rank = get_args(Status).index
 _MODERATE, _MAJOR = 0.1, 0.25  # the customary limits of PSI
@@ -35,40 +30,98 @@ _FALSE_ALARMS = 0.001  # the share of reports in which chance alone may raise on
 _FEW_ROWS = 200
 _DOMINANT = 0.8  # a bin with this share hides what happens in the others
 
-Rows = Annotated[int, Field(gt=0, lt=2**63)]
+RowCount = Annotated[int, Field(gt=0, lt=2**63)]
+
+
+def as_columns(values: Floats, probabilities: Floats) -> Floats:
+    """(numeric features and scores, rows)"""
+    scores = probabilities[1:] if len(probabilities) == 2 else probabilities
+    return np.concatenate([values.T, scores], out=np.empty((values.shape[1] + len(scores), len(values))))
+
+
+def padded(edges: list[list[float]]) -> Floats:
+    return np.array([cuts + [np.inf] * (MOST_EDGES - len(cuts)) for cuts in edges])
+
+
+def unpadded(bins: Floats, edges: list[float]) -> Floats:
+    """Without the bins that padding adds."""
+    return np.append(bins[: len(edges) + 1], bins[-1])
+
+
+def count_numbers(columns: Floats, edges: Floats, weight: Floats) -> Floats:
+    """(columns, bins and missing), for padded edges."""
+    reached = np.zeros((len(columns), MOST_EDGES + 3))
+    for position, edge in enumerate([*edges.T[:, :, None], np.inf], 1):
+        reached[:, position] = np.einsum("cr,r->c", columns <= edge, weight)
+    reached[:, -1] = weight.sum()
+    return np.diff(reached)
+
+
+def shares_in_bins(columns: Floats, edges: list[list[float]], weight: Floats) -> list[list[float]]:
+    """Per column, the share of each bin and then of missing values."""
+    shares = (count_numbers(columns, padded(edges), weight) / weight.sum()).round(8).clip(0)
+    return [unpadded(row, cuts).tolist() for cuts, row in zip(edges, shares, strict=True)]
+
+
+class LevelBins:
+    """A bin for each of the commonest levels and the empty one, then for the rest, then for unseen levels."""
+
+    def __init__(self, feature: CategoricalFeature, level_rows: Floats) -> None:
+        named = feature.commonest(_MOST_LEVELS)
+        if len(feature.levels) > _MOST_LEVELS:
+            # Among many rare levels the commonest are so by luck, and would seem to shrink when served.
+            named = named[level_rows[named] >= _FEW_ROWS]
+        empty = [feature.levels.index("")] if "" in feature.levels else []
+        codes = sorted({*named.tolist(), *empty})
+        levels = [feature.levels[code] for code in codes]
+        rest = ["(other)"] if len(codes) < len(feature.levels) else []
+        self.labels = [level or "(missing)" for level in levels] + rest + ["(unseen)"]
+        self.missing = levels.index("") if empty else None  # else a null is an unseen level
+        self._bins = np.full(len(feature.levels) + 1, len(codes))
+        self._bins[codes] = range(len(codes))
+        self._bins[feature.unseen] = len(self.labels) - 1
+
+    def count(self, codes: Ints) -> Ints:
+        return np.bincount(self._bins.take(codes), minlength=len(self.labels))
+
+    def add_up(self, per_level: Floats) -> Floats:
+        return np.bincount(self._bins[:-1], per_level, len(self.labels)).astype(np.float64)
 
 
 class Histogram(Stored):
     edges: list[float]  # a bin includes its upper edge
     shares: list[float]  # of each bin, then of missing values
 
+    def model_post_init(self, _: Any) -> None:
+        has_bins = len(self.edges) <= MOST_EDGES and rises(self.edges)
+        ensure(
+            has_bins and are_shares(self.shares, len(self.edges) + 2),
+            "a histogram of its profile is malformed",
+        )
+
 
 class Baseline(Histogram):
-    rows: Rows  # the number of unweighted rows that would give shares as precise
+    rows: RowCount  # the number of unweighted rows that would give shares as precise
 
 
 class Profile(Stored):
     """The training rows' distribution. The weighted shares of the levels are in the features themselves."""
 
-    rows: int
+    rows: RowCount
     numbers: list[Histogram]  # per numeric feature, cut at its deciles
     scores: list[Histogram]  # the positive class's probability, or each class's if there are more than two
     # The first release wrote none of the rest.
     # Used in place of the histograms at these positions of `numbers` + `scores`.
     baselines: dict[int, list[Baseline]] = Field(default_factory=dict)
-    level_rows: list[list[Rows]] | None = None  # per categorical feature and level
+    level_rows: list[list[RowCount]] | None = None  # per categorical feature and level
     design_effect: float | None = Field(None, gt=0)  # the weight that is worth one independent row
 
-    @model_validator(mode="after")
-    def _check_baselines(self) -> Self:
-        for own in self.baselines.values():
-            edges = own[0].edges if own else []
-            shaped = all(b.edges == edges and len(b.shares) == len(edges) + 2 for b in own)
-            if not (own and shaped and len(edges) <= MOST_EDGES and edges == sorted(set(edges))):
-                raise ValueError("a column's baselines do not have the same sound bins")
-            if any(min(b.shares) < 0 or abs(sum(b.shares) - 1) > 1e-4 for b in own):
-                raise ValueError("a baseline's shares do not add up to 1")
-        return self
+    def model_post_init(self, _: Any) -> None:
+        for baselines in self.baselines.values():
+            ensure(
+                len({tuple(baseline.edges) for baseline in baselines}) == 1,
+                "a column's baselines differ in their bins",
+            )
 
 
 class _Shares(NamedTuple):
@@ -95,7 +148,8 @@ class _Levels:
         if level_rows is not None and not np.allclose(shares, rows / rows.sum()):
             weightings.append((rows / rows.sum(), max(rows.sum(), sample_rows)))
         self._baselines = [
-            (_Shares(self.bins.add_up(own), n), self.bins.add_up(own * (rows == 1))) for own, n in weightings
+            (_Shares(self.bins.add_up(weighted), n_rows), self.bins.add_up(weighted * (rows == 1)))
+            for weighted, n_rows in weightings
         ]
 
     def baselines(self, unseen_share: float) -> Iterable[_Shares]:
@@ -119,7 +173,7 @@ class Drift:
             profile.baselines.get(position) or [Baseline(rows=profile.rows, **dict(histogram))]
             for position, histogram in enumerate([*profile.numbers, *profile.scores])
         ]
-        self._edges = padded([own[0].edges for own in self._baselines])
+        self._edges = padded([baselines[0].edges for baselines in self._baselines])
         self._levels = [
             _Levels(feature, profile.level_rows[slot] if profile.level_rows else None, profile.rows)
             for slot, feature in enumerate(model.encoding.categorical)
@@ -140,21 +194,20 @@ class Drift:
     def count(self, values: Floats, codes: Ints, probabilities: Floats) -> Floats:
         """The rows, then each histogram's bins, then each categorical feature's."""
         numbers = count_numbers(as_columns(values, probabilities), self._edges, np.ones(len(values)))
-        levels = (known.bins.count(own) for known, own in zip(self._levels, codes, strict=True))
+        levels = (known.bins.count(row) for known, row in zip(self._levels, codes, strict=True))
         return np.concatenate([[len(values)], numbers.ravel(), *levels])
 
     def report(self, counts: Floats | None) -> dict[str, Any]:
         encoding = self._model.encoding
-        sizes = [1, *[MOST_EDGES + 2] * len(self._edges), *(len(own.bins.labels) for own in self._levels)]
+        sizes = [1, *[MOST_EDGES + 2] * len(self._edges), *(len(known.bins.labels) for known in self._levels)]
         (total,), *parts = np.split(np.zeros(sum(sizes)) if counts is None else counts, np.cumsum(sizes[:-1]))
         rows, served = round(total), (part / (total or 1.0) for part in parts)
-        histograms = [self._histogram_view(own, next(served), rows) for own in self._baselines]
+        histograms = [self._histogram_view(baselines, next(served), rows) for baselines in self._baselines]
         numbers, scores = histograms[: self._n_numeric], histograms[self._n_numeric :]
-        levels = [self._level_view(own, _Shares(next(served), rows)) for own in self._levels]
+        levels = [self._level_view(known, _Shares(next(served), rows)) for known in self._levels]
         features = [
-            {"name": feature.name, "kind": feature.kind}
-            | (numbers if feature.kind == "numeric" else levels)[slot]
-            for feature, slot in zip(encoding.features, encoding.slots, strict=True)
+            {"name": feature.name, "kind": feature.kind, "takes": feature.takes} | view
+            for feature, view in zip(encoding.features, encoding.by_feature(numbers, levels), strict=True)
         ]
         labelled = zip(self._model.target.classes[-len(scores) :], scores, strict=True)
         label, score = max(labelled, key=lambda pair: _severity(pair[1]))
@@ -230,7 +283,7 @@ def notices_about(report: dict[str, Any], since: str, only_weighted: bool) -> li
             f"Under {_FEW_ROWS} rows, PSI is mostly chance."
         )
         notices.append({"code": "few_rows", "message": message})
-    if moved := [own["name"] for own in report["features"] if own["status"] in ("moderate", "major")]:
+    if moved := [view["name"] for view in report["features"] if view["status"] in ("moderate", "major")]:
         remedy = (
             "This version knows its training rows only as weighted, which may be the cause. Train it again."
             if only_weighted

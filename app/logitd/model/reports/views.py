@@ -1,17 +1,24 @@
 """What users are shown of a stored model, as JSON-ready values."""
 
+from collections.abc import Iterable
+from itertools import accumulate, takewhile, zip_longest
 from typing import Any
+
+import orjson
 
 from logitd.common.errors import Notice, listed
 from logitd.core.arrays import Floats
 from logitd.core.metrics.evaluation import EXACT_SCORES, Evaluation
-from logitd.model.features import Feature, Inputs
+from logitd.features.encoding import Encoding
+from logitd.features.inputs import Inputs
 from logitd.model.model import Model
 from logitd.model.record import Record
-from logitd.model.reports.summary_size import to_list
 
 View = dict[str, Any]
 
+NUMBER_BYTES = 22  # about what a float takes in JSON, with its comma
+_WHOLE_BYTES = 3 * 2**20  # the most that a summary's terms and levels take before they are cut
+_CUT_BYTES = 2**18  # for the terms of a larger model, and as much again for its levels
 _NO_POSITIVES, _NO_NEGATIVES = "no row is of the positive class", "no row is of the negative class"
 _UNDEFINED_WHEN = {
     "auc": "the rows are all of one class (so also gini, ks and roc)",
@@ -28,7 +35,8 @@ def summary(record: Record) -> View:
     """A very large model's levels and coefficients are cut short, with a warning."""
     model, report, target = record.model, record.report, record.model.target
     theta, names = model.theta[:, record.fitted], record.term_names[1:]
-    n_terms, n_levels, notices = to_list(names, len(theta), model.encoding.categorical)
+    features = _features(model.encoding)
+    n_terms, notices = _cut_to_size(names, len(theta), features)
     intercept, *coefficients = per_term(theta[:, : 1 + n_terms])
     figures = record.evaluation.at(target.threshold)
     view = {
@@ -37,7 +45,7 @@ def summary(record: Record) -> View:
         "classes": target.classes,
         "positive": target.classes[1] if len(target.classes) == 2 else None,
         "threshold": target.threshold,
-        "features": [_feature(feature, n_levels) for feature in model.encoding.features],
+        "features": features,
         "rows": report.rows,
         "intercept": intercept,
         "coefficients": dict(zip(names[:n_terms], coefficients, strict=True)),
@@ -50,15 +58,38 @@ def summary(record: Record) -> View:
     return view
 
 
-def _feature(feature: Feature, n_levels: int | None) -> View:
-    view: View = {"name": feature.name, "kind": feature.kind}
-    if feature.kind == "categorical":
-        levels = feature.levels[:n_levels]
-        count = {"n_levels": len(feature.levels)} if len(levels) < len(feature.levels) else {}
-        return view | {"levels": levels} | count
-    view |= {"kind": "date"} if feature.is_date else {}
-    view |= {"unit": feature.notation.unit} if feature.notation and feature.notation.unit else {}
-    return view | feature.model_dump(include={"clip", "knots", "is_date"}, exclude_defaults=True)
+def _features(encoding: Encoding) -> list[View]:
+    views = [
+        {"name": feature.name, "kind": feature.kind} | feature.describe() for feature in encoding.features
+    ]
+    for derived in encoding.derived:
+        views[derived.owners[0]] |= derived.describe()
+    return views
+
+
+def _cut_to_size(terms: list[str], n_outputs: int, features: list[View]) -> tuple[int, list[Notice]]:
+    """How many terms to list. Shortens the features' levels in place, the longest lists first."""
+    levels, term_bytes = [view.get("levels", []) for view in features], n_outputs * NUMBER_BYTES
+    if len(orjson.dumps([terms, levels])) + len(terms) * term_bytes <= _WHOLE_BYTES:
+        return len(terms), []
+    n_terms = _n_fitting(len(orjson.dumps(term)) + term_bytes for term in terms)
+    n_levels = _n_fitting(
+        len(orjson.dumps([level for level in rank if level is not None])) for rank in zip_longest(*levels)
+    )
+    shown = f"the first {n_terms:,} of its {len(terms):,} terms"
+    if shortened := [view for view in features if len(view.get("levels", [])) > n_levels]:
+        shown += f", and the first {n_levels:,} levels of {listed([view['name'] for view in shortened])}"
+    for view in shortened:
+        view |= {"levels": view["levels"][:n_levels], "n_levels": len(view["levels"])}
+    message = (
+        f"The model is large, so this summary lists only {shown}. "
+        "The rest are in its coefficients: GET /models/{ref}/coefficients."
+    )
+    return n_terms, [{"code": "summary_cut", "message": message}]
+
+
+def _n_fitting(sizes: Iterable[int]) -> int:
+    return sum(1 for _ in takewhile(lambda total: total <= _CUT_BYTES, accumulate(sizes)))
 
 
 def per_term(values: Floats) -> list[Any]:
@@ -69,12 +100,15 @@ def per_term(values: Floats) -> list[Any]:
 def metrics(model: Model, evaluation: Evaluation, threshold: float | None, notices: list[Notice]) -> View:
     view: View = {"threshold": threshold, "classes": model.target.classes, **evaluation.at(threshold)}
     if threshold is None:
-        classes = [{"class": c} | own for c, own in zip(model.target.classes, view["per_class"], strict=True)]
+        classes = [
+            {"class": label} | figures
+            for label, figures in zip(model.target.classes, view["per_class"], strict=True)
+        ]
         view["per_class"] = classes
         undefined = {
             name: f"for {listed(lacking)}, as no row has or is given that class; the mean leaves them out"
             for name in _UNDEFINED_WHEN
-            if (lacking := [own["class"] for own in classes if own.get(name, 0) is None])
+            if (lacking := [figures["class"] for figures in classes if figures.get(name, 0) is None])
         }
     else:
         undefined = {name: f"because {why}" for name, why in _UNDEFINED_WHEN.items() if view[name] is None}

@@ -10,14 +10,11 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.core.arrays import Ints
-from logitd.model.encoding import Encoding
-from logitd.model.features import Spelling
+from logitd.features.encoding import Encoding
 from logitd.table.values.cells import name_key
 
 
-def reference_levels(
-    encoding: Encoding, spelling: Spelling, wanted: Mapping[str, str | float | bool] | None
-) -> dict[str, int]:
+def reference_levels(encoding: Encoding, wanted: Mapping[str, str | float | bool] | None) -> dict[str, int]:
     """Each categorical feature's name, and the code of its reference: the first level that is not empty."""
     features = encoding.categorical
     chosen = {feature.name: int(feature.levels[0] == "" and len(feature.levels) > 1) for feature in features}
@@ -29,7 +26,7 @@ def reference_levels(
                 f"reference names {quoted(name)}, but the columns that take a reference level are: "
                 f"{listed(list(chosen)) or 'none'}. A column of numbers must also be named in categorical.",
             )
-        if (code := spelling.find(feature.levels, level)) is None:
+        if (code := feature.code(level)) == feature.unseen:
             raise InvalidInput(
                 "invalid_field",
                 f"reference names {quoted(level)}, but the training rows of {quoted(name)} have "

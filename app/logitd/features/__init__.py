@@ -1,0 +1,8 @@
+"""Each kind of feature in a file of its own. `feature.py` says what a kind provides.
+
+A kind is known once its class is defined, so a new one needs its file and its name in the import below.
+"""
+
+from logitd.features import categorical, curve, date, interaction, numeric
+
+__all__ = ["categorical", "curve", "date", "interaction", "numeric"]

@@ -1,0 +1,151 @@
+"""All of a model's features, and the terms that they make together.
+
+Terms are in the solver's order: the intercept; the dense terms, of which the first are the numeric features'
+values; then each categorical feature's levels.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitd.common.stored import Stored, ensure
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.design import Layout
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.expressions import Number, Plan
+from logitd.features.feature import AnyDerived, AnyFeature, Term
+from logitd.features.inputs import Inputs, in_blocks
+from logitd.features.numeric import NumericFeature
+from logitd.table.values.cells import name_key
+
+T = TypeVar("T")
+
+_CACHED_CELLS = 2**16  # so many numbers stay in the processor's cache through the steps of a plan
+
+
+class Encoding(Stored):
+    features: list[AnyFeature]
+    derived: list[AnyDerived] = []  # noqa: RUF012 (pydantic copies it)
+
+    def model_post_init(self, _: Any) -> None:
+        ensure(
+            0 < len(self.names) == len(set(map(name_key, self.names))), "its features repeat or are absent"
+        )
+        owners = {index for derived in self.derived for index in derived.owners}
+        ensure(owners <= set(range(len(self.features))), "a product refers to no feature or level")
+        ensure(self.layout.n_terms > 1, "it has no terms")
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    # The features by what `Inputs` holds for them, in the order of their slots.
+
+    @cached_property
+    def numeric(self) -> list[NumericFeature]:
+        return [feature for feature in self.features if isinstance(feature, NumericFeature)]
+
+    @cached_property
+    def categorical(self) -> list[CategoricalFeature]:
+        return [feature for feature in self.features if isinstance(feature, CategoricalFeature)]
+
+    @cached_property
+    def numeric_indexes(self) -> list[int]:
+        return [index for index, feature in enumerate(self.features) if isinstance(feature, NumericFeature)]
+
+    @cached_property
+    def categorical_indexes(self) -> list[int]:
+        return [
+            index for index, feature in enumerate(self.features) if isinstance(feature, CategoricalFeature)
+        ]
+
+    @cached_property
+    def slots(self) -> list[int]:
+        return self.by_feature(range(len(self.numeric)), range(len(self.categorical)))
+
+    def by_feature(self, numeric: Sequence[T], categorical: Sequence[T]) -> list[T]:
+        """Two sequences by slot, as one in the order of the features."""
+        items = dict(
+            zip(self.numeric_indexes + self.categorical_indexes, [*numeric, *categorical], strict=True)
+        )
+        return [items[index] for index in range(len(self.features))]
+
+    def columns(self, inputs: Inputs) -> list[NDArray[Any]]:
+        """Each feature's numbers or codes, as views."""
+        return self.by_feature(list[NDArray[Any]](inputs.values.T), list(inputs.codes))
+
+    @cached_property
+    def owned_terms(self) -> list[tuple[Term, tuple[int, ...]]]:
+        """Each dense term, with the indexes of the features that its effect is put down to."""
+        terms: list[tuple[Term, tuple[int, ...]]] = [
+            (term, (index,))
+            for index, feature in enumerate(self.features)
+            for term in feature.terms(self.slots[index])
+        ]
+        for derived in self.derived:
+            terms += [(term, derived.owners) for term in derived.terms(self.features, self.slots)]
+        return sorted(terms, key=lambda pair: pair[0].group)
+
+    @cached_property
+    def dense_terms(self) -> list[Term]:
+        return [term for term, _ in self.owned_terms]
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(len(self.dense_terms), tuple(len(feature.levels) for feature in self.categorical))
+
+    @cached_property
+    def term_names(self) -> list[str]:
+        """Of all terms, and all distinct."""
+        levels = (f"{feature.name}={level}" for feature in self.categorical for level in feature.levels)
+        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels])
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        """None if the dense terms are just the numeric features' values."""
+        expressions = [term.expression for term in self.dense_terms]
+        is_plain = len(expressions) == len(self.numeric) and all(isinstance(e, Number) for e in expressions)
+        return None if is_plain else Plan.of(expressions)
+
+    def dense(self, inputs: Inputs, means: Floats | None = None) -> Floats:
+        """(rows, dense terms), which may be `inputs.values` itself.
+
+        A term whose input is unknown is NaN, or takes its mean, which gives the row the term's average effect.
+        """
+        if self.plan and len(inputs.values) > (n_rows := _CACHED_CELLS // self.layout.n_dense + 64):
+            dense = np.empty_like(inputs.values, shape=(len(inputs.values), self.layout.n_dense))
+            for rows, block in in_blocks(inputs, n_rows):
+                dense[rows] = self.dense(block, means)
+            return dense
+        dense = self.plan(inputs) if self.plan else inputs.values
+        if means is None or not np.count_nonzero(is_unknown := np.isnan(dense)):
+            return dense
+        return np.where(is_unknown, means, dense)
+
+    def count_unknown(self, inputs: Inputs) -> Ints:
+        """Per feature, the rows with a gap among its numbers, or with an unseen level."""
+        unseen, order = self._for_counting
+        counts = np.add.reduce(np.isnan(inputs.values), 0), np.add.reduce(inputs.codes == unseen, 1)
+        return np.concatenate(counts).take(order)
+
+    @cached_property
+    def _for_counting(self) -> tuple[Ints, Ints]:
+        unseen = np.array([feature.unseen for feature in self.categorical], np.int32)[:, None]
+        return unseen, np.argsort(self.numeric_indexes + self.categorical_indexes)
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A column called `a=b` must not hide level b of column a."""
+    if len(set(names)) == len(names):
+        return names
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        while seen[names[index]]:
+            seen[name] += 1
+            names[index] = f"{name}#{seen[name]}"
+        seen[names[index]] += 1
+    return names

@@ -1,0 +1,93 @@
+"""Rows of a file, as an existing model's inputs. Column kinds come from the model, not from the file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from logitd.common.errors import InvalidInput
+from logitd.core.arrays import Floats, Ints, Mask
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.encoding import Encoding
+from logitd.features.inputs import LARGEST_NUMBER, Inputs
+from logitd.features.sources.reader import Unknowns, read_inputs
+from logitd.table.columns.column import Column
+from logitd.table.columns.date_column import find_dates
+from logitd.table.table import Table, require_own_name
+from logitd.table.values.cells import OTHER_MARK, name_key
+from logitd.table.values.conventions import Conventions
+from logitd.table.values.notation import Notation
+
+
+def read_numbers(column: Column) -> Floats:
+    values = column.checked_numbers()
+    if max(-np.fmin.reduce(values), np.fmax.reduce(values)) > LARGEST_NUMBER:
+        raise InvalidInput(
+            "number_too_large",
+            f"{column.describe(int(np.nanargmax(np.abs(values))))}; the limit is {LARGEST_NUMBER:g}. "
+            "Rescale the column, or list the number in missing if it marks a gap.",
+        )
+    return values
+
+
+def recode(labels: list[str], codes: dict[str, int], notation: Notation, unseen: int) -> Ints:
+    """Each of a file's labels as a model's code. `codes` is by key."""
+    return np.array([codes.get(notation.label_key(label), unseen) for label in labels], np.int32)
+
+
+def read_table_rows(
+    table: Table, rows: Ints, encoding: Encoding, conventions: Conventions, unknowns: Unknowns
+) -> Inputs:
+    """The pieces of one file share `conventions` and `unknowns`."""
+    marks: dict[Column, str] = {}
+
+    def cells_of(index: int) -> _FileCells:
+        feature = encoding.features[index]
+        require_own_name(feature.name, table.repeated_names)
+        return _FileCells(table, feature.name, feature.notation, rows, conventions, marks)
+
+    inputs = read_inputs(encoding, cells_of, len(rows), unknowns)
+    _check_decimal_marks(table, marks, conventions)
+    return inputs
+
+
+@dataclass(frozen=True)
+class _FileCells:
+    table: Table
+    name: str
+    notation: Notation
+    rows: Ints
+    conventions: Conventions
+    marks: dict[Column, str]  # the columns that were read by the model's decimal mark, and that mark
+
+    def numbers(self, notation: Notation) -> Floats:
+        column = self.table.column(self.name).read_by(notation)
+        if column.is_text and not column.options.decimal:  # a mark that the user states overrules the model's
+            self.marks[column] = notation.decimal
+        return read_numbers(column).take(self.rows)
+
+    def dates(self, notation: Notation, day_first: bool | None) -> Floats:
+        column = self.table.column(self.name).read_by(notation)
+        return find_dates(column, day_first, self.conventions)[0].take(self.rows)
+
+    def codes(self, feature: CategoricalFeature) -> Ints:
+        levels = self.table.levels(self.name, self.notation)
+        return recode(levels.labels, feature.code_by_key, self.notation, feature.unseen)[
+            levels.codes[self.rows]
+        ]
+
+    def distinct(self, rows: Mask) -> list[object]:
+        levels = self.table.levels(self.name, self.notation)
+        return [levels.labels[code] for code in np.unique(levels.codes[self.rows[rows]])]
+
+
+def _check_decimal_marks(table: Table, marks: dict[Column, str], conventions: Conventions) -> None:
+    for column, mark in marks.items():
+        if (row := column.row_with_mark(OTHER_MARK[mark])) is not None:
+            conventions.note_numbers(mark, contrary=column.describe(row))
+    if len(distinct := set(marks.values())) == 1:
+        [mark] = distinct
+        if table.marks_proven(but={name_key(column.name) for column in marks}) == {OTHER_MARK[mark]}:
+            conventions.note_numbers(mark, contrary="the file writes other numbers")
+    for column, mark in marks.items():
+        if conventions.is_contradicted(mark) and (row := column.ambiguous_row) is not None:
+            conventions.note_numbers(mark, ambiguous=column.describe(row))

@@ -1,0 +1,184 @@
+"""Rows and columns of Python's values, as JSON, tensors and frames bring them, matched to a model's features."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, cycle
+from operator import getitem, itemgetter
+from typing import Any
+
+import numpy as np
+
+from logitd.common.errors import InvalidInput, Notice, listed, quoted
+from logitd.core.arrays import Floats, Ints
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.encoding import Encoding
+from logitd.features.inputs import LARGEST_NUMBER, Inputs
+from logitd.features.sources.reader import Unknowns, read_inputs
+from logitd.features.sources.values import ValueCells, Values, are_plain_numbers
+from logitd.table.values.cells import name_key
+from logitd.table.values.conventions import Conventions
+
+_SCALARS = {str, int, bool, type(None)}
+
+
+class RowReader:
+    """Built once per model. Rows are counted from 0 in messages, as `features[0]`."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding, self._names = encoding, encoding.names
+        self._positions = {name_key(name): position for position, name in enumerate(self._names)}
+        self._named_cells, self._number_cells = _picker(self._names), _picker(encoding.numeric_indexes)
+        self._level_cells = _picker(encoding.categorical_indexes)
+        self._code_by_label = [feature.code_by_label for feature in encoding.categorical]
+        self._markers = frozenset[float]().union(*(f.notation.missing_numbers for f in encoding.numeric))
+        self._takes_numbers = all(feature.takes == "numbers" for feature in encoding.numeric)
+
+    def read(self, features: Any, nan_is_gap: bool = False) -> Inputs:
+        """`features` is one row or a list of rows; a row is an object by name or a list in order."""
+        if isinstance(features, np.ndarray):
+            return self.read_columns(np.atleast_2d(features).T)
+        notices: list[Notice] = []
+        rows = self._ordered(self._rows(features), notices)
+        # Most rows need no rule but for nulls and the spelling of levels. They are read for all features in one
+        # call, since a call for each would cost a single row more than the rest of its prediction.
+        numbers = list(chain.from_iterable(map(self._number_cells, rows) if self._code_by_label else rows))
+        shape, values, codes = (len(rows), len(numbers) // len(rows)), None, self._codes_of_labels(rows)
+        if self._takes_numbers and are_plain_numbers(numbers, self._markers):
+            values = np.ndarray(shape, np.float64, array("d", numbers))
+            if codes is not None:
+                return Inputs(values, codes, notices)
+        elif self._takes_numbers and are_plain_numbers([n for n in numbers if n is not None], self._markers):
+            values = np.array(numbers, np.float64).reshape(shape)
+        if (
+            codes is None
+            and len(rows) == 1
+            and set(map(type, levels := self._level_cells(rows[0]))) <= _SCALARS
+        ):
+            codes = np.array([list(map(CategoricalFeature.code, self._encoding.categorical, levels))]).T
+        return self._read(
+            lambda index: [row[index] for row in rows], len(rows), nan_is_gap, notices, values, codes
+        )
+
+    def read_frame(self, features: Any) -> Inputs:
+        """For rows that come from a data frame, where NaN stands for null."""
+        return self.read(features, nan_is_gap=True)
+
+    def read_columns(self, columns: Values, names: Sequence[str] | None = None) -> Inputs:
+        """Equally long columns of a data frame or tensor, by name or else in order. NaN stands for null."""
+        notices: list[Notice] = []
+        # Names and widths follow the rules for a row: here one whose values are the columns' positions.
+        row = list(range(len(columns))) if names is None else {name: i for i, name in enumerate(names)}
+        if len(row) < len(columns):
+            repeated = [name for name, count in Counter(names).items() if count > 1]
+            raise InvalidInput(
+                "duplicate_feature", f"Several columns are named {listed(repeated)}. Send one."
+            )
+        [order] = self._ordered([row], notices)
+        if not (n_rows := len(columns[0])):
+            return self.no_rows()
+        values = None
+        is_matrix = isinstance(columns, np.ndarray) and names is None and not self._code_by_label
+        if is_matrix and self._takes_numbers and not self._markers:
+            values = np.asarray(np.transpose(columns), np.float64)
+            if values.min() >= -LARGEST_NUMBER and values.max() <= LARGEST_NUMBER:  # so none is NaN
+                return Inputs(values, np.empty((0, n_rows), np.intp), notices)
+            values = None if (np.abs(values) > LARGEST_NUMBER).any() else values
+        return self._read(lambda index: columns[order[index]], n_rows, True, notices, values)
+
+    def no_rows(self) -> Inputs:
+        n_numeric, n_categorical = len(self._encoding.numeric), len(self._encoding.categorical)
+        return Inputs(np.empty((0, n_numeric)), np.empty((n_categorical, 0), np.intp), [])
+
+    def _read(
+        self,
+        column: Callable[[int], Values],
+        n_rows: int,
+        nan_is_gap: bool,
+        notices: list[Notice],
+        values: Floats | None = None,
+        codes: Ints | None = None,
+    ) -> Inputs:
+        conventions, unknowns = Conventions(), Unknowns(self._encoding)
+
+        def cells_of(index: int) -> ValueCells:
+            return ValueCells(column(index), self._names[index], nan_is_gap, conventions)
+
+        values, codes, _ = read_inputs(self._encoding, cells_of, n_rows, unknowns, values, codes)
+        return Inputs(values, codes, notices + unknowns.notices())
+
+    def _codes_of_labels(self, rows: list[Sequence[Any]]) -> Ints | None:
+        """None unless every level is spelled as in the summary."""
+        if not self._code_by_label:
+            return np.empty((0, len(rows)), np.intp)
+        cells = chain.from_iterable(map(self._level_cells, rows))
+        try:
+            codes = array("q", map(getitem, cycle(self._code_by_label), cells))
+        except (KeyError, TypeError):
+            return None
+        return np.frombuffer(codes, np.int64).reshape(len(rows), -1).T
+
+    def _rows(self, features: Any) -> list[Any]:
+        if isinstance(features, list) and features:
+            return features if isinstance(features[0], list | dict) else [features]
+        if isinstance(features, dict):
+            return [features]
+        raise InvalidInput(
+            "invalid_features",
+            f"features must be one row or a list of rows, each an object or a list of: {listed(self._names)}.",
+        )
+
+    def _ordered(self, rows: list[Any], notices: list[Notice]) -> list[Sequence[Any]]:
+        width, names = len(self._names), self._names
+        if (kinds := set(map(type, rows))) in ({list}, {dict}) and set(map(len, rows)) == {width}:
+            with suppress(KeyError):
+                return rows if list in kinds else list(map(self._named_cells, rows))
+        ordered: list[Sequence[Any]] = []
+        extra: dict[str, None] = {}
+        matches: dict[tuple[str, ...], list[str]] = {tuple(names): names}
+        for index, row in enumerate(rows):
+            if isinstance(row, dict):
+                if (keys := tuple(row)) not in matches:
+                    matches[keys] = self._match(keys, index, extra)
+                ordered.append([row[key] for key in matches[keys]])
+            elif isinstance(row, list) and len(row) == width:
+                ordered.append(row)
+            else:
+                found = (
+                    f"has {len(row)} values" if isinstance(row, list) else "is neither a list nor an object"
+                )
+                raise InvalidInput(
+                    "wrong_row_length",
+                    f"Row {index} of features {found}; the model takes {width}: {listed(names, 30)}.",
+                )
+        if extra:
+            message = f"Ignored, as the model does not use them: {listed(list(extra))}."
+            notices.append({"code": "extra_feature", "message": message})
+        return ordered
+
+    def _match(self, keys: tuple[str, ...], index: int, extra: dict[str, None]) -> list[str]:
+        """The row's own key for each feature."""
+        found: dict[int, str] = {}
+        for key in keys:
+            position = self._positions.get(name_key(key))
+            if position is None:
+                extra[key] = None
+            elif found.setdefault(position, key) != key:
+                raise InvalidInput(
+                    "duplicate_feature",
+                    f"Row {index} of features has both {quoted(found[position])} and {quoted(key)}. Send one.",
+                )
+        if absent := [name for position, name in enumerate(self._names) if position not in found]:
+            unknown = f" It has keys that the model does not use: {listed(list(extra))}." if extra else ""
+            raise InvalidInput(
+                "missing_feature",
+                f"Row {index} of features lacks {listed(absent, 30)}. Send every feature, "
+                f"with null for a value that is missing.{unknown}",
+            )
+        return [found[position] for position in range(len(found))]
+
+
+def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:
+    """`itemgetter`, which gives a tuple only for two keys or more."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda row: [row[key] for key in keys]

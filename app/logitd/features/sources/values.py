@@ -1,0 +1,146 @@
+"""One column of Python's values or of a tensor. A value means what it would have meant in the training file."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from logitd.common.errors import InvalidInput, quoted
+from logitd.core.arrays import Floats, Mask
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.inputs import LARGEST_NUMBER
+from logitd.table.values.cells import OTHER_MARK, decimal_marks, is_ambiguous_number
+from logitd.table.values.conventions import Conventions
+from logitd.table.values.dates import date_readings, read_dates
+from logitd.table.values.notation import Notation
+from logitd.table.values.units import without_unit
+
+Values = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
+
+_NESTED = (list, dict, np.ndarray)  # a long list of numbers may have been parsed into an array
+_A_NUMBER, _A_DATE = f"a finite number within {LARGEST_NUMBER:g}", "a date such as 2024-01-31"
+
+
+def are_plain_numbers(cells: Sequence[Any], markers: frozenset[float]) -> bool:
+    """Whether all are numbers, and none is NaN, too large, or a marker of a gap."""
+    try:
+        return math.hypot(*cells) <= LARGEST_NUMBER and (not markers or markers.isdisjoint(cells))
+    except (TypeError, OverflowError):
+        return False
+
+
+@dataclass(slots=True)
+class ValueCells:
+    cells: Values
+    name: str
+    nan_is_gap: bool  # in JSON rows it is refused
+    conventions: Conventions
+
+    def numbers(self, notation: Notation) -> ArrayLike:
+        if isinstance(self.cells, np.ndarray):
+            return self._from_array(self.cells, notation)
+        if are_plain_numbers([cell for cell in self.cells if cell is not None], notation.missing_numbers):
+            return self.cells
+        texts, mark = self._texts(), notation.decimal
+        marked = {without_unit(text, notation.unit): text for text in texts if "," in text or "." in text}
+        contrary = next((marked[bare] for bare in marked if OTHER_MARK[mark] in decimal_marks([bare])), None)
+        ambiguous = next((marked[bare] for bare in marked if is_ambiguous_number(bare)), None)
+        self.conventions.note_numbers(mark, self._place(contrary), self._place(ambiguous))
+        return self._one_by_one({text: notation.number(text) for text in texts}, notation, _A_NUMBER)
+
+    def dates(self, notation: Notation, day_first: bool | None) -> ArrayLike:
+        texts = self._texts()
+        gaps = {text: math.nan for text in texts if notation.is_missing(text)}
+        dates = (text for text in texts if text not in gaps and date_readings(text))
+        days, _ = read_dates(dates, self._place, day_first, self.conventions, self.name)
+        return self._one_by_one(gaps | days, notation, _A_DATE)
+
+    def codes(self, feature: CategoricalFeature) -> ArrayLike:
+        if isinstance(self.cells, np.ndarray):
+            distinct, places = np.unique(self.cells, return_inverse=True)
+            with suppress(InvalidInput):  # which is raised again below, with the right row
+                return np.take(self._codes(_as_levels(distinct), feature), places)
+            return self._codes(_as_levels(self.cells), feature)
+        with suppress(KeyError, TypeError):
+            return list(map(feature.code_by_label.__getitem__, self.cells))
+        return self._codes(self.cells, feature)
+
+    def distinct(self, rows: Mask) -> list[object]:
+        if isinstance(self.cells, np.ndarray):
+            cells = _as_levels(np.unique(self.cells[rows]))
+        else:
+            cells = list(compress(self.cells, rows.tolist()))
+        return ["null" if cell is None or cell != cell else cell for cell in dict.fromkeys(cells)]
+
+    def _codes(self, cells: Sequence[Any], feature: CategoricalFeature) -> list[int]:
+        known: dict[tuple[type, Any], int] = {}  # by type too, since True equals 1
+        codes = []
+        for row, cell in enumerate(cells):
+            is_nan = isinstance(cell, float) and math.isnan(cell)
+            if isinstance(cell, _NESTED) or cell in (math.inf, -math.inf) or (is_nan and not self.nan_is_gap):
+                raise self._refusal(row, cell, "text, a finite number, true or false")
+            if (key := (type(cell), cell)) not in known:
+                known[key] = feature.code(cell)
+            codes.append(known[key])
+        return codes
+
+    def _from_array(self, cells: NDArray[Any], notation: Notation) -> Floats:
+        with np.errstate(all="ignore"):  # a signalling NaN, or a marker beyond the array's type
+            numbers = cells.astype(np.float64)
+            for (
+                marker
+            ) in notation.missing_numbers:  # compared in the array's precision, as the sender rounded it
+                numbers[(cells == marker) & np.isfinite(numbers)] = np.nan
+        if (is_refused := np.abs(numbers) > LARGEST_NUMBER).any():
+            raise self._refusal(row := int(is_refused.argmax()), cells[row], _A_NUMBER)
+        return numbers
+
+    def _one_by_one(self, texts: Mapping[str, float | None], notation: Notation, wanted: str) -> list[float]:
+        """`texts` has the number for each text that the feature can hold."""
+        numbers, markers = [], notation.missing_numbers
+        for row, cell in enumerate(self.cells.tolist() if isinstance(self.cells, np.ndarray) else self.cells):
+            number = None
+            if isinstance(cell, str):
+                number = texts.get(cell)
+            elif cell is None or (isinstance(cell, float) and math.isnan(cell)):
+                number = math.nan if cell is None or self.nan_is_gap else None
+            elif isinstance(cell, int | float):
+                number = math.nan if cell in markers else cell if wanted == _A_NUMBER else None
+            if number is None or abs(number) > LARGEST_NUMBER:
+                raise self._refusal(row, cell, wanted, notation.advice(cell) if isinstance(cell, str) else "")
+            numbers.append(number)
+        return numbers
+
+    def _texts(self) -> Collection[str]:
+        return dict.fromkeys(cell for cell in self.cells if isinstance(cell, str))
+
+    def _place(self, text: str | None) -> str:
+        """Where this text first stands, or nothing for None."""
+        rows = (row for row, cell in enumerate(self.cells) if isinstance(cell, str) and cell == text)
+        return (
+            "" if text is None else f"Row {next(rows)} of features has {quoted(text)} for {quoted(self.name)}"
+        )
+
+    def _refusal(self, row: int, cell: Any, wanted: str, advice: str = "") -> InvalidInput:
+        shown = (
+            f"a nested {'dict' if isinstance(cell, dict) else 'list'}"
+            if isinstance(cell, _NESTED)
+            else quoted(cell)
+        )
+        return InvalidInput(
+            "invalid_value",
+            f"Row {row} of features has {shown} for {quoted(self.name)}. {advice}"
+            f"Send {wanted}, or null if it is missing.",
+        )
+
+
+def _as_levels(numbers: NDArray[Any]) -> list[Any]:
+    """By way of its shortest spelling, a float32's 0.1 is the level 0.1."""
+    if numbers.dtype.kind != "f":
+        return list(numbers.tolist())
+    return [float(number) if number.is_integer() else float(str(number)) for number in numbers]

@@ -20,7 +20,13 @@ HEALTH_CHECK = json.loads(re.search(r"^    CMD (.*)", DOCKERFILE, re.MULTILINE)[
 VARIABLES = {f"LOGITD_{name.upper()}" for name in Settings.model_fields}
 LOGITD = (sys.executable, "-m", "logitd")
 # A process that may not write to any file finds no usable temporary folder. Its output goes through a pipe.
-READ_ONLY = ("bash", "-c", 'exec > >(cat) 2>&1; ulimit -f 0; exec "$@"', "-", *LOGITD)
+READ_ONLY = (
+    "bash",
+    "-c",
+    'exec > >(cat) 2>&1; ulimit -f 0; unset COVERAGE_PROCESS_CONFIG; exec "$@"',
+    "-",
+    *LOGITD,
+)
 
 
 def service_links(*names):

@@ -30,7 +30,7 @@ def differences(function, x):
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_value_is_that_of_the_one_hot_matrix(n_classes):
     objective, block, x = make(n_classes, penalty="elasticnet", l1_ratio=0.3, C=0.5)
-    theta = objective.design.to_own_units(objective.theta(x))
+    theta = objective.design.to_original_units(objective.theta(x))
     X = np.column_stack([np.ones(300), block.dense, np.eye(3)[block.codes[0]], np.eye(20)[block.codes[1]]])
     scores = X @ (theta if n_classes > 2 else np.vstack([0 * theta, theta])).T
     loss = -block.weight @ log_softmax(scores, axis=1)[np.arange(300), block.y]

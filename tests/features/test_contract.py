@@ -143,7 +143,7 @@ def test_shards_give_the_same_model(case, tmp_path, memory_mb):
 def test_effects_and_drift_describe_it(case):
     effect = effects(case.record)["features"][0]
     assert (effect["kind"], len(effect["values"])) == (case.kind, len(effect["effects"]))
-    model, inputs = case.record.model, case.record.json_rows.read(case.as_json)
+    model, inputs = case.record.model, case.record.reader.read(case.as_json)
     counts = case.record.drift.count(inputs.values, inputs.codes, model.probabilities(model.scores(inputs)))
     drift = case.record.drift.report(counts)["features"][0]
     assert (drift["kind"], drift["status"]) == (case.kind, "stable")

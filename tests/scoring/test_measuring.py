@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from logitd.training.evaluation import Examples, measure_in_passes
 from many_classes import table
 from sklearn import metrics as sk
 from trained import train
@@ -13,8 +12,9 @@ from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
 from logitd.core.data.parts import MemoryParts
 from logitd.core.metrics.ranking import Rounding
+from logitd.features.inputs import Examples
 from logitd.forms.base import ModelFileFields
-from logitd.scoring.measuring import evaluate_file
+from logitd.scoring.measuring import evaluate_file, measure
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_two_passes_match_scikit_learn_with_ties_and_weights(summary, digits, we
 
 def test_two_passes_over_rounded_shards_add_up(summary):
     def shard(rows):
-        inputs = summary.record.json_rows.read_columns([rows.a.to_numpy(), rows.b.to_numpy()])
+        inputs = summary.record.reader.read_columns([rows.a.to_numpy(), rows.b.to_numpy()])
         return [Examples(inputs, class_numbers(summary, rows).astype(int), None)]
 
     frame = table(30_000, 40, seed=1)
@@ -65,7 +65,7 @@ def test_two_passes_over_rounded_shards_add_up(summary):
     # The last shard has no test rows.
     shards = MemoryParts([shard(frame[start : start + 11_000]) for start in range(0, 44_000, 11_000)])
     roundings = [Rounding.like(scores, 0.0) for scores in shares[:1000].T]
-    figures = measure_in_passes(summary.record.model, shards.sum, len(y), None, roundings).figures
+    figures = measure(summary.record.model, shards.sum, len(y), None, roundings).figures
     assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, shares, multi_class="ovr"), abs=1e-5)
 
 

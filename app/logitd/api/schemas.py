@@ -41,9 +41,12 @@ class Warned(Answer):
     warnings: list[Message] = Field(examples=[[]])
 
 
-class FeatureView(Open):
+class AboutFeature(Open):
     name: str = Field(examples=["plan"])
-    kind: Literal["categorical", "numeric", "date"]
+    kind: str = Field(description="`numeric`, `categorical` or `date`.", examples=["categorical"])
+
+
+class FeatureView(AboutFeature):
     levels: list[str] | None = Field(None, examples=[["annual", "monthly"]])
     n_levels: int | None = Field(None, description="How many there are, if `levels` lists only the first.")
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from logitd.cli.options import Json, Models, Url, connect
+from logitd.cli.options import JsonOption, Models, Url, connect
 from logitd.cli.terminal import input_file, print_json, print_warnings, progress_bar, reporting_errors
 
 _FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
@@ -23,7 +23,7 @@ def train(
     test_file: Annotated[Path | None, typer.Option(metavar="FILE", help=_TEST_FILE_HELP)] = None,
     url: Url = None,
     models: Models = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Fit a model, measure it on held-out rows, and store it."""
     from logitd.cli import report
@@ -47,7 +47,7 @@ def predict(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help=_OUTPUT_HELP)] = None,
     url: Url = None,
     models: Models = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print a file's rows as CSV, with predictions added.
 
@@ -76,7 +76,7 @@ def evaluate(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_LABELLED_HELP)] = None,
     url: Url = None,
     models: Models = None,
-    as_json: Json = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Show how good a model is.
 

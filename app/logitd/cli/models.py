@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from logitd.cli.options import Json, Models, Url, connect
+from logitd.cli.options import JsonOption, Models, Url, connect
 from logitd.cli.terminal import print_json, reporting_errors
 from logitd.model.names import DEFAULT, parse_reference
 
@@ -15,7 +15,9 @@ VersionArgument = Annotated[str, typer.Argument(metavar="NAME@VERSION")]
 
 
 @app.callback(invoke_without_command=True)
-def listing(context: typer.Context, url: Url = None, models: Models = None, as_json: Json = False) -> None:
+def listing(
+    context: typer.Context, url: Url = None, models: Models = None, as_json: JsonOption = False
+) -> None:
     """List the stored models, or show, promote or delete one."""
     if subcommand := context.invoked_subcommand:
         # Options that stand before the subcommand become its defaults.
@@ -33,7 +35,7 @@ def listing(context: typer.Context, url: Url = None, models: Models = None, as_j
 
 @app.command()
 def show(
-    model: ModelArgument = DEFAULT, url: Url = None, models: Models = None, as_json: Json = False
+    model: ModelArgument = DEFAULT, url: Url = None, models: Models = None, as_json: JsonOption = False
 ) -> None:
     """Show a model's report, with every term."""
     from logitd.cli import report
@@ -48,7 +50,9 @@ def show(
 
 
 @app.command()
-def promote(model: VersionArgument, url: Url = None, models: Models = None, as_json: Json = False) -> None:
+def promote(
+    model: VersionArgument, url: Url = None, models: Models = None, as_json: JsonOption = False
+) -> None:
     """Make a version live. An earlier one rolls back."""
     with reporting_errors():
         name, number = parse_reference(model)

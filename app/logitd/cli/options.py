@@ -18,7 +18,7 @@ _MODELS_HELP = "The store to use with no service: LOGITD_MODELS, or ./models."
 
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help=_URL_HELP)]
 Models = Annotated[str | None, typer.Option("--models", metavar="FOLDER", help=_MODELS_HELP)]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def connect(url: str | None, models: str | None) -> "Client | Local":

@@ -48,7 +48,7 @@ def _without_fold(rows: Rows, fold: int) -> Rows:
     return ReweightedRows(rows, lambda block: np.asarray(block.fold != fold, np.float64))
 
 
-def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] = C_GRID) -> PenaltyPath:
+def cross_validate(data: Dataset, method: Method, Cs: list[float] = C_GRID) -> PenaltyPath:
     """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up."""
     method = replace(method, solver="newton")
     with fitting():
@@ -59,7 +59,9 @@ def cross_validate(data: Dataset, method: Method, n_folds: int, Cs: list[float] 
         losses: list[Floats] = []
         for C in Cs:
             objectives = make_objectives(data, replace(method, C=C), design, terms)
-            fits = fits or [_FoldFits(null_start(o, weights).x, n_folds, len(objectives)) for o in objectives]
+            fits = fits or [
+                _FoldFits(null_start(o, weights).x, method.folds, len(objectives)) for o in objectives
+            ]
             thetas = np.concatenate([f.advance(o) for f, o in zip(fits, objectives, strict=True)], axis=1)
             losses.append(_held_out_losses(objectives[0], thetas, family) / weights.sum())
             path = PenaltyPath(Cs[: len(losses)], np.array(losses))
@@ -123,11 +125,11 @@ def _held_out_losses(objective: Objective, thetas: Floats, family: Family) -> Fl
     return objective.sum(work, np.concatenate(thetas))[0]
 
 
-def fold_thetas(data: Dataset, method: Method, n_folds: int, start: Floats) -> list[Floats]:
+def fold_thetas(data: Dataset, method: Method, start: Floats) -> list[Floats]:
     """Per fold, the coefficients fitted without it, in original units."""
     method = replace(method, solver="newton", tol=1e-8, max_iter=None)
     thetas = []
-    for fold in range(n_folds):
+    for fold in range(method.folds):
         rest = replace(data, rows=_without_fold(data.rows, fold))
         try:
             thetas.append(fit(rest, method, start).theta)

@@ -83,7 +83,7 @@ def _repeats(objective: Objective) -> dict[int, int | None]:
         others = [int(other) for other in np.flatnonzero(relation) if other not in (0, term)]
         if not others:
             repeats[term] = 0 if (free[0] and term < design.dense.stop) or relation[0] else None
-        elif len(others) == 1 and _is_repeat(design.to_own_units(relation), term, others[0], design):
+        elif len(others) == 1 and _is_repeat(design.to_original_units(relation), term, others[0], design):
             repeats[term] = others[0]
         else:
             raise Collinearity([*others, term])

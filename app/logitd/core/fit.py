@@ -96,7 +96,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             terms[list(repeats)] = False
 
         objectives = make_objectives(data, method, design, terms)
-        thetas = [] if start is None else np.split(design.from_own_units(start), len(objectives))
+        thetas = [] if start is None else np.split(design.from_original_units(start), len(objectives))
         newton_solutions: list[Solution] = []
 
         def minimum(index: int) -> float:
@@ -144,7 +144,7 @@ def _free_part(objective: Objective, theta: Floats) -> Floats:
 
 def _original_theta(objectives: list[Objective], points: Sequence[Solution | Iterate]) -> Floats:
     thetas = [objective.theta(point.x) for objective, point in zip(objectives, points, strict=True)]
-    return objectives[0].design.to_own_units(np.concatenate(thetas))
+    return objectives[0].design.to_original_units(np.concatenate(thetas))
 
 
 def _normalize(theta: Floats, objective: Objective, method: Method) -> Floats:

@@ -13,7 +13,7 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block
 from logitd.core.method import Method
 from logitd.core.objective import Objective
-from logitd.core.solvers.steps import Curvature, Step, lasso_step, soft_threshold
+from logitd.core.solvers.steps import Curvature, NewtonStep, lasso_step, soft_threshold
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Penalty:
         """The best matrix for Newton's method to step by, before `l2` is added."""
         return objective.information(x)
 
-    def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> Step:
+    def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> NewtonStep:
         step = curvature.solve(-gradient)
         return step, -float(gradient.dot(step)), False
 
@@ -69,7 +69,7 @@ class ElasticNet(Penalty):
         value, gradient = super().add_to(loss, gradient, objective, x)
         return value + float(self.l1 @ np.abs(x)), gradient
 
-    def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> Step:
+    def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> NewtonStep:
         return lasso_step(curvature, x, gradient, self.l1)
 
     def nonsmooth_slope(self, x: Floats, step: Floats) -> float:

@@ -13,7 +13,7 @@ from distributed.client import ClosedClientError, FutureCancelledError
 from distributed.comm.core import CommClosedError
 
 from logitd.common.errors import LogitdError, Unavailable
-from logitd.core.data.parts import Progress
+from logitd.core.data.parts import PartsProgress
 from logitd.core.data.rows import Sums, add_sums
 from logitd.core.data.threads import fitting
 
@@ -125,7 +125,7 @@ class DaskParts(Generic[T]):
         return len(self.futures)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: Progress | None = None
+        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["DaskParts[Any]", list[R]]:
         pairs = [
             self.client.submit(_Task(work, *arguments), future, pure=False)

@@ -12,7 +12,7 @@ from weakref import finalize
 
 import numpy as np
 
-from logitd.core.data.parts import Progress
+from logitd.core.data.parts import PartsProgress
 from logitd.core.data.rows import Sums, add_sums
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ class DiskParts(Generic[T]):
         return len(self.spilled)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: Progress | None = None
+        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["DiskParts[Any]", list[R]]:
         kept, results = [], []
         for part, *arguments in zip(self.spilled, *each, strict=True):

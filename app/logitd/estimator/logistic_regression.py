@@ -102,7 +102,7 @@ class LogisticRegression:
             block = block._replace(fold=stratified_folds(y, method.folds, method.seed))
         data = Dataset(MemoryRows(block), Layout(X.shape[1]), len(classes), scaling)
         if self.C == "auto":
-            method = replace(method, C=cross_validate(data, method, method.folds).best_C)
+            method = replace(method, C=cross_validate(data, method).best_C)
         resumes = self.warm_start and np.array_equal(getattr(self, "classes_", ()), classes)
         start = np.atleast_2d(self.theta_) if resumes and self.n_features_in_ == X.shape[1] else None
         return fit(data, method, start)

@@ -15,7 +15,7 @@ from logitd.common.errors import Notice, listed, quoted
 from logitd.common.stored import are_shares, ensure
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.features.expressions import IsLevel
-from logitd.features.feature import Cells, Feature, Learned, Takes, Term, UsualValues
+from logitd.features.feature import Cells, Feature, LearnedFeature, Takes, Term, UsualValues
 from logitd.features.vocabulary import Vocabulary, join
 from logitd.table.values.cells import is_missing_word, spell_number
 from logitd.table.values.notation import Notation, Value
@@ -51,7 +51,7 @@ class CategoricalFeature(Feature):
         return Vocabulary.of(column, np.concatenate([train, test]), train, weight)
 
     @classmethod
-    def learn(cls, name: str, notation: Notation, shards: list[Vocabulary]) -> Learned:
+    def learn(cls, name: str, notation: Notation, shards: list[Vocabulary]) -> LearnedFeature:
         whole, recodings = join(shards, notation)
         is_seen = whole.weights > 0
         levels = list(compress(whole.labels, is_seen.tolist()))
@@ -64,7 +64,7 @@ class CategoricalFeature(Feature):
         )
         codes = np.where(is_seen, np.cumsum(is_seen) - 1, feature.unseen).astype(np.int32)
         unseen = list(compress(whole.labels, (~is_seen & (whole.counts > 0)).tolist()))
-        return Learned(feature, [codes[recoding] for recoding in recodings], unseen, whole.notices)
+        return LearnedFeature(feature, [codes[recoding] for recoding in recodings], unseen, whole.notices)
 
     @classmethod
     def gaps_in(cls, table: "Table", name: str, notation: Notation) -> Mask:

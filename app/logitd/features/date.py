@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from logitd.common.errors import InvalidInput, quoted
 from logitd.core.arrays import Floats
-from logitd.features.feature import Cells, Feature, Learned, Takes
+from logitd.features.feature import Cells, Feature, LearnedFeature, Takes
 from logitd.features.numeric import NumericFeature, NumericStatistics
 from logitd.table.values.notation import Notation
 
@@ -25,7 +25,7 @@ class DateFeature(NumericFeature):
         return table.dates(name, notation)
 
     @classmethod
-    def learn(cls, name: str, notation: Notation, shards: list[NumericStatistics]) -> Learned:
+    def learn(cls, name: str, notation: Notation, shards: list[NumericStatistics]) -> LearnedFeature:
         orders = {shard.column for shard in shards} - {None}
         if len(orders) > 1:
             raise InvalidInput(
@@ -34,7 +34,7 @@ class DateFeature(NumericFeature):
                 "Write dates as 2024-01-31.",
             )
         has_gaps, day_first = any(shard.has_gaps for shard in shards), next(iter(orders), None)
-        return Learned(cls(name=name, notation=notation, has_gaps=has_gaps, day_first=day_first))
+        return LearnedFeature(cls(name=name, notation=notation, has_gaps=has_gaps, day_first=day_first))
 
     def read(self, cells: Cells) -> ArrayLike:
         return cells.dates(self.notation, self.day_first)

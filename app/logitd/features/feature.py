@@ -49,7 +49,7 @@ class Cells(Protocol):
         """The values in these rows, for a message."""
 
 
-class Learned(NamedTuple):
+class LearnedFeature(NamedTuple):
     feature: "Feature"
     recodings: Sequence[Ints] = ()  # for levels: per shard, from its own codes to the feature's
     unseen: Sequence[object] = ()  # the levels that only the test rows have
@@ -101,7 +101,7 @@ class Feature(_OfAKind):
 
     @classmethod
     @abstractmethod
-    def learn(cls, name: str, notation: Notation, shards: list[Any]) -> Learned: ...
+    def learn(cls, name: str, notation: Notation, shards: list[Any]) -> LearnedFeature: ...
 
     @classmethod
     @abstractmethod

@@ -16,7 +16,7 @@ from logitd.common.stored import ensure
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.quantiles import quantiles
 from logitd.features.expressions import Clip, IsMissing, Number
-from logitd.features.feature import Cells, Feature, Learned, Takes, Term, UsualValues
+from logitd.features.feature import Cells, Feature, LearnedFeature, Takes, Term, UsualValues
 from logitd.table.values.notation import Notation
 from logitd.table.values.units import PERCENT, unit_key
 
@@ -56,12 +56,14 @@ class NumericFeature(Feature):
         return NumericStatistics(bool(np.isnan(train).any()), is_flag, small_excess, column)
 
     @classmethod
-    def learn(cls, name: str, notation: Notation, shards: list[NumericStatistics]) -> Learned:
+    def learn(cls, name: str, notation: Notation, shards: list[NumericStatistics]) -> LearnedFeature:
         if not notation.unit:
             are_small = sum(shard.small_excess for shard in shards) >= 0
             is_flag = all(shard.is_flag for shard in shards)
             notation = replace(notation, percent="fraction" if are_small else "points", is_flag=is_flag)
-        return Learned(cls(name=name, notation=notation, has_gaps=any(shard.has_gaps for shard in shards)))
+        return LearnedFeature(
+            cls(name=name, notation=notation, has_gaps=any(shard.has_gaps for shard in shards))
+        )
 
     @classmethod
     def gaps_in(cls, table: "Table", name: str, notation: Notation) -> Mask:

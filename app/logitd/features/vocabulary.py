@@ -8,6 +8,7 @@ import numpy as np
 
 from logitd.common.errors import Notice, listed
 from logitd.core.arrays import Floats, Ints
+from logitd.table.values.cells import sorted_keys
 from logitd.table.values.notation import Notation
 
 if TYPE_CHECKING:
@@ -33,8 +34,6 @@ class Vocabulary(NamedTuple):
 
 def join(shards: Sequence[Vocabulary], notation: Notation) -> tuple[Vocabulary, list[Ints]]:
     """The levels of all shards, each named by its commonest spelling, and each shard's recoding into them."""
-    from logitd.table.columns.levels import sorted_keys  # loads polars
-
     if len(shards) == 1:
         return shards[0], [np.arange(len(shards[0].labels))]
     rows = Counter[str]()

@@ -63,7 +63,7 @@ class Record:
     contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
 
     @cached_property
-    def json_rows(self) -> RowReader:
+    def reader(self) -> RowReader:
         return RowReader(self.model.encoding)
 
     @cached_property

@@ -103,8 +103,8 @@ class Predictor(ABC):
             answer = self._score_to_lists([ANSWER_KEYS[route]], rows, fields)
         elif is_frame(rows) and len(rows) > _FEW_ROWS:
             answer = self._answer_frame(route, self._with_names(rows, fields), fields)
-        elif json_rows := as_json_rows(self._with_names(rows, fields)):
-            answer = self._answer(route, json_rows, fields)
+        elif reader := as_json_rows(self._with_names(rows, fields)):
+            answer = self._answer(route, reader, fields)
         else:
             return []
         for notice in answer["warnings"]:

@@ -76,11 +76,11 @@ class SavedModel(Predictor):
         return self.features
 
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result:
-        return self._view(route, self._record.json_rows.read(rows), fields)
+        return self._view(route, self._record.reader.read(rows), fields)
 
     @gc_paused()
     def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
-        inputs = self._record.json_rows.read_columns(as_columns(frame), list(map(str, frame.columns)))
+        inputs = self._record.reader.read_columns(as_columns(frame), list(map(str, frame.columns)))
         return self._view(route, inputs, fields)
 
     def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Result:

@@ -14,15 +14,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from logitd.common.errors import Damaged
 from logitd.store.files import Files
 
-Number = Annotated[int, Field(ge=1, lt=10**7)]
-NumberRanges = list[tuple[Number, Number]]  # first and last of each range, so that an entry stays small
+VersionNumber = Annotated[int, Field(ge=1, lt=10**7)]
+NumberRanges = list[
+    tuple[VersionNumber, VersionNumber]
+]  # first and last of each range, so that an entry stays small
 
 
 class State(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     lineage: str = ""  # tells this model from an earlier one whose folder was removed by hand
-    live: Number | None = None
+    live: VersionNumber | None = None
     versions: NumberRanges = []
     deleted: NumberRanges = []
     writer: str = ""  # makes each entry unique, so that its writer can recognise it

@@ -52,7 +52,7 @@ class Encoded:
     def scorer(self, theta: Floats) -> Callable[[Block], Floats]:
         """Gives a block's scores, (outputs, rows), for coefficients in the columns' own units."""
         design = Design(self.encoding.layout, self.scaling)
-        return lambda block: design.forward(design.prepare(block), design.from_own_units(theta))
+        return lambda block: design.forward(design.prepare(block), design.from_original_units(theta))
 
 
 def size_problem(encoding: Encoding, n_rows: int, n_outputs: int, limits: Limits) -> InvalidInput | None:

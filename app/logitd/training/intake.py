@@ -6,7 +6,7 @@ from typing import cast
 
 from logitd.common.errors import Notice, blaming
 from logitd.common.limits import Limits
-from logitd.core.data.parts import MemoryParts, Parts, Progress
+from logitd.core.data.parts import MemoryParts, Parts, PartsProgress
 from logitd.datasets.loaders import Loader, Shard
 from logitd.forms.training import TrainFields
 from logitd.scoring.labels import match_labels
@@ -41,7 +41,7 @@ class Intake:
         return table
 
 
-def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progress: Progress) -> Intake:
+def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progress: PartsProgress) -> Intake:
     shards, catalog = _read_shards(
         loaders, fields.read_options, limits.classes + len(MISSING_WORDS), progress
     )
@@ -55,7 +55,7 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
 
 
 def _read_shards(
-    loaders: Parts[Loader], options: ReadOptions, most_labels: int, progress: Progress
+    loaders: Parts[Loader], options: ReadOptions, most_labels: int, progress: PartsProgress
 ) -> tuple[Parts[Shard], Catalog]:
     if isinstance(loaders, MemoryParts) and len(loaders) == 1:
         if (shard := loaders.values[0]()) is None:

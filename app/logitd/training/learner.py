@@ -90,7 +90,7 @@ class Learner:
                 encoded, path = encode(encoding, self._data), None
                 if fields.tunes_C or fields.expand == "auto":
                     Cs = C_GRID if fields.tunes_C else [fields.method.C]
-                    path = cross_validate(self._dataset(encoded), fields.method, fields.folds, Cs)
+                    path = cross_validate(self._dataset(encoded), fields.method, Cs)
                     losses[expand] = float(path.losses.min())
             if best is None or (path and best.path and path.clearly_beats(best.path)):
                 best = Candidate(expand, encoded, path)
@@ -170,9 +170,7 @@ class Learner:
             case "cost":
                 return fields.cost_fp / (fields.cost_fp + fields.cost_fn)
             case "f1" | "youden":
-                thetas = np.concatenate(
-                    fold_thetas(self._dataset(encoded), method, fields.folds, result.theta)
-                )
+                thetas = np.concatenate(fold_thetas(self._dataset(encoded), method, result.theta))
                 return self._held_out_counts(encoded, thetas, shift).best_threshold(fields.threshold)
         return fields.threshold
 

@@ -11,7 +11,7 @@ import numpy as np
 from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.parts import MemoryParts, Parts
-from logitd.core.data.sampling import Sampler, Standing, stratified_folds
+from logitd.core.data.sampling import Sampler, ShardPosition, stratified_folds
 from logitd.core.data.threads import in_parallel
 from logitd.datasets.loaders import Shard
 from logitd.features.categorical import CategoricalFeature
@@ -99,7 +99,7 @@ def prepare(intake: Intake, fields: TrainFields) -> Prepared:
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
     is_last_use = isinstance(intake.shards, MemoryParts) and not fields.refit
     extract = partial(_extract, target, intake.columns, fields, is_last_use)
-    parts, shards = intake.shards.step(extract, intake.classes.shards, Standing.of_each(class_counts))
+    parts, shards = intake.shards.step(extract, intake.classes.shards, ShardPosition.of_each(class_counts))
     counts, totals = (
         np.array([shard.counts for shard in shards]),
         np.sum([shard.weights for shard in shards], axis=0),
@@ -115,7 +115,7 @@ def prepare(intake: Intake, fields: TrainFields) -> Prepared:
         [learned[index].recodings[i] for index in encoding.categorical_indexes] for i in range(len(shards))
     ]
     align = partial(_align, encoding, totals, class_factors(totals, target, fields), fields)
-    parts, results = parts.step(align, recodings, Standing.of_each(counts))
+    parts, results = parts.step(align, recodings, ShardPosition.of_each(counts))
     fit_totals, train_unknown, test_unknown = (np.sum(sums, axis=0) for sums in zip(*results, strict=True))
 
     unknowns = Unknowns(encoding)
@@ -145,13 +145,13 @@ def _extract(
     is_last_use: bool,
     shard: Shard,
     labels: ShardLabels,
-    standing: Standing,
+    position: ShardPosition,
 ) -> tuple[Part, _ShardStatistics]:
     table, notices = shard.table, list[Notice]()
     with blaming(shard.origin):
         used = labels.rows(table, target, fields.weight_column)
         splitter = Splitter.of(table, used, fields, notices)
-        is_test = splitter.test_mask(used, standing, notices)
+        is_test = splitter.test_mask(used, position, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
         del used, is_test  # memory is at its peak next
         if is_last_use:
@@ -205,7 +205,7 @@ def _align(
     fields: TrainFields,
     part: Part,
     recodings: list[Ints],
-    standing: Standing,
+    position: ShardPosition,
 ) -> tuple[Part, tuple[Floats, Ints, Ints]]:
     """Give a shard the common level codes, and its rows their positions, folds and weights in the fit.
 
@@ -219,8 +219,8 @@ def _align(
 
     train, test, fold = recoded(part.train), recoded(part.test), part.fold
     if fields.cross_validates and fold is None:
-        fold = stratified_folds(train.y, fields.folds, fields.seed, standing)
-    weight = rebalanced(train, standing, totals, factors, fields)
+        fold = stratified_folds(train.y, fields.folds, fields.seed, position)
+    weight = rebalanced(train, position, totals, factors, fields)
     train_unknown, test_unknown = np.zeros((2, len(encoding.features)), np.int64)
     for block in test.blocks(_FEW_ROWS):
         test_unknown += encoding.count_unknown(block.inputs)
@@ -228,7 +228,7 @@ def _align(
         for block in train.blocks(_FEW_ROWS):
             train_unknown += encoding.count_unknown(block.inputs)
     sums = np.bincount(train.y, weight, len(totals)).astype(np.float64), train_unknown, test_unknown
-    return Part(train, test, part.groups, fold, int(standing.before.sum()), weight), sums
+    return Part(train, test, part.groups, fold, int(position.before.sum()), weight), sums
 
 
 def _about_filled_gaps(encoding: Encoding, unknown: Ints) -> list[Notice]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats
 from logitd.core.data.rows import balancing_factors
-from logitd.core.data.sampling import Standing, places_in_class
+from logitd.core.data.sampling import ShardPosition, places_in_class
 from logitd.core.families.family import Family
 from logitd.features.inputs import Examples
 from logitd.forms.training import TrainFields
@@ -41,7 +41,7 @@ def class_factors(real: Floats, target: Target, fields: TrainFields) -> Floats:
 
 
 def rebalanced(
-    rows: Examples, standing: Standing, real: Floats, factors: Floats, fields: TrainFields
+    rows: Examples, position: ShardPosition, real: Floats, factors: Floats, fields: TrainFields
 ) -> Floats | None:
     """The rows' weights in the fit. Resampling is a weight of 0, 1, 2 or more copies."""
     if not fields.rebalances:
@@ -49,8 +49,8 @@ def rebalanced(
     weight = factors[rows.y] * (1.0 if rows.weight is None else rows.weight)
     if fields.resample != "none":
         goal = real.min() if fields.resample == "under" else real.max()
-        copies, spare = np.divmod(np.maximum(1, np.round(standing.totals * goal / real)), standing.totals)
+        copies, spare = np.divmod(np.maximum(1, np.round(position.totals * goal / real)), position.totals)
         weight *= copies[rows.y] + (
-            places_in_class(rows.y, f"resample/{fields.seed}", standing) < spare[rows.y]
+            places_in_class(rows.y, f"resample/{fields.seed}", position) < spare[rows.y]
         )
     return weight

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.core.data.sampling import Standing, places_in_class
+from logitd.core.data.sampling import ShardPosition, places_in_class
 from logitd.forms.training import TrainFields
 from logitd.scoring.labels import Labelled
 from logitd.table.columns.kinds import Kind
@@ -28,8 +28,8 @@ class Splitter:
             fields, groups, _read_times(table, fields.time_column, used) if fields.time_column else None
         )
 
-    def test_mask(self, used: Labelled, standing: Standing, notices: list[Notice]) -> Mask:
-        size, n_rows = self.fields.test_size, int(standing.totals.sum())
+    def test_mask(self, used: Labelled, position: ShardPosition, notices: list[Notice]) -> Mask:
+        size, n_rows = self.fields.test_size, int(position.totals.sum())
         n_test = int(size) if size >= 1 else math.ceil(round(size * n_rows, 6))
         if n_test >= n_rows:
             raise InvalidInput(
@@ -40,9 +40,9 @@ class Splitter:
             return np.zeros(len(used.y), bool)
         if self.groups is None and self.times is None:
             if not self.fields.shuffle:
-                return np.asarray(standing.before.sum() + np.arange(len(used.y)) >= n_rows - n_test)
-            places = places_in_class(used.y, f"test/{self.fields.seed}", standing)
-            return places < _quotas(standing.totals, n_test)[used.y]
+                return np.asarray(position.before.sum() + np.arange(len(used.y)) >= n_rows - n_test)
+            places = places_in_class(used.y, f"test/{self.fields.seed}", position)
+            return places < _quotas(position.totals, n_test)[used.y]
         ranks = self._ranks(used, "test", self.fields.shuffle)
         after = n_rows - np.cumsum(np.bincount(ranks))[:-1]  # test rows, for each place to cut
         if not after.size:

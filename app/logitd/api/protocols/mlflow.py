@@ -101,8 +101,7 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
 
     The response is written a block at a time, so that other requests never wait long for the GIL.
     """
-    from logitd.scoring.reader import FileReader  # these load polars
-    from logitd.scoring.reading import FileReader
+    from logitd.scoring.reading import FileReader  # loads polars
 
     model, settings, wants_probabilities = (
         version.record.model,
@@ -154,14 +153,14 @@ def _read(form: str, content: Any, record: Record) -> Inputs:
     if isinstance(content, dict) and any(isinstance(column, list) for column in content.values()):
         if not all(isinstance(column, list) for column in content.values()) or _is_ragged(content.values()):
             raise _bad_payload(f"The columns of {form} must be lists of one length")
-        return record.json_rows.read_columns(list(content.values()), list(content))
+        return record.reader.read_columns(list(content.values()), list(content))
     if content == []:
-        return record.json_rows.no_rows()
+        return record.reader.no_rows()
     if not isinstance(content, list | dict) or not content:
         raise _bad_payload(f"{form} must be a list of rows, or an object of columns")
     if isinstance(content, list) and len(record.model.encoding.names) == 1:
         content = [row if isinstance(row, list | dict) else [row] for row in content]
-    return record.json_rows.read_frame(content)
+    return record.reader.read_frame(content)
 
 
 def _read_split(split: Any, record: Record) -> Inputs:
@@ -171,16 +170,16 @@ def _read_split(split: Any, record: Record) -> Inputs:
     if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
         raise _bad_payload("dataframe_split.data must be a list of rows, each a list")
     if not rows:
-        return record.json_rows.no_rows()
+        return record.reader.no_rows()
     is_numbered = names == list(range(len(rows[0])))  # as pandas does with a frame that has no names
     if names is None or (is_numbered and not all(map(str.isdecimal, record.model.encoding.names))):
-        return record.json_rows.read_frame(rows)
+        return record.reader.read_frame(rows)
     if not isinstance(names, list) or not all(isinstance(name, str | int | float) for name in names):
         raise _bad_payload("dataframe_split.columns must be a list of names")
     if _is_ragged([names, *rows]):
         row = next(index for index, row in enumerate(rows) if len(row) != len(names))
         raise _bad_payload(f"Row {row} of dataframe_split.data must have {len(names)} values, one per column")
-    return record.json_rows.read_columns(list(zip(*rows, strict=True)), list(map(str, names)))
+    return record.reader.read_columns(list(zip(*rows, strict=True)), list(map(str, names)))
 
 
 def _is_ragged(lists: Any) -> bool:

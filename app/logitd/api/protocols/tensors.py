@@ -55,7 +55,7 @@ def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> I
     if binary:
         detail = f"The last {len(binary):,} bytes belong to no input. Correct each binary_data_size."
         raise InvalidInput("invalid_tensor", detail)
-    reader, first, cells = record.json_rows, tensors[0], columns[0]
+    reader, first, cells = record.reader, tensors[0], columns[0]
     if len(tensors) == 1 and first.shape == [0]:  # an empty list has no width to check
         return reader.no_rows()
     if len(tensors) == 1 and (width := _matrix_width(first, record.model.encoding.names)):

@@ -16,7 +16,7 @@ from logitd.common.errors import InvalidInput, Unavailable
 from logitd.forms.base import Fields, field
 from logitd.forms.training import TrainFields
 from logitd.model.exports.sql import Output, to_sql
-from logitd.model.exports.sql_columns import Dialect
+from logitd.model.exports.sql_columns import SqlDialect
 from logitd.model.file import npz
 from logitd.model.names import DEFAULT, NAME
 from logitd.store.store import Activation, Store, Version
@@ -58,7 +58,7 @@ class ExportFields(Fields):
         None,
         "For SQL: whose probability. By default the positive class's, or with more than two, each one's.",
     )
-    dialect: Dialect = field(
+    dialect: SqlDialect = field(
         "postgresql", "For SQL. Dialects differ only in dates, and in how names are quoted."
     )
 

@@ -1,7 +1,6 @@
 """What operators and their tools call."""
 
 import asyncio
-from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -13,6 +12,7 @@ from logitd.api.http.responses import json_response
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.common.errors import Conflict
+from logitd.features.feature import Takes
 from logitd.forms.base import Fields, field
 from logitd.model.reports.drift import Status, notices_about
 from logitd.monitoring import series
@@ -34,9 +34,8 @@ class Comparison(schemas.Open):
     served: list[float] | None = Field(examples=[[0.33, 0.67, 0.0]])
 
 
-class FeatureDrift(Comparison):
-    name: str = Field(examples=["plan"])
-    kind: Literal["categorical", "numeric"]
+class FeatureDrift(Comparison, schemas.AboutFeature):
+    takes: Takes
     missing_rate: float | None
     training_missing_rate: float
     unseen_rate: float | None = Field(description="`null` for a numeric feature.")

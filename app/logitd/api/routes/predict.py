@@ -75,7 +75,7 @@ class _NativeRequest(PredictionRequest):
         self.content, self.reference, self.threshold = request, reference or DEFAULT, threshold
 
     def read_rows(self, record: Record) -> Inputs:
-        return record.json_rows.read(self.content["features"])
+        return record.reader.read(self.content["features"])
 
 
 class _LabelsRequest(_NativeRequest):

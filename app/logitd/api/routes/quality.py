@@ -14,6 +14,7 @@ from logitd.api.http.responses import json_response
 from logitd.api.http.upload import read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
+from logitd.features.feature import Takes
 from logitd.forms.base import ModelFields, ModelFileFields
 from logitd.model.record import ErrorKind, Record
 from logitd.model.reports import views
@@ -28,9 +29,8 @@ _FILES = {"file": "Labelled rows, with the model's features and target."}
 _MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
 
 
-class Effect(schemas.Open):
-    name: str
-    kind: Literal["categorical", "numeric"]
+class Effect(schemas.AboutFeature):
+    takes: Takes = Field(description="What a row gives for it. Here a date is in days since 1970.")
     values: list[float] | list[str] = Field(description="Deciles and knots, or the 12 commonest levels.")
     effects: list[schemas.PerOutput] = Field(
         description="Per value, in log-odds from the average training row."

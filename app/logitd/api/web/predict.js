@@ -46,7 +46,7 @@ export async function predictTab(summary) {
 function input({ levels, n_levels }, { takes, typical }) {
   if (takes === "dates") return h("input", { type: "date", value: day(typical) });
   if (takes === "numbers") return h("input", { type: "text", value: typical });
-  return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((own) => [own, level(own)]), typical);
+  return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((each) => [each, level(each)]), typical);
 }
 
 /** Any other spelling of a number is left for the service to read, or to refuse. */

@@ -95,10 +95,10 @@ function twoClasses(metrics, matrix, rows, show) {
 }
 
 function manyClasses(metrics, matrix, rows) {
-  const curves = metrics.per_class.filter(({ roc }) => roc).map((own, index) => line(String(own.class), own.roc.fpr, own.roc.tpr, index));
+  const curves = metrics.per_class.filter(({ roc }) => roc).map((each, index) => line(String(each.class), each.roc.fpr, each.roc.tpr, index));
   const head = h("tr", h("th", "Class"), ["Rows", "TPR", "FPR", "Precision", "AUC"].map((name) => h("th.number", name)));
-  const body = metrics.per_class.map((own) =>
-    h("tr", h("th", { scope: "row" }, String(own.class)), [count(own.support), percent(own.tpr), percent(own.fpr), percent(own.precision), fixed(own.auc)].map((text) => h("td.number", text))),
+  const body = metrics.per_class.map((each) =>
+    h("tr", h("th", { scope: "row" }, String(each.class)), [count(each.support), percent(each.tpr), percent(each.fpr), percent(each.precision), fixed(each.auc)].map((text) => h("td.number", text))),
   );
   return [
     [card("Outcomes", `On ${rows}.`, matrix), card("ROC curves", "Each class against the rest.", rocCurves(curves, curves.length <= 6))],

@@ -118,14 +118,14 @@ class Design:
         """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
         return max(self._gram_rows, min(1000 * n_outputs, 10_000) if n_outputs > 2 else 0)
 
-    def to_own_units(self, theta: Floats) -> Floats:
+    def to_original_units(self, theta: Floats) -> Floats:
         """For the columns as they were given. Works on the last axis, so also on the rows of a covariance matrix."""
         theta = theta.copy()
         theta[..., self.dense] /= self.scale
         theta[..., 0] -= theta[..., self.dense] @ self.center
         return theta
 
-    def from_own_units(self, theta: Floats) -> Floats:
+    def from_original_units(self, theta: Floats) -> Floats:
         theta = theta.copy()
         theta[..., 0] += theta[..., self.dense] @ self.center
         theta[..., self.dense] *= self.scale

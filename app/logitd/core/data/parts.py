@@ -14,7 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 Held = TypeVar("Held", covariant=True)
 
-Progress = Callable[[float], None]
+PartsProgress = Callable[[float], None]
 
 
 class Parts(Protocol[Held]):
@@ -23,7 +23,7 @@ class Parts(Protocol[Held]):
     def __len__(self) -> int: ...
 
     def step(
-        self, work: Callable[..., tuple[T, R]], *each: Sequence[Any], progress: Progress | None = None
+        self, work: Callable[..., tuple[T, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["Parts[T]", list[R]]:
         """Of the pair that `work` returns, the first stays where it is and the second comes back."""
 
@@ -41,7 +41,7 @@ class MemoryParts(Generic[T]):
         return len(self.values)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: Progress | None = None
+        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["MemoryParts[Any]", list[R]]:
         pairs = []
         for arguments in zip(self.values, *each, strict=True):

@@ -40,32 +40,32 @@ def permute(ranks: Ints, size: int, key: str) -> Ints:
     return places.astype(np.int64)
 
 
-class Standing(NamedTuple):
+class ShardPosition(NamedTuple):
     """Per class: how many of its rows come before a shard, and how many there are in all shards."""
 
     before: Ints
     totals: Ints
 
     @classmethod
-    def of_each(cls, counts: Ints) -> list["Standing"]:
+    def of_each(cls, counts: Ints) -> list["ShardPosition"]:
         """From the counts of (shards, classes)."""
         return [cls(before, counts.sum(axis=0)) for before in counts.cumsum(axis=0) - counts]
 
 
-def places_in_class(y: Ints, key: str, standing: Standing | None = None) -> Ints:
+def places_in_class(y: Ints, key: str, position: ShardPosition | None = None) -> Ints:
     """Each row's place in a keyed random order of its own class."""
     counts, places = np.bincount(y), np.empty(len(y), np.int64)
-    before, totals = standing or (np.zeros_like(counts), counts)
+    before, totals = position or (np.zeros_like(counts), counts)
     for label in np.flatnonzero(counts):
         members = np.flatnonzero(y == label)
         places[members] = permute(before[label] + np.arange(len(members)), int(totals[label]), key)
     return places
 
 
-def stratified_folds(y: Ints, n_folds: int, seed: int, standing: Standing | None = None) -> Ints:
-    totals = standing.totals if standing else np.bincount(y)
+def stratified_folds(y: Ints, n_folds: int, seed: int, position: ShardPosition | None = None) -> Ints:
+    totals = position.totals if position else np.bincount(y)
     # Each class starts at the fold where the last one stopped, which evens out the folds.
-    return (places_in_class(y, f"fold/{seed}", standing) + (np.cumsum(totals) - totals)[y]) % n_folds
+    return (places_in_class(y, f"fold/{seed}", position) + (np.cumsum(totals) - totals)[y]) % n_folds
 
 
 class Sampler:

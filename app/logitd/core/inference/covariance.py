@@ -70,7 +70,7 @@ def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
 
 def _covariance(objective: Objective, matrix: Floats, output: int) -> Floats:
     """One output's part of a covariance `matrix` of the free coefficients: (terms, terms), in original units."""
-    free, to_own_units = objective.free, objective.design.to_own_units
+    free, to_original_units = objective.free, objective.design.to_original_units
     spans = consecutive_spans(free.sum(axis=1).tolist(), 0)
 
     def between(first: int, second: int) -> Floats:
@@ -81,7 +81,7 @@ def _covariance(objective: Objective, matrix: Floats, output: int) -> Floats:
     part = between(output, output)
     if objective.loss.shift_invariant:  # Only the difference from the first output has a meaning.
         part += between(0, 0) - between(output, 0) - between(0, output)
-    return to_own_units(to_own_units(part).T).T
+    return to_original_units(to_original_units(part).T).T
 
 
 def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:

@@ -193,7 +193,7 @@ def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Float
         return False
     length = float(np.abs(step).max())
     shrinkage = max(0.03, length / float(np.abs(last_step).max() or 1.0))
-    theta, change = objective.design.to_own_units(np.array([objective.theta(x), objective.theta(step)]))
+    theta, change = objective.design.to_original_units(np.array([objective.theta(x), objective.theta(step)]))
     relative_length = float((np.abs(change) / np.maximum(np.abs(theta), 1.0)).max())
     return max(length, relative_length) * min(1.0, shrinkage) <= 0.03 * math.sqrt(tol)
 

@@ -16,7 +16,7 @@ _ACTIVE_DAMPING = 1e-13  # under L1 alone, levels that add up to the intercept m
 _MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton iteration carries on
 
 # The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
-Step = tuple[Floats, float, bool]
+NewtonStep = tuple[Floats, float, bool]
 
 
 def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], Floats]:
@@ -140,7 +140,7 @@ class ProductCurvature:
 Curvature = MatrixCurvature | ProductCurvature
 
 
-def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> Step:
+def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> NewtonStep:
     """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, by an active-set method."""
     point, slope, penalised = x, gradient, l1 > 0
     entering = _excess(point, slope, l1) > 1e-9 * l1

@@ -16,7 +16,7 @@ from logitd.core.families.family import Binary, OneVsRest
 from logitd.features.expressions import Expression, Number, Plan, Product
 from logitd.features.inputs import Inputs
 from logitd.model.exports import sql_text as sql
-from logitd.model.exports.sql_columns import Dialect, LevelColumn, NumericColumn
+from logitd.model.exports.sql_columns import LevelColumn, NumericColumn, SqlDialect
 from logitd.model.model import Model
 from logitd.model.target import find_class
 
@@ -27,7 +27,7 @@ _SURE = 745  # log-odds beyond which a float64 probability is 0 or 1
 
 
 def to_sql(
-    model: Model, output: Output = "probability", label: str | None = None, dialect: Dialect = "postgresql"
+    model: Model, output: Output = "probability", label: str | None = None, dialect: SqlDialect = "postgresql"
 ) -> str:
     """The predicted label, or the probability of class `label`.
 
@@ -48,7 +48,7 @@ def to_sql(
 
 
 class _Writer:
-    def __init__(self, model: Model, dialect: Dialect) -> None:
+    def __init__(self, model: Model, dialect: SqlDialect) -> None:
         self._target, self._scores = model.target, _Scores(model, dialect)
         self._outputs = np.eye(len(model.theta))
         self._characters = 0
@@ -120,7 +120,7 @@ def _logit(share: float) -> float:
 class _Scores:
     """Writes any linear combination of a model's outputs, such as the difference of two."""
 
-    def __init__(self, model: Model, dialect: Dialect) -> None:
+    def __init__(self, model: Model, dialect: SqlDialect) -> None:
         self._model, encoding = model, model.encoding
         self._numeric = [NumericColumn(feature, dialect) for feature in encoding.numeric]
         self._levelled = [LevelColumn(feature, dialect) for feature in encoding.categorical]

@@ -11,14 +11,14 @@ from logitd.table.values.cells import MISSING_WORDS
 from logitd.table.values.notation import Notation
 from logitd.table.values.units import CLOCKS, MINUTES_FIRST, PERCENT, unit_key
 
-Dialect = Literal["postgresql", "duckdb", "sqlite"]
+SqlDialect = Literal["postgresql", "duckdb", "sqlite"]
 
 _DIGITS = "'0123456789'"
 _PADDING = " \t\n\r\xa0"
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
-def _column(name: str, dialect: Dialect) -> str:
+def _column(name: str, dialect: SqlDialect) -> str:
     """SQLite takes a name in double quotes for text if there is no such column, but not one in backticks."""
     return sql.name(name, "`" if dialect == "sqlite" else '"')
 
@@ -31,7 +31,7 @@ def _as_double(value: str) -> str:
     return f"CAST({value} AS DOUBLE PRECISION)"
 
 
-def _is_absent(name: str, dialect: Dialect) -> list[tuple[str, str]]:
+def _is_absent(name: str, dialect: SqlDialect) -> list[tuple[str, str]]:
     """A branch for SQL of another dialect that is run on SQLite, where an absent column reads as its own name."""
     return [] if dialect == "sqlite" else [(f"CAST({sql.name(name)} AS TEXT) = {sql.text(name)}", "NULL")]
 
@@ -55,7 +55,7 @@ def _is_no_number(text: str) -> str:
 
 
 class NumericColumn:
-    def __init__(self, feature: NumericFeature, dialect: Dialect) -> None:
+    def __init__(self, feature: NumericFeature, dialect: SqlDialect) -> None:
         column, notation, is_date = _column(feature.name, dialect), feature.notation, feature.takes == "dates"
         written = f"LOWER(TRIM({_as_text(column)}))"
         self._is_missing = sql.is_among(
@@ -125,7 +125,7 @@ def _seconds(written: str, unit: str) -> tuple[str, str]:
 
 
 class LevelColumn:
-    def __init__(self, feature: CategoricalFeature, dialect: Dialect) -> None:
+    def __init__(self, feature: CategoricalFeature, dialect: SqlDialect) -> None:
         notation, self.n_levels = feature.notation, len(feature.levels)
         self._written, self._codes = _as_text(_column(feature.name, dialect)), level_codes(feature)
         if notation.merge_levels:

@@ -50,7 +50,7 @@ def check_findings(record: Record) -> None:
 def rehearse(record: Record) -> None:
     """Show a stranger's model in every way once, so that no later request is the first to try."""
     model, encoding = record.model, record.model.encoding
-    unknown = record.json_rows.read([None] * len(encoding.features))
+    unknown = record.reader.read([None] * len(encoding.features))
     ones = Inputs(np.ones_like(unknown.values), np.zeros_like(unknown.codes), [])
     table = CoefficientTable(record)
     for lines in table.slices():

@@ -40,10 +40,6 @@ class Column:
         markers = self.options.missing + self.options.own_missing.get(name_key(self.name), ())
         self.missing = self.fixed.missing if self.fixed else markers
 
-    @property
-    def given(self) -> Notation | None:
-        return self.fixed
-
     def read_by(self, notation: Notation | None) -> Self:
         self.require_no_fault()
         return replace(self, fixed=notation) if notation else self

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import Notice, listed, quoted
 from logitd.table.columns.column import Cell, Column
-from logitd.table.values.cells import PADDING, is_missing_word, parse_number, spell_number
+from logitd.table.values.cells import PADDING, is_missing_word, sorted_keys, spell_number
 
 _MERGES_SHOWN = 5
 
@@ -86,17 +86,6 @@ def _label(column: Column, key: str, commonest: Cell) -> str:
         # Under a decimal comma, the label 1.234 would be read back as a thousand.
         return key if "." not in key or column.level_notation.key(key) == key else key + "0"
     return commonest.strip(PADDING) if column.level_notation.merge_levels else commonest
-
-
-def sorted_keys(labels: dict[str, str]) -> list[str]:
-    by_text = sorted(labels, key=labels.__getitem__)
-    numbers: dict[str, float] = {"": -np.inf}
-    for key in filter(None, by_text):
-        number = parse_number(key)
-        if number is None or np.isnan(number):
-            return by_text
-        numbers[key] = int(key) if key.removeprefix("-").isdecimal() else number  # exact when long
-    return sorted(by_text, key=numbers.__getitem__)
 
 
 def _notices(column: Column, spellings: dict[str, list[str]]) -> list[Notice]:

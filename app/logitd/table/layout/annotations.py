@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from logitd.table.layout.sample import Cells, SampleColumn, are_blank, is_value
+from logitd.table.layout.sample import RowCells, SampleColumn, are_blank, is_value
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import PADDING, is_missing_word, name_key
 
@@ -40,7 +40,7 @@ _WORD = re.compile(r"[^\W\d_]{2}")
 _FEWEST_WORDS_IN_A_SENTENCE = 4
 
 
-def count_captions(header: Cells, under: Sequence[Cells], options: ReadOptions) -> int:
+def count_captions(header: RowCells, under: Sequence[RowCells], options: ReadOptions) -> int:
     """How many rows `under` the header give units, types or questions. Empty ones among them count."""
     filled = [(place, row) for place, row in enumerate(under) if any(map(str.strip, row))]
     rows, n_captions = [row for _, row in filled], 0
@@ -52,7 +52,7 @@ def count_captions(header: Cells, under: Sequence[Cells], options: ReadOptions) 
     return n_captions
 
 
-def _evidence(row: Cells, header: Cells, below: Sequence[Cells], options: ReadOptions) -> float:
+def _evidence(row: RowCells, header: RowCells, below: Sequence[RowCells], options: ReadOptions) -> float:
     """The evidence of all columns that the row is a caption. One cell that could be data makes it 0."""
     if len(row) > len(header) or any(map(is_value, row)):
         return 0
@@ -99,14 +99,14 @@ def _describes(key: str, name: str, column: SampleColumn) -> bool:
 
 
 def find_notes(
-    rows_from_end: Iterable[Cells], sample: Sequence[Cells], width: int, options: ReadOptions
+    rows_from_end: Iterable[RowCells], sample: Sequence[RowCells], width: int, options: ReadOptions
 ) -> tuple[int, int]:
     """How many notes end the table, and how many rows they take with the empty ones between and after them.
 
     Three things can mark a note: it lacks a row's cells, an empty row sets it off, and it is unlike the
     cells of the first column. It takes two, since each alone is also true of some rows of data.
     """
-    tail: list[Cells] = []
+    tail: list[RowCells] = []
     for row in islice(rows_from_end, MOST_NOTE_ROWS):
         if width == 1 or not (are_blank(row) or _may_be_note(row, width)):
             break
@@ -128,7 +128,7 @@ def find_notes(
     return len(notes), notes[-1] + 1 if notes else 0
 
 
-def _may_be_note(row: Cells, width: int) -> bool:
+def _may_be_note(row: RowCells, width: int) -> bool:
     first = row[0].strip(PADDING)
     if (len(row) == 1 and _CLOSING_LINE.fullmatch(first)) or (
         ROW_COUNT.fullmatch(first) and are_blank(row[1:])

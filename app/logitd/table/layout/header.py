@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from logitd.common.errors import InvalidInput, listed
-from logitd.table.layout.sample import Cells, FileRow, are_blank, are_mostly_values, is_value
+from logitd.table.layout.sample import FileRow, RowCells, are_blank, are_mostly_values, is_value
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import is_missing_word, name_key, parse_number
 
@@ -146,15 +146,15 @@ def _judge(rows: list[FileRow], options: ReadOptions) -> _Verdict:
     return _Verdict.DATA if is_unsure and options.is_for_model and not _n_known(first, options) else verdict
 
 
-def _has_known_names(row: Cells, options: ReadOptions) -> bool:
+def _has_known_names(row: RowCells, options: ReadOptions) -> bool:
     return options.is_for_model and 2 * _n_known(row, options) > min(len(options.known_names), len(row))
 
 
-def _n_known(row: Cells, options: ReadOptions) -> int:
+def _n_known(row: RowCells, options: ReadOptions) -> int:
     return len(set(map(name_key, options.known_names)).intersection(map(name_key, row)))
 
 
-def _judge_by_content(row: Cells, below: Sequence[Cells], missing: Sequence[str]) -> _Verdict:
+def _judge_by_content(row: RowCells, below: Sequence[RowCells], missing: Sequence[str]) -> _Verdict:
     values = [cell for cell in row if is_value(cell)]
     worded = {cell for cell in set(row).difference(values) if not is_missing_word(cell, missing)}
     words = [(position, name_key(cell)) for position, cell in enumerate(row) if cell in worded]
@@ -179,7 +179,7 @@ def _judge_by_content(row: Cells, below: Sequence[Cells], missing: Sequence[str]
     return _Verdict.HEADER if _are_numbered(values) and not _could_be_counts(row, below) else _Verdict.DATA
 
 
-def _repeats(row: Cells, header: Cells) -> bool:
+def _repeats(row: RowCells, header: RowCells) -> bool:
     """Joined files each bring their header, and perhaps a byte-order mark, which hides a quote after it."""
     return [row[0].lstrip("\ufeff").strip('"'), *row[1:]] == list(header)
 
@@ -193,12 +193,12 @@ def _judge_words(columns: list[tuple[str, list[str]]]) -> _Verdict:
     return _Verdict.DATA if all(recurs) or repeats_itself else _Verdict.UNCLEAR
 
 
-def _keys_under(position: int, below: Sequence[Cells], missing: Sequence[str] = ()) -> Iterator[str]:
+def _keys_under(position: int, below: Sequence[RowCells], missing: Sequence[str] = ()) -> Iterator[str]:
     cells = (row[position] for row in below if position < len(row))
     return (name_key(cell) for cell in cells if not is_missing_word(cell, missing))
 
 
-def _has_values(position: int, below: Sequence[Cells], missing: Sequence[str]) -> bool:
+def _has_values(position: int, below: Sequence[RowCells], missing: Sequence[str]) -> bool:
     return are_mostly_values(list(islice(_keys_under(position, below, missing), 7)))
 
 
@@ -209,7 +209,7 @@ def _are_numbered(values: list[str]) -> bool:
     return len(keys) > 1 and any(keys == [str(start + i) for i in range(len(keys))] for start in starts)
 
 
-def _could_be_counts(row: Cells, below: Sequence[Cells]) -> bool:
+def _could_be_counts(row: RowCells, below: Sequence[RowCells]) -> bool:
     """Whether whole numbers of about the same size follow, so that the row's run may be chance."""
     for position, first in enumerate(map(parse_number, row)):
         numbers = filter(None, map(parse_number, _keys_under(position, below)))

@@ -11,7 +11,7 @@ from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows, skipped
 
 # Skips a number of rows from a given line on, and samples those after them. None if the file is too short.
-Sampler = Callable[[int, int], list[FileRow] | None]
+RowsAfter = Callable[[int, int], list[FileRow] | None]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TableLayout:
 
 
 def find_layout(
-    first_rows: list[FileRow], sample_from: Sampler, options: ReadOptions, unit: str = "line"
+    first_rows: list[FileRow], sample_from: RowsAfter, options: ReadOptions, unit: str = "line"
 ) -> TableLayout:
     rows = [row for row in first_rows if not row.is_blank]
     if not rows:

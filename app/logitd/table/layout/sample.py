@@ -11,7 +11,7 @@ from logitd.table.values.dates import date_readings
 SAMPLE_ROWS = 100
 _CELLS_JUDGED = 15
 
-Cells = Sequence[str]
+RowCells = Sequence[str]
 
 
 class FileRow(NamedTuple):
@@ -40,7 +40,7 @@ class SampleColumn:
     has_levels: bool  # text that recurs
 
     @classmethod
-    def of(cls, rows: Sequence[Cells], position: int, missing: Sequence[str] = ()) -> Self:
+    def of(cls, rows: Sequence[RowCells], position: int, missing: Sequence[str] = ()) -> Self:
         cells = [row[position] for row in rows if position < len(row)]
         filled = [cell for cell in cells if not is_missing_word(cell, missing)]
         keys, has_values = Counter(map(name_key, filled)), are_mostly_values(filled[:_CELLS_JUDGED])
@@ -53,11 +53,11 @@ def is_value(cell: str) -> bool:
     return bool(spell_number(cell) or is_code(cell) or date_readings(cell))
 
 
-def are_mostly_values(cells: Cells) -> bool:
+def are_mostly_values(cells: RowCells) -> bool:
     return 2 * sum(map(is_value, cells)) > len(cells)
 
 
-def are_blank(cells: Cells) -> bool:
+def are_blank(cells: RowCells) -> bool:
     return not any(cell.strip(PADDING) for cell in cells)
 
 
@@ -65,7 +65,7 @@ def is_comment(text: str) -> bool:
     return text.startswith(("#", "//"))
 
 
-def usual_width(rows: Sequence[Cells]) -> int:
+def usual_width(rows: Sequence[RowCells]) -> int:
     """Titles may outnumber the rows of a tiny table. In a tie, the first row may be the odd one out."""
     widths = Counter(map(len, rows))
     return max(reversed(widths), key=lambda width: (width > 1, widths[width]), default=1)

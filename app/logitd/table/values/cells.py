@@ -185,3 +185,15 @@ def _plain_under(text: str, mark: str) -> str | None:
     if sign and late_sign:
         return None
     return f"{sign}{late_sign}{whole.replace(group, '')}.{fraction}{exponent}"
+
+
+def sorted_keys(labels: dict[str, str]) -> list[str]:
+    """The keys in the order of their labels: numeric if all are numbers, and the empty one first."""
+    by_text = sorted(labels, key=labels.__getitem__)
+    numbers: dict[str, float] = {"": -math.inf}
+    for key in filter(None, by_text):
+        number = parse_number(key)
+        if number is None or math.isnan(number):
+            return by_text
+        numbers[key] = int(key) if key.removeprefix("-").isdecimal() else number  # exact when long
+    return sorted(by_text, key=numbers.__getitem__)

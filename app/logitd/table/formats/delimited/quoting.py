@@ -12,7 +12,7 @@ from typing import NamedTuple
 from logitd.common.errors import InvalidInput, Notice
 from logitd.table.formats.delimited.scan import Findings, Scan, escape_pattern
 from logitd.table.formats.delimited.splitting import split_line, split_rows, split_with_lines
-from logitd.table.layout.sample import Cells, SampleColumn, is_comment, is_value, usual_width
+from logitd.table.layout.sample import RowCells, SampleColumn, is_comment, is_value, usual_width
 from logitd.table.values.cells import is_missing_word, name_key
 
 _ENCLOSED = re.compile(r'\s*".*"\s*')
@@ -40,7 +40,7 @@ class RowShape:
         columns = zip(*enclosed, strict=True)
         return any(map(all, enclosed[:1])) or any(2 * sum(column) > len(column) for column in columns)
 
-    def are_rows(self, lines: list[str], previous_row: Cells) -> bool:
+    def are_rows(self, lines: list[str], previous_row: RowCells) -> bool:
         """Whether these lines, which quotes would join, are each a row."""
         lines = [line for line in lines if line.strip()]
         # A pair of stray quotes starts and ends in a whole row. Doubled quotes were escaped on purpose.
@@ -62,7 +62,7 @@ class RowShape:
         levels = [name_key(cell) in column.keys for cell, column in pairs if column.has_levels]
         return any(levels) or not levels or self.delimiter == "\t"
 
-    def _has_new_level(self, line: str, previous_row: Cells) -> bool:
+    def _has_new_level(self, line: str, previous_row: RowCells) -> bool:
         """Only columns whose levels all recur count. A sorted file may have moved on to the previous row's."""
         return any(
             name_key(cell) not in column.keys and cell not in previous_row and not is_missing_word(cell)

@@ -19,7 +19,6 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from logitd.common.limits import Limits
 from logitd.forms.training import TrainFields
 from logitd.model.reports import views
-from logitd.table.columns.kinds import Kind
 from logitd.table.reader import read_table
 from logitd.training.columns import choose_columns
 from logitd.training.recipe import train
@@ -50,9 +49,9 @@ def load(path: Path, target: str | None) -> tuple[pd.DataFrame, np.ndarray]:
     target = target or table.names[-1]
     columns = [
         table.numbers(name)
-        if kind is Kind.NUMERIC
+        if kind.takes == "numbers"
         else pd.Categorical(table.levels(name).codes).rename_categories("c{}".format)
-        for name, kind in choose_columns(table, target, TrainFields(), []).items()
+        for name, kind, _ in choose_columns(table, target, TrainFields(), [])
     ]
     return pd.DataFrame({f"f{i}": column for i, column in enumerate(columns)}), table.levels(target).codes
 

@@ -68,4 +68,4 @@ def test_one_vs_rest_keeps_no_hessian_for_each_class(peak_mb):
 
 
 def test_cross_validation_holds_the_scores_of_one_block(peak_mb):
-    assert peak_mb(cross_validate, dataset(60_000, 12), Method(), 5, [1.0]) < 12
+    assert peak_mb(cross_validate, dataset(60_000, 12), Method(folds=5), [1.0]) < 12

@@ -30,6 +30,10 @@ def theta(summary):
     return [summary["intercept"], *summary["coefficients"].values()]
 
 
+def notations(summary):
+    return [feature.notation for feature in summary.record.model.encoding.features]
+
+
 def stored(summary, array):
     """The JSON in one array of the model's file."""
     return json.loads(unpacked(summary.file)[array].item())
@@ -68,7 +72,7 @@ def test_a_sentinel_is_a_gap_unless_overruled():
         ({"missing": "age:-1"}, 'columns={"age": {"missing": ["-1"]}}'),
         ({"columns": {"agee": "numeric"}}, "Did you mean 'age'"),
         ({"columns": {"agee": {"missing": [1]}}}, "Did you mean 'age'"),
-        ({"columns": {"age": "number"}}, "'numeric', 'categorical' or 'date'"),
+        ({"columns": {"age": "number"}}, "The kinds are 'categorical', 'date', "),
         ({"columns": {"age": {"mising": [1]}}}, "Extra inputs"),
         ({"columns": {"age": "numeric"}, "exclude": "age"}, "not a feature"),
         ({"columns": {"age": "numeric"}, "categorical": "age"}, "Choose one"),
@@ -138,6 +142,5 @@ def test_shards_learn_what_one_file_does(tmp_path):
     whole = train(frame, target="outcome")
     assert {"counter", "user_id", "fee"} == set(frame) - {"outcome", *kinds(whole)}
     assert list(sharded["coefficients"]) == list(whole["coefficients"])
-    # The supplement holds the rules by which each column's cells are read.
-    assert stored(sharded, "supplement")["encoding"] == stored(whole, "supplement")["encoding"]
+    assert notations(sharded) == notations(whole)
     np.testing.assert_allclose(theta(sharded), theta(whole), atol=1e-8)

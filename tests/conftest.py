@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -21,6 +22,7 @@ from obstore.store import S3Store
 def pytest_collection_modifyitems(items):
     """The tests of `table` are many quick files. Put last, they let parallel workers finish together."""
     items.sort(key=lambda item: item.path.is_relative_to(ROOT / "tests" / "table"))
+    gc.freeze()  # what has been imported by now is large, and no collection needs to walk it again
 
 
 @pytest.fixture(scope="session")

@@ -104,6 +104,25 @@ def test_a_column_called_target_is_not_passed_over():
     assert "'outcome' was not" in warning(train(moved), "target_assumed")
 
 
+def test_a_target_of_many_values_does_not_displace_two_classes():
+    frame = FRAME.copy()
+    frame.insert(0, "target", np.resize(["web", "mail", "db"], len(frame)))
+    assert train(frame)["target"] == "outcome"
+    assert "'target' was not" in warning(train(frame), "target_assumed")
+    flagged = frame.assign(target=FRAME.index % 2).rename(
+        columns={"target": "TARGET_FLAG", "outcome": "left"}
+    )
+    assert "'TARGET_FLAG' was not" in warning(train(flagged), "target_assumed")
+
+
+def test_what_is_assumed_of_a_column_is_said():
+    rng = np.random.default_rng(0)
+    laps = [f"{minute}:{minute + 20}" for minute in rng.integers(10, 39, len(FRAME))]
+    summary = train(FRAME.assign(store_id=rng.integers(100, 120, len(FRAME)), lap=laps), target="outcome")
+    assert 'columns={"store_id": "numeric"}' in warning(summary, "levels_assumed")
+    assert "'lap' was read as seconds" in warning(summary, "times_assumed")
+
+
 def test_a_stored_index_is_never_the_default_target():
     assert train(FRAME.set_index("plan").to_parquet())["target"] == "outcome"
 

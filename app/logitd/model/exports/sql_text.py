@@ -27,7 +27,7 @@ def name(value: str, quote: str = '"') -> str:
 def is_among(expression: str, words: list[str]) -> str:
     """Not IN, as DuckDB makes a join of each, and then takes minutes to plan a wide model."""
     joined = text(f"|{'|'.join(words)}|")
-    return f"REPLACE({joined}, '|' || {expression} || '|', '') <> {joined}"
+    return f"LENGTH(REPLACE({joined}, '|' || {expression} || '|', '')) < {len('|'.join(words)) + 2}"
 
 
 def total(terms: list[str]) -> str:

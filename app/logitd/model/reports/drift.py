@@ -22,7 +22,7 @@ from logitd.model.model import Model
 
 MOST_EDGES = 9
 _MOST_LEVELS = 20
-_FEW_ROWS = 10
+_FEW_LEVEL_ROWS = 10
 Status = Literal["no_data", "stable", "moderate", "major"]  # from the best to the worst
 _rank = get_args(Status).index
 _MODERATE, _MAJOR = 0.1, 0.25  # the customary limits of PSI
@@ -70,7 +70,7 @@ class LevelBins:
         named = feature.commonest(_MOST_LEVELS)
         if len(feature.levels) > _MOST_LEVELS:
             # Among many rare levels the commonest are so by luck, and would seem to shrink when served.
-            named = named[level_rows[named] >= _FEW_ROWS]
+            named = named[level_rows[named] >= _FEW_LEVEL_ROWS]
         empty = [feature.levels.index("")] if "" in feature.levels else []
         codes = sorted({*named.tolist(), *empty})
         levels = [feature.levels[code] for code in codes]

@@ -14,8 +14,7 @@ from .shard_checks import dask_cluster
 def no_child(request, monkeypatch):
     """Reads typed formats in this process, unless a test asks for `real_child`. Dask workers still start one."""
     if "real_child" not in request.fixturenames:
-        for module in ("reader", "pieces"):
-            monkeypatch.setattr(f"logitd.table.{module}.read_isolated", lambda read, *_: read())
+        monkeypatch.setattr("logitd.table.reader.read_isolated", lambda read, *_: read())
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 from harness import CHURN, CUSTOMER, TRAINING, helpers, is_gone, serving
 
 WITH_SMALL_THRESHOLDS = (
-    "import runpy; from logitd.jobs import runner; from logitd.processes import pool; "
-    "runner._LARGE_BYTES, pool._IDLE_SECONDS, pool._LONG_TASK_SECONDS = 1000, 1, 600; "
+    "import runpy; from logitd.jobs import runner; from logitd.processes import helper; "
+    "runner._LARGE_BYTES, helper._IDLE_SECONDS, helper._LONG_TASK_SECONDS = 1000, 1, 600; "
     "runpy.run_module('logitd', run_name='__main__')"
 )
 

@@ -4,15 +4,13 @@ import pytest
 
 from logitd.common.limits import Limits
 from logitd.table.options import ReadOptions
-from logitd.table.pieces import plan_pieces, read_as_written
-from logitd.table.reader import read_table
+from logitd.table.reader import plan_pieces, read_as_written, read_table
 
 
 @pytest.fixture
 def no_child(monkeypatch):
     """Reads typed formats in this process. A child takes half a second, and adds nothing for a sound file."""
-    for module in ("reader", "pieces"):
-        monkeypatch.setattr(f"logitd.table.{module}.read_isolated", lambda read, *_: read())
+    monkeypatch.setattr("logitd.table.reader.read_isolated", lambda read, *_: read())
 
 
 @pytest.fixture(scope="session")

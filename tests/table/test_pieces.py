@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 from logitd.common.errors import InvalidInput, TooLarge
 from logitd.common.limits import Limits
 from logitd.table.options import ReadOptions
-from logitd.table.pieces import plan_pieces, read_as_written, read_piece
-from logitd.table.reader import read_table
+from logitd.table.reader import plan_pieces, read_as_written, read_piece, read_table
 
 ROWS = "".join(f"{n},{n / 4},lével {n % 3}\n" for n in range(1, 301))
 PLAIN = "n,x,kind\n" + ROWS

@@ -15,11 +15,11 @@ from logitd import __version__
 from logitd.api.http.access import Access, is_open
 from logitd.api.http.middleware import RequestMiddleware, RootPath
 from logitd.api.protocols import mlflow, v2
-from logitd.api.routes import models, operations, page, predict, preview, quality, score, train
+from logitd.api.routes import models, operations, page, predict, quality, score, train
 from logitd.api.runtime.worker import Worker
 from logitd.common.settings import Settings
 
-_MODULES = (train, preview, predict, score, quality, models, v2, mlflow, operations, page)
+_MODULES = (train, predict, score, quality, models, v2, mlflow, operations, page)
 _PREDICTION_HANDLERS = (predict.predict, predict.predict_proba, v2.infer, mlflow.invocations)
 _DESCRIPTION = """
 Logistic regression as a service.

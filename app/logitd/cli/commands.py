@@ -1,4 +1,4 @@
-"""`logitd train`, `predict`, `evaluate` and `serve`."""
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import json
 import os
@@ -8,15 +8,31 @@ from typing import Annotated
 
 import typer
 
-from logitd.cli.options import JsonOption, Models, Url, connect
+from logitd import __version__
+from logitd.cli.options import JsonOption, Models, Url, connect, with_fields
 from logitd.cli.terminal import input_file, print_json, print_warnings, progress_bar, reporting_errors
+from logitd.model.names import DEFAULT, parse_reference
 
 _FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
 _TEST_FILE_HELP = "Labelled rows to measure on."
 _OUTPUT_HELP = "Write here, not to standard output."
 _LABELLED_HELP = f"Labelled rows, or else the model's test rows: {_FORMATS}"
 
+ModelArgument = Annotated[str, typer.Argument(metavar="[MODEL]", help="name, or name@3.")]
+VersionArgument = Annotated[str, typer.Argument(metavar="NAME@VERSION")]
 
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+models_app = typer.Typer(rich_markup_mode=None)
+app.add_typer(models_app, name="models")
+
+
+@app.command(cls=with_fields("logitd.forms.training:TrainFields"))
 def train(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help=f"The table: {_FORMATS}")] = None,
@@ -41,6 +57,7 @@ def train(
             report.model(summary, backend.coefficients(summary["model"]))
 
 
+@app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))
 def predict(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help=f"The rows: {_FORMATS}")],
@@ -71,6 +88,7 @@ def predict(
     print_warnings(scored["warnings"])
 
 
+@app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))
 def evaluate(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_LABELLED_HELP)] = None,
@@ -93,6 +111,7 @@ def evaluate(
             report.quality(metrics)
 
 
+@app.command()
 def serve(
     host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(help="Port to listen on.", show_default="PORT, or 8000")] = None,
@@ -117,3 +136,79 @@ def serve(
         raise typer.BadParameter(first_fault(error)) from None
     except LogitdError as error:
         raise typer.BadParameter(error.detail) from None
+
+
+@models_app.callback(invoke_without_command=True)
+def listing(
+    context: typer.Context, url: Url = None, models: Models = None, as_json: JsonOption = False
+) -> None:
+    """List the stored models, or show, promote or delete one."""
+    if subcommand := context.invoked_subcommand:
+        # Options that stand before the subcommand become its defaults.
+        context.default_map = {subcommand: context.params}
+        return
+    from logitd.cli import report
+
+    with reporting_errors():
+        versions = connect(url, models).models()
+        if as_json:
+            print_json({"models": versions})
+        else:
+            report.versions(versions)
+
+
+@models_app.command()
+def show(
+    model: ModelArgument = DEFAULT, url: Url = None, models: Models = None, as_json: JsonOption = False
+) -> None:
+    """Show a model's report, with every term."""
+    from logitd.cli import report
+
+    with reporting_errors():
+        backend = connect(url, models)
+        summary = backend.summary(model)
+        if as_json:
+            print_json(summary)
+        else:
+            report.model(summary, backend.coefficients(summary["model"]), max_terms=None)
+
+
+@models_app.command()
+def promote(
+    model: VersionArgument, url: Url = None, models: Models = None, as_json: JsonOption = False
+) -> None:
+    """Make a version live. An earlier one rolls back."""
+    with reporting_errors():
+        name, number = parse_reference(model)
+        if number is None:
+            raise typer.BadParameter(f"Name the version too, as in {name}@2.")
+        summary = connect(url, models).promote(name, number)
+        if as_json:
+            print_json(summary)
+        else:
+            print(f"{summary['model']} is live.")
+
+
+@models_app.command()
+def delete(model: VersionArgument, url: Url = None, models: Models = None) -> None:
+    """Delete a version for good."""
+    if "@" not in model:
+        raise typer.BadParameter("Name the version too, as in churn@2. logitd models lists them.")
+    with reporting_errors():
+        connect(url, models).delete(model)
+    typer.echo(f"Deleted {model}.", err=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"logitd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Logistic regression as a service. Start with: logitd train data.csv"""

@@ -11,8 +11,7 @@ from logitd.common.errors import InvalidInput, blaming, quoted
 from logitd.common.limits import Limits
 from logitd.datasets.sources import DataFile
 from logitd.table.options import ReadOptions
-from logitd.table.pieces import Piece, plan_pieces, read_piece
-from logitd.table.reader import read_table
+from logitd.table.reader import Piece, plan_pieces, read_piece, read_table
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 

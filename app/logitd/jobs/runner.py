@@ -14,8 +14,7 @@ from logitd.jobs.budget import Budget
 from logitd.jobs.job import FromTrainer, Job, JobResult, JobStore, ToTrainer, TrainingTask
 from logitd.monitoring.log import log_crash
 from logitd.monitoring.monitor import Monitor
-from logitd.processes.helper import Finished, Helper, Role
-from logitd.processes.pool import Pool
+from logitd.processes.helper import Finished, Helper, Pool, Role
 
 _Trainer = Helper[ToTrainer, FromTrainer]
 _TrainerPool = Pool[ToTrainer, FromTrainer]

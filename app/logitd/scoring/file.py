@@ -1,19 +1,33 @@
-"""Scoring a file, a piece at a time."""
+"""Scoring a file, a piece at a time. Text that a spreadsheet would run as a formula is made to stay text."""
 
+import codecs
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from operator import add
 from pathlib import Path
 from typing import IO
+
+import numpy as np
+import orjson
+import polars as pl
 
 from logitd.common.errors import Notice
 from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
 from logitd.model.model import Model
-from logitd.scoring.output import CsvOutput, JsonLinesOutput
 from logitd.scoring.reading import PIECE_BYTES, FileReader
+from logitd.table.formats.grid import Grid
+from logitd.table.table import Table
+from logitd.table.values.cells import name_key, spell_number
+
+_KEPT_DELIMITERS = (",", ";", "\t", "|")
+_OPENS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
+_SIGNED_DIGITS = r"^\s*[-+]?[0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"  # or a lone sign, which is text already
 
 
 @dataclass(frozen=True)
@@ -46,3 +60,94 @@ def score_file(
             on_scored(block, probabilities)
             output.write(grid, table, rows, model.decide(probabilities, threshold), probabilities)
     return Scored(reader.n_rows, output.n_escaped, reader.notices())
+
+
+class CsvOutput:
+    """In the file's own delimiter and decimal mark, so that it opens where the file did."""
+
+    def __init__(self, target: IO[bytes], model: Model, source: Path) -> None:
+        self.n_escaped = 0
+        self._target, self._labels = target, model.target.labels
+        # Plain numbers hold no formula, though a unit or a marker of gaps may be one.
+        self._numeric = {
+            name_key(feature.name)
+            for feature in model.encoding.features
+            if feature.takes == "numbers" and not feature.notation.unit and not feature.notation.missing
+        }
+        with source.open("rb") as file:
+            self._had_bom = file.read(3) == codecs.BOM_UTF8
+        self._write: Callable[[pl.DataFrame], object] | None = None
+
+    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
+        write = self._write = self._write or self._start(grid, table)
+        frame = grid.frame[rows]
+        if grid.format == "xlsx":  # which stores 57 as 57.0
+            frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
+        numeric = set() if grid.may_have_wrapped_text else self._numeric
+        written = [
+            cells if cells.dtype != pl.String or name_key(name) in numeric else self._as_text(cells)
+            for name, cells in zip(table.names, frame, strict=True)
+        ]
+        predictions = self._as_text(pl.Series(self._labels).gather(decisions))
+        columns = [*written, predictions, *map(pl.Series, probabilities)]
+        write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
+
+    def _start(self, grid: Grid, table: Table) -> Callable[[pl.DataFrame], object]:
+        delimiter = grid.delimiter if grid.delimiter in _KEPT_DELIMITERS and grid.frame.width > 1 else ","
+        write = partial(
+            pl.DataFrame.write_csv,
+            file=self._target,
+            include_header=False,
+            separator=delimiter,
+            decimal_comma=delimiter != "," and table.dialect["decimal"] == ",",
+        )
+        # Excel reads UTF-8 as such only after this mark, and these files most likely came from it.
+        if self._had_bom or grid.format == "xlsx" or grid.encoding not in (None, "utf-8"):
+            self._target.write(codecs.BOM_UTF8)
+        names = list(grid.names or table.names)
+        for name in ("prediction", *(f"probability_{label}" for label in self._labels)):
+            names.append(_unused(name, names))
+        write(self._as_text(pl.Series(names)).to_frame().transpose())
+        return write
+
+    def _as_text(self, cells: pl.Series) -> pl.Series:
+        escaped, n_escaped = escape_formulas(cells)
+        self.n_escaped += n_escaped
+        return escaped.replace("", None)  # which polars would write as ""
+
+
+class JsonLinesOutput:
+    n_escaped = 0
+
+    def __init__(self, target: IO[bytes], model: Model) -> None:
+        self._target = target
+        starts = [
+            b'{"prediction":%b,"probabilities":[' % orjson.dumps(label) for label in model.target.classes
+        ]
+        self._starts = np.array(starts, object)
+
+    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
+        """The numbers are written in one call and then cut into rows, which takes a third of the time."""
+        matrix = orjson.dumps(np.ascontiguousarray(probabilities.T), option=orjson.OPT_SERIALIZE_NUMPY)
+        lines = map(add, self._starts[decisions].tolist(), matrix[2:-2].split(b"],["))
+        self._target.write(b"]}\n".join([*lines, b""]))
+
+
+def _unused(name: str, names: list[str]) -> str:
+    """A file that was scored before keeps its earlier predictions."""
+    taken = set(map(name_key, names))
+    candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(candidate for candidate in candidates if name_key(candidate) not in taken)
+
+
+def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
+    """The cells, with an apostrophe before each formula, and the count of those."""
+    rows = cells.str.contains(_OPENS_FORMULA).arg_true()
+    if rows.is_empty():
+        return cells, 0
+    rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_DIGITS))
+    suspects = cells.gather(rows)
+    # Such as -$1,200 and -45%.
+    numbers = [text for text in suspects.filter(suspects.str.contains(r"\d")).unique() if spell_number(text)]
+    rows = rows.filter(~suspects.is_in(numbers))
+    return cells.clone().scatter(rows, "'" + cells.gather(rows)), len(rows)

@@ -20,7 +20,7 @@ from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.scoring.labels import LeftOut, about_left_out, match_labels
 from logitd.scoring.reading import PIECE_BYTES, FileReader
-from logitd.table.pieces import read_piece
+from logitd.table.reader import read_piece
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 from logitd.table.values.cells import name_key

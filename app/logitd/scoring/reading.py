@@ -16,7 +16,7 @@ from logitd.forms.base import FileFields
 from logitd.model.model import Model
 from logitd.table.formats.grid import Grid
 from logitd.table.options import ReadOptions
-from logitd.table.pieces import Piece, plan_pieces, read_as_written
+from logitd.table.reader import Piece, plan_pieces, read_as_written
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 from logitd.table.values.cells import name_key

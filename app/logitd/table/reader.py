@@ -1,18 +1,34 @@
-"""The one way in: a file of any supported format becomes a `Table`. `pieces` does the same a piece at a time."""
+"""The one way in: a file of any supported format becomes a `Table`, whole or a piece at a time.
+
+For pieces, the dialect and the header are settled once, so every piece has the same columns, and messages
+give lines of the whole file. A column's kind is the caller's to settle: a piece knows only its rows.
+"""
 
 import math
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
 
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.parse import read_delimited
+from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
+from logitd.table.formats.delimited.parse import read_delimited, read_rows
+from logitd.table.formats.delimited.scan import Scan
+from logitd.table.formats.delimited.splitting import read_lines, read_range, split_with_lines
+from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.identify import READERS, Format, identify
 from logitd.table.formats.isolation import read_isolated
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width, no_rows
 from logitd.table.table import Table
+
+PIECE_BYTES = 16 * 2**20
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008
@@ -38,3 +54,137 @@ def _read_whole(path: Path, file_format: Format, options: ReadOptions, limits: L
     if (grid := next(READERS[file_format](path, options, limits, math.inf), None)) is None:
         raise no_rows()
     return grid
+
+
+class Span(NamedTuple):
+    """Whole rows of a UTF-8 file."""
+
+    path: Path
+    start: int  # in bytes
+    size: int
+    first_line: int  # from 1
+    dialect: Dialect
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Small and picklable. It can be read wherever the file and the plan's scratch folder can."""
+
+    rows: Span | Path  # A path holds a pickled `Grid`.
+    options: ReadOptions
+    is_first: bool
+    is_last: bool
+    span: Span | None  # Set if these bytes of the original file are all that reading it needs.
+
+
+def plan_pieces(
+    path: Path, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int = PIECE_BYTES
+) -> list[Piece]:
+    """At least one, in the file's order. What has to be converted goes to `scratch`, a folder for this file."""
+    unpacked, file_format = identify(path, scratch, options, limits)
+    runs: list[Span] | list[Path]
+    if file_format == "text":
+        text = as_utf8(unpacked, scratch, options.encoding)
+        rows, end, dialect, _ = confirm_quoting(find_rows(text, options, limits), text, options, limits)
+        check_width(dialect.layout.width, limits)
+        assert isinstance(rows.source, Path)
+        runs = list(
+            _cut(Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect), piece_bytes)
+        )
+    else:
+        save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
+        runs = read_isolated(save, scratch, file_format)
+    if not runs:
+        raise no_rows()
+    pieces = []
+    for run in runs:
+        span = run if isinstance(run, Span) and run.path == path else None
+        pieces.append(Piece(run, options, run is runs[0], run is runs[-1], span))
+    return pieces
+
+
+def read_piece(piece: Piece, data: bytes | None = None) -> Table | None:
+    """None if it has no rows of data. `data` is the bytes of its `span`, if the file is not at hand.
+
+    An only piece is just what `read_table` gives. Any other keeps its empty unnamed columns.
+    """
+    grid = _load(piece, data, as_written=False)
+    is_only = piece.is_first and piece.is_last
+    grid = grid.tidied(piece.options) if is_only else grid.with_tidy_rows(piece.is_last)
+    return Table(grid, piece.options) if grid.frame.height else None
+
+
+def read_as_written(piece: Piece) -> Grid:
+    """For giving rows back: empty ones keep their place, and delimited cells stay text. There may be none."""
+    grid = _load(piece, None, as_written=True).without_repeated_headers()
+    if not (piece.is_last and grid.ends_in_totals()):
+        return grid
+    place = grid.where(grid.frame.height - 1)
+    message = f"The last row, at {place}, looks like totals. If it is, disregard its prediction."
+    return replace(grid, notices=[*grid.notices, {"code": "totals_row", "message": message}])
+
+
+def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
+    rows = piece.rows
+    if isinstance(rows, Path):
+        grid: Grid = pickle.loads(rows.read_bytes())
+        return grid
+    data = read_range(rows.path, rows.start, rows.size) if data is None else data
+    if as_written and piece.is_last and rows.dialect.layout.width == 1:
+        data = data.rstrip(b"\r\n")  # In a single column, any other blank line is an empty cell.
+    with TemporaryDirectory(prefix="logitd-") as scratch:
+        return read_rows(Scan.of_lines(data, rows.first_line), rows.dialect, Path(scratch), as_written)
+
+
+def _save_grids(
+    path: Path, file_format: Format, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
+) -> list[Path]:
+    """One child process unpacks all the pieces, as starting one takes longer than reading a piece."""
+    paths: list[Path] = []
+    for grid in READERS[file_format](path, options, limits, piece_bytes):
+        paths.append(scratch / f"piece-{len(paths)}")
+        paths[-1].write_bytes(pickle.dumps(grid))
+    return paths
+
+
+def _cut(rest: Span, piece_bytes: int) -> Iterator[Span]:
+    while rest.size > piece_bytes:
+        size, n_lines = _cut_by_counting_quotes(rest, piece_bytes) or _cut_by_splitting(rest, piece_bytes)
+        yield rest._replace(size=size)
+        rest = Span(rest.path, rest.start + size, rest.size - size, rest.first_line + n_lines, rest.dialect)
+    if rest.size > 0:
+        yield rest
+
+
+def _cut_by_counting_quotes(span: Span, most_bytes: int) -> tuple[int, int] | None:
+    """The bytes and lines up to the last line end outside quotes. None if a quote may be an inch mark."""
+    delimiter, quoting = span.dialect.delimiter, span.dialect.quoting
+    if quoting == "backslash":
+        return None
+    data = read_range(span.path, span.start, most_bytes)
+    size = data.rfind(b"\n") + 1
+    if quoting == "double" and b'"' in data:
+        n_quotes = _count(data, size, '"')
+        while n_quotes % 2:
+            shorter = data.rfind(b"\n", 0, data.rfind(b'"', 0, size)) + 1
+            n_quotes, size = n_quotes - data.count(b'"', shorter, size), shorter
+        if not delimiter.isascii() or Scan.of_lines(data[:size]).findings(delimiter).has_stray_quotes:
+            return None
+    return (size, _count(data, size, "\n")) if size else None
+
+
+def _cut_by_splitting(span: Span, least_bytes: int) -> tuple[int, int]:
+    size = n_lines = 0
+    all_lines = read_lines(span.path, span.start, span.first_line)
+    for _, lines in split_with_lines(
+        all_lines, span.dialect.delimiter, span.dialect.quoting, span.first_line
+    ):
+        size, n_lines = size + len("".join(lines).encode()), n_lines + len(lines)
+        if size >= least_bytes:
+            break
+    return size, n_lines
+
+
+def _count(data: bytes, size: int, character: str) -> int:
+    """NumPy is several times as quick as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8, size) == ord(character)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from logitd.common.errors import InvalidInput
-from logitd.table.columns.date_column import find_dates
+from logitd.table.columns.column import find_dates
 from logitd.table.columns.kinds import Kind
 from logitd.table.values.dates import date_readings, read_dates
 

@@ -15,8 +15,7 @@ from logitd.common.errors import Conflict
 from logitd.features.feature import Takes
 from logitd.forms.base import Fields, field
 from logitd.model.reports.drift import Status, notices_about
-from logitd.monitoring import series
-from logitd.monitoring.monitor import KEPT_HOURS
+from logitd.monitoring.monitor import KEPT_HOURS, PROMETHEUS_MEDIA_TYPE
 
 router = APIRouter(tags=["operations"])
 
@@ -63,7 +62,7 @@ async def health() -> dict[str, str]:
 @router.get("/metrics/prometheus", response_class=PlainTextResponse, **schemas.answers(None))
 async def prometheus(request: Request) -> Response:
     """Counts of requests, predictions and trainings, and their durations, over all workers."""
-    return Response(await worker_of(request).monitor.exposition(), media_type=series.MEDIA_TYPE)
+    return Response(await worker_of(request).monitor.exposition(), media_type=PROMETHEUS_MEDIA_TYPE)
 
 
 @router.get("/models/{ref}/drift", openapi_extra=schemas.query(DriftFields), **schemas.answers(DriftView))

@@ -1,17 +1,24 @@
-"""Training, and the jobs that do it."""
+"""Training, the jobs that do it, and a preview of how it would read a file."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import Field
 
 from logitd.api import schemas
 from logitd.api.http.responses import json_response, problem_details
-from logitd.api.http.upload import read_form
+from logitd.api.http.upload import Form, read_form
 from logitd.api.runtime.worker import worker_of
+from logitd.common.errors import InvalidInput
+from logitd.common.limits import Limits
+from logitd.forms.training import TrainFields
 from logitd.jobs.job import Job, JobStatus, TrainForm, TrainingTask
 from logitd.jobs.runner import ActiveJob
+from logitd.model.record import Message
+
+if TYPE_CHECKING:
+    from logitd.table.table import Table
 
 router = APIRouter(tags=["train"])
 
@@ -20,6 +27,10 @@ _FILES = {
     "file": "The table: CSV, Parquet, xlsx or JSON lines, also gzipped or zipped. This is all that is needed.",
     "test_file": "Labelled rows to measure on, instead of `test_size`.",
 }
+
+_PREVIEW_FILES = {"file": "The table, as for /train."}
+_SHOWN_ROWS = 6
+_CELL_CHARACTERS = 200
 
 
 class JobView(schemas.Open):
@@ -54,7 +65,7 @@ async def train(request: Request) -> Response:
         active = await jobs.submit(TrainingTask(fields, form.files, form.folder), form.resources)
     job = active.job
     if not fields.wait:
-        return json_response(_view(job), 202, {"Location": f"/jobs/{job.id}"})
+        return json_response(_job_view(job), 202, {"Location": f"/jobs/{job.id}"})
     watcher = asyncio.create_task(_cancel_on_disconnect(request, active))
     try:
         await active.ended.wait()
@@ -76,17 +87,86 @@ async def _cancel_on_disconnect(request: Request, active: ActiveJob) -> None:
 @router.get("/jobs/{id}", **schemas.answers(JobView))
 async def get_job(request: Request, job_id: JobId) -> Response:
     """How far a training has come, and then its summary or its error."""
-    return json_response(_view(await worker_of(request).jobs.find(job_id)))
+    return json_response(_job_view(await worker_of(request).jobs.find(job_id)))
 
 
 @router.delete("/jobs/{id}", **schemas.answers(JobView))
 async def cancel_job(request: Request, job_id: JobId) -> Response:
     """Stop a training. 409 if it has already succeeded or failed."""
     job = await worker_of(request).jobs.cancel(job_id)
-    return json_response(_view(job), 202 if job.is_active else 200)
+    return json_response(_job_view(job), 202 if job.is_active else 200)
 
 
-def _view(job: Job) -> dict[str, Any]:
+def _job_view(job: Job) -> dict[str, Any]:
     error = problem_details(job.failure.error) if job.failure else None
     outcome = {"model": job.model, "result": job.result, "error": error}
     return job.model_dump(exclude={"result", "failure"}) | outcome
+
+
+class ColumnView(schemas.Open):
+    name: str
+    kind: Literal["numeric", "categorical", "date", "identifier", "free_text", "constant", "empty"] | None = (
+        Field(description="By default, training uses `numeric` and `categorical` columns.")
+    )
+    problem: str | None = Field(description="Why `kind` is null.", examples=[None])
+    distinct: int | None = Field(description="Null if there are more values than a target may have.")
+    cells: list[str] = Field(description="Of the first rows.")
+
+
+class Preview(schemas.Open):
+    rows: int
+    complete: bool = Field(description="False if only the start of a large file was read.")
+    input: dict[str, str | bool | int | None] = Field(description="How the file was read.")
+    target: str | None = Field(description="What training would predict; null if it has to be named.")
+    columns: list[ColumnView]
+    warnings: list[Message]
+
+
+@router.post(
+    "/preview", openapi_extra=schemas.form_body(TrainFields, _PREVIEW_FILES), **schemas.answers(Preview)
+)
+async def preview(request: Request) -> Response:
+    """How training would read a file: its first rows, each column's kind, and the target. Stores nothing."""
+    worker = worker_of(request)
+    async with read_form(request, *_PREVIEW_FILES) as form:
+        fields = TrainFields.parse(form.fields)
+        limits = worker.settings.limits
+        return await worker.process_file(lambda: json_response(_describe(form, fields, limits)))
+
+
+def _describe(form: Form, fields: TrainFields, limits: Limits) -> dict[str, Any]:
+    """Of a large file, only the first piece is described."""
+    from logitd.table.reader import plan_pieces, read_piece  # these load polars
+    from logitd.table.refusals import no_rows
+    from logitd.training.target import choose_target
+
+    first, *rest = plan_pieces(form.file, form.folder, fields.read_options, limits)
+    table = read_piece(first)
+    if table is None:
+        raise no_rows()
+    try:
+        target = choose_target(table, fields)
+    except InvalidInput as error:
+        if error.code != "ambiguous_target":
+            raise
+        target = None
+    return {
+        "rows": table.n_rows,
+        "complete": not rest,
+        "input": table.dialect,
+        "target": target,
+        "columns": [_column(table, name, limits) for name in table.names],
+        "warnings": table.notices,
+    }
+
+
+def _column(table: "Table", name: str, limits: Limits) -> dict[str, Any]:
+    cells = [
+        "" if cell is None else str(cell)[:_CELL_CHARACTERS] for cell in table.cells(name).head(_SHOWN_ROWS)
+    ]
+    distinct = table.distinct(name, limits.classes)
+    view = {"name": name, "cells": cells, "distinct": distinct if distinct <= limits.classes else None}
+    try:
+        return view | {"kind": table.kind(name), "problem": None}
+    except InvalidInput as error:
+        return view | {"kind": None, "problem": error.detail}

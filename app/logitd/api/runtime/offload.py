@@ -18,8 +18,7 @@ from logitd.common.errors import LogitdError, Unavailable
 from logitd.common.settings import MB, Settings
 from logitd.model.file import npz
 from logitd.monitoring.served import RowCounts, Served
-from logitd.processes.helper import Finished, Role, WorkerConnection
-from logitd.processes.pool import Pool
+from logitd.processes.helper import Finished, Pool, Role, WorkerConnection
 from logitd.store.store import Version
 
 _ROLE = Role(__name__, "prediction", "Send fewer rows at a time, or give the service more memory")

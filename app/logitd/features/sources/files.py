@@ -10,8 +10,7 @@ from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.inputs import LARGEST_NUMBER, Inputs
 from logitd.features.sources.reader import Unknowns, read_inputs
-from logitd.table.columns.column import Column
-from logitd.table.columns.date_column import find_dates
+from logitd.table.columns.column import Column, find_dates
 from logitd.table.table import Table, require_own_name
 from logitd.table.values.cells import OTHER_MARK, name_key
 from logitd.table.values.conventions import Conventions

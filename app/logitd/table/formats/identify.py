@@ -14,11 +14,10 @@ from logitd.common.limits import Limits
 from logitd.table.formats.delimited.splitting import read_range
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.json_lines import read_json_lines
-from logitd.table.formats.other_formats import refuse_other_format, unsupported
 from logitd.table.formats.parquet import read_parquet
 from logitd.table.formats.workbook import read_workbook
 from logitd.table.options import ReadOptions
-from logitd.table.refusals import check_size, damaged, no_rows, not_a_table
+from logitd.table.refusals import check_size, damaged, no_rows, not_a_table, refuse_other_format, unsupported
 
 Format = Literal["text", "Parquet", "xlsx", "JSON lines"]
 

@@ -18,7 +18,7 @@ from logitd.table.formats.grid import Grid, numbered_row, with_numbers
 from logitd.table.formats.sheet_xml import CellAddress, Sheet
 from logitd.table.formats.typed import AMBIGUOUS_FLOAT
 from logitd.table.layout.annotations import MOST_NOTE_ROWS, find_notes
-from logitd.table.layout.layout import find_layout
+from logitd.table.layout.header import find_layout
 from logitd.table.layout.sample import SAMPLE_ROWS, FileRow
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, damaged, no_rows, skipped

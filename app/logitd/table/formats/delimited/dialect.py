@@ -17,12 +17,11 @@ from logitd.table.formats.delimited.quoting import RowShape, find_quoting, is_do
 from logitd.table.formats.delimited.scan import Findings, Scan
 from logitd.table.formats.delimited.splitting import split_line, split_rows
 from logitd.table.formats.delimited.text import Utf8
-from logitd.table.formats.other_formats import refuse_other_text
 from logitd.table.layout.annotations import find_notes
-from logitd.table.layout.layout import TableLayout, find_layout
+from logitd.table.layout.header import TableLayout, find_layout
 from logitd.table.layout.sample import SAMPLE_ROWS, FileRow, is_comment, is_value
 from logitd.table.options import ReadOptions
-from logitd.table.refusals import check_width, no_rows, skipped
+from logitd.table.refusals import check_width, no_rows, refuse_other_text, skipped
 from logitd.table.values.cells import WRAPPED_TEXT, decimal_marks, look_like_lists, name_key, parse_number
 
 _SAMPLE_CHARACTERS = 2**18  # Long lines make a shorter sample.

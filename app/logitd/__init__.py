@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from logitd.common.errors import LogitdError
     from logitd.estimator import LogisticRegression
     from logitd.python.client import Client, ServiceError
-    from logitd.python.rows import LogitdWarning
+    from logitd.python.predictor import LogitdWarning
     from logitd.python.saved import SavedModel, load
 
 __version__ = "0.2.0"
@@ -26,7 +26,7 @@ _HOMES = {
     "Client": "python.client",
     "LogisticRegression": "estimator",
     "LogitdError": "common.errors",
-    "LogitdWarning": "python.rows",
+    "LogitdWarning": "python.predictor",
     "SavedModel": "python.saved",
     "ServiceError": "python.client",
     "load": "python.saved",

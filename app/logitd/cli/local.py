@@ -23,8 +23,7 @@ class Local:
         from logitd.jobs.work import train_and_publish
 
         parsed = TrainFields.parse(as_form(fields))
-        version = train_and_publish(self._store, self._settings, parsed, rows, test_file, progress)
-        return self._store.summary(version)
+        return train_and_publish(self._store, self._settings, parsed, rows, test_file, progress)
 
     def score_into(self, rows: Path, file: IO[bytes], model: str = DEFAULT, **fields: Any) -> Result:
         return self._load(model).score_into(rows, file, **fields)

@@ -41,9 +41,8 @@ def _cgroups(controller: str, root: Path) -> Iterator[Path]:
     """The folders of this process's cgroup and of its ancestors, whose limits all apply. See cgroups(7)."""
     memberships = [line.split(":", 2) for line in _text(root / "proc/self/cgroup").splitlines()]
     paths = {name: PurePosixPath(path) for _, names, path in memberships for name in names.split(",")}
-    mounts = re.findall(
-        r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$", _text(root / "proc/self/mountinfo")
-    )
+    mountinfo = _text(root / "proc/self/mountinfo")
+    mounts = re.findall(r"(?m)^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$", mountinfo)
     for mounted, mount_point, kind, options in mounts:
         if kind == "cgroup2" or controller in options.split(","):
             top = root / mount_point.lstrip("/")

@@ -12,11 +12,8 @@ class Budget:
 
     def __init__(self, total_bytes: int, shared_folder: Path | None) -> None:
         self._total_bytes = total_bytes
-        self._db = sqlite3.connect(
-            shared_folder / "budget" if shared_folder else ":memory:",
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        path = shared_folder / "budget" if shared_folder else ":memory:"
+        self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self._db.executescript(
             """
             PRAGMA synchronous = OFF;

@@ -57,14 +57,9 @@ FromTrainer = StageReport | MemoryRequest | Finished[JobResult]
 
 
 class Failure(BaseModel):
-    kind: str
+    kind: str  # the name of a class in `common.errors`
     code: str
     detail: str
-
-    @classmethod
-    def of(cls, error: LogitdError) -> "Failure":
-        kind = next(base for base in type(error).__mro__ if base.__module__ == errors.__name__)
-        return cls(kind=kind.__name__, code=error.code, detail=error.detail)
 
     @property
     def error(self) -> LogitdError:
@@ -100,7 +95,8 @@ class Job(BaseModel):
         self.finished = now()
         if isinstance(outcome, LogitdError):
             self.status = "cancelled" if outcome.code == "cancelled" else "failed"
-            self.failure = Failure.of(outcome)
+            kind = next(base for base in type(outcome).__mro__ if base.__module__ == errors.__name__)
+            self.failure = Failure(kind=kind.__name__, code=outcome.code, detail=outcome.detail)
         else:
             self.status, self.stage, self.progress, self.result = "succeeded", "done", 1.0, outcome
 
@@ -156,7 +152,7 @@ class JobStore:
     def request_cancel(self, job_id: str) -> None:
         self._files.write(_key(job_id, "cancel"), b"")
 
-    def is_cancel_requested(self, job_id: str) -> bool:
+    def should_cancel(self, job_id: str) -> bool:
         return self._files.read(_key(job_id, "cancel")) is not None
 
     def forget_old(self) -> None:

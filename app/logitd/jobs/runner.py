@@ -60,9 +60,8 @@ class JobRunner:
         role = Role("logitd.jobs.work", "training", remedy, settings.training_nice)
         slots = asyncio.Semaphore(settings.trainers)
         self._pool = _TrainerPool(role, settings, slots, keeps_one=True)
-        self._large_pool = _TrainerPool(
-            role._replace(variables=_LOW_MEMORY_ENV), settings, slots, keeps_one=False
-        )
+        low_memory_role = role._replace(variables=_LOW_MEMORY_ENV)
+        self._large_pool = _TrainerPool(low_memory_role, settings, slots, keeps_one=False)
         self._budget = Budget(machine.training_budget(settings.memory_mb), settings.shared_folder)
         self._active: dict[str, ActiveJob] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -196,9 +195,7 @@ class JobRunner:
                 if (latest := active.job.model_copy()) != written:
                     await asyncio.to_thread(self._store.write, latest)
                     written = latest
-                if not latest.finished and await asyncio.to_thread(
-                    self._store.is_cancel_requested, latest.id
-                ):
+                if not latest.finished and await asyncio.to_thread(self._store.should_cancel, latest.id):
                     active.cancel()
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)

@@ -19,7 +19,7 @@ from logitd.jobs.job import SAVING, FromTrainer, JobResult, MemoryRequest, Proce
 from logitd.model.record import SourceFile
 from logitd.processes.helper import WorkerConnection
 from logitd.processes.scratch import needing_space
-from logitd.store.store import Store, Version
+from logitd.store.store import Store
 from logitd.training import recipe
 
 
@@ -31,8 +31,8 @@ def train_and_publish(
     test_file: Path | None,
     progress: Progress,
     reserve: Callable[[int], None] = Resources.reserve,
-) -> Version:
-    """Train, and store the model as the next version. Nothing is written before the stage `saving`."""
+) -> JobResult:
+    """Train and store the next version, and give its summary. Nothing is written before the stage `saving`."""
     resources = Resources(settings.data_root, settings.dask_scheduler, settings.memory_mb, reserve, test_file)
     warm_start = store.get(fields.warm_start).record.model if fields.warm_start else None
     with ThreadPoolExecutor(1) as executor:
@@ -40,7 +40,7 @@ def train_and_publish(
         record = recipe.train(file, fields, settings.limits, test_file, warm_start, progress, resources)
         record = record.reporting(file=fingerprint.result(), software=__version__)
     progress(SAVING, 0.98)
-    return store.publish(fields.name, record, fields.activate)
+    return store.summary(store.publish(fields.name, record, fields.activate))
 
 
 def _fingerprint(path: Path | None) -> SourceFile | None:
@@ -70,7 +70,6 @@ def serve(worker: WorkerConnection[FromTrainer], settings: Settings) -> Callable
         tempfile.tempdir = os.environ["TMPDIR"] = str(task.scratch)
         file, test_file = task.files.get("file"), task.files.get("test_file")
         with needing_space():
-            version = train_and_publish(store, settings, task.fields, file, test_file, report, reserve)
-            return store.summary(version)
+            return train_and_publish(store, settings, task.fields, file, test_file, report, reserve)
 
     return run_task

@@ -72,9 +72,8 @@ def _exposition(tallies: Tallies) -> bytes:
         bounds = [*map(str, map(float, series.bounds)), "+Inf"]
         for labels, (*buckets, total) in tallies.family(series.name).items():
             if isinstance(family, HistogramMetricFamily):
-                family.add_metric(
-                    labels.split(" "), list(zip(bounds, accumulate(buckets), strict=True)), total
-                )
+                cumulative = list(zip(bounds, accumulate(buckets), strict=True))
+                family.add_metric(labels.split(" "), cumulative, total)
             else:
                 family.add_metric(labels.split(" "), total)
     return generate_latest(SimpleNamespace(collect=lambda: families))

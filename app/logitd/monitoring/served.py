@@ -87,10 +87,8 @@ class Served:
             values = np.concatenate([entry.values for entry in entries])
             codes = np.concatenate([entry.codes for entry in entries], 1)
             probabilities = np.concatenate([entry.probabilities for entry in entries], 1)
-            yield (
-                version,
-                _count(version, sum(entry.n_rows for entry in entries), values, codes, probabilities),
-            )
+            n_rows = sum(entry.n_rows for entry in entries)
+            yield version, _count(version, n_rows, values, codes, probabilities)
         yield from _drain(self.counted)
 
 

@@ -22,9 +22,8 @@ class Tallies:
 
     def __init__(self, shared_folder: Path | None) -> None:
         self._pending: dict[_CountsKey, Floats] = {}
-        self._db = sqlite3.connect(
-            shared_folder / "tallies" if shared_folder else ":memory:", check_same_thread=False
-        )
+        path = shared_folder / "tallies" if shared_folder else ":memory:"
+        self._db = sqlite3.connect(path, check_same_thread=False)
         self._db.create_function("plus", 2, lambda a, b: (np.frombuffer(a) + np.frombuffer(b)).tobytes())
         self._db.executescript(
             """

@@ -32,7 +32,7 @@ FromHelper = TypeVar("FromHelper")
 
 _HEADER_BYTES = 8
 _OBJECTS_PER_COLLECTION = 200_000
-_LONG_TASK_SECONDS = 0.5  # after such a task, a process holds memory that only its end gives back
+_LONG_TASK_SECONDS = 0.5
 _IDLE_SECONDS = 10
 
 
@@ -59,17 +59,19 @@ class Helper(Generic[ToHelper, FromHelper]):
     _reader: asyncio.StreamReader
     _writer: asyncio.StreamWriter
     _is_busy: bool = False
+    is_bloated: bool = False  # by a long task, whose memory only the end of the process gives back
 
     @classmethod
     async def start(cls, role: Role, settings: Settings) -> Self:
         """Returns at once; the process loads its libraries while it waits for a task."""
-        ours, theirs = socket.socketpair()
-        with theirs:
-            reader, writer = await asyncio.open_unix_connection(sock=ours)
-            command, env = child_python("logitd.processes", **dict(role.variables))
-            process = await asyncio.create_subprocess_exec(
-                *command, str(role.nice), stdin=theirs.fileno(), env=env
-            )
+        command, env = child_python("logitd.processes", str(role.nice), **dict(role.variables))
+        try:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                reader, writer = await asyncio.open_unix_connection(sock=ours)
+                process = await asyncio.create_subprocess_exec(*command, stdin=theirs.fileno(), env=env)
+        except OSError as error:
+            raise role.died(f"cannot be started ({error.strerror}). Try again") from None
         writer.write(_framed(role) + _framed(settings))
         return cls(role, process, reader, writer)
 
@@ -188,7 +190,6 @@ class Pool(Generic[ToHelper, FromHelper]):
         self._slots = slots
         self._replacing = asyncio.Lock()  # so that a task waits for the process that is on its way
         self._idle: list[Helper[ToHelper, FromHelper]] = []
-        self._bloated: set[Helper[ToHelper, FromHelper]] = set()
         self._n_borrowed = 0
         self._last_used: float | None = None
 
@@ -204,7 +205,7 @@ class Pool(Generic[ToHelper, FromHelper]):
                 finally:
                     self._last_used = time.monotonic()
                     if self._last_used - started > _LONG_TASK_SECONDS:
-                        self._bloated.add(helper)
+                        helper.is_bloated = True
                     if helper.is_ready:
                         self._idle.append(helper)
                     else:
@@ -218,16 +219,9 @@ class Pool(Generic[ToHelper, FromHelper]):
                 if (helper := self._idle.pop()).is_ready:
                     return helper
                 await self._stop(helper)
-            return await self._start()
-
-    async def _start(self) -> Helper[ToHelper, FromHelper]:
-        try:
             return await Helper.start(self._role, self._settings)
-        except OSError as error:
-            raise self._role.died(f"cannot be started ({error.strerror}). Try again") from None
 
     async def _stop(self, helper: Helper[ToHelper, FromHelper]) -> None:
-        self._bloated.discard(helper)
         await asyncio.shield(helper.stop())
 
     async def warm_up(self) -> None:
@@ -241,7 +235,7 @@ class Pool(Generic[ToHelper, FromHelper]):
             return
         kept = [helper for helper in self._idle if helper.is_ready]
         if time.monotonic() - self._last_used > _IDLE_SECONDS:
-            kept = [helper for helper in kept if self._keeps_one and helper not in self._bloated][:1]
+            kept = [helper for helper in kept if self._keeps_one and not helper.is_bloated][:1]
         spent, self._idle = [helper for helper in self._idle if helper not in kept], kept
         async with self._replacing:
             await asyncio.gather(*map(self._stop, spent))
@@ -251,7 +245,7 @@ class Pool(Generic[ToHelper, FromHelper]):
     async def _ensure_one(self) -> None:
         async with self._replacing:
             if not (self._idle or self._n_borrowed):
-                helper = await self._start()
+                helper: Helper[ToHelper, FromHelper] = await Helper.start(self._role, self._settings)
                 self._idle.append(helper)
 
     async def close(self) -> None:

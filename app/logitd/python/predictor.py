@@ -11,16 +11,7 @@ import orjson
 
 from logitd.common.progress import Progress, no_progress
 from logitd.python.atomic import atomic_file
-from logitd.python.rows import (
-    FilePath,
-    LogitdWarning,
-    Result,
-    RowsLike,
-    as_json_rows,
-    gc_paused,
-    is_frame,
-    is_path,
-)
+from logitd.python.rows import FilePath, Result, RowsLike, as_json_rows, gc_paused, is_frame, is_path
 
 if TYPE_CHECKING:
     from logitd.model.target import Label
@@ -29,6 +20,10 @@ ANSWER_KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # by
 _LINE_KEYS = {"predictions": "prediction", "probabilities": "probabilities"}  # the same, in a line of JSON
 _FEW_ROWS = 2000  # a longer frame is read by columns
 _READ_BYTES = 2**22
+
+
+class LogitdWarning(UserWarning):
+    """A prediction was made, but with a caveat, such as a level that training did not have."""
 
 
 class Predictor(ABC):
@@ -103,8 +98,8 @@ class Predictor(ABC):
             answer = self._score_to_lists([ANSWER_KEYS[route]], rows, fields)
         elif is_frame(rows) and len(rows) > _FEW_ROWS:
             answer = self._answer_frame(route, self._with_names(rows, fields), fields)
-        elif reader := as_json_rows(self._with_names(rows, fields)):
-            answer = self._answer(route, reader, fields)
+        elif json_rows := as_json_rows(self._with_names(rows, fields)):
+            answer = self._answer(route, json_rows, fields)
         else:
             return []
         for notice in answer["warnings"]:

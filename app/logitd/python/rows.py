@@ -24,10 +24,6 @@ Result: TypeAlias = dict[str, Any]
 _MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
 
 
-class LogitdWarning(UserWarning):
-    """A prediction was made, but with a caveat, such as a level that training did not have."""
-
-
 def is_path(rows: RowsLike) -> bool:
     return isinstance(rows, str | PathLike)
 

@@ -52,9 +52,8 @@ def score_file(
     threshold = model.threshold(fields.threshold)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
     reader = FileReader(model)
-    for grid, table, inputs in reader.every_row(
-        reader.pieces(source, scratch, fields, limits, progress, piece_bytes)
-    ):
+    pieces = reader.pieces(source, scratch, fields, limits, progress, piece_bytes)
+    for grid, table, inputs in reader.every_row(pieces):
         for rows, block in in_blocks(inputs, model.block_rows):
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
@@ -111,7 +110,7 @@ class CsvOutput:
         return write
 
     def _as_text(self, cells: pl.Series) -> pl.Series:
-        escaped, n_escaped = escape_formulas(cells)
+        escaped, n_escaped = _escape_formulas(cells)
         self.n_escaped += n_escaped
         return escaped.replace("", None)  # which polars would write as ""
 
@@ -140,7 +139,7 @@ def _unused(name: str, names: list[str]) -> str:
     return next(candidate for candidate in candidates if name_key(candidate) not in taken)
 
 
-def escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
+def _escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
     """The cells, with an apostrophe before each formula, and the count of those."""
     rows = cells.str.contains(_OPENS_FORMULA).arg_true()
     if rows.is_empty():

@@ -40,9 +40,8 @@ def select_rows(
 ) -> tuple[Labelled, LeftOut]:
     """The rows that have a label, a weight above 0 and no gap. Their classes are the codes of `levels`."""
     weight = read_weights(table, weight_column) if weight_column else None
-    faults = {
-        f"no label in {quoted(target)}": ~np.array(list(map(is_label, levels.labels))).take(levels.codes)
-    }
+    has_label = np.array(list(map(is_label, levels.labels))).take(levels.codes)
+    faults = {f"no label in {quoted(target)}": ~has_label}
     if weight is not None:
         faults[f"a weight of 0 in {quoted(weight_column)}"] = weight == 0
     if has_gap is not None:
@@ -61,12 +60,12 @@ def match_labels(table: Table, target: Target, weight_column: str | None) -> tup
     levels, n_classes = table.levels(target.name, target.notation), len(target.classes)
     used, left_out = select_rows(table, target.name, levels, weight_column)
     y = recode(levels.labels, target.notation.index(target.labels), target.notation, n_classes)[used.y]
-    if (strangers := np.flatnonzero(y == n_classes)).size:
-        labels = [levels.labels[code] for code in np.unique(used.y[strangers])]
+    if (unknown := np.flatnonzero(y == n_classes)).size:
+        labels = [levels.labels[code] for code in np.unique(used.y[unknown])]
         raise InvalidInput(
             "unknown_label",
             f"Column {quoted(target.name)} has labels that training did not have: {listed(labels)}, first in "
-            f"{table.where(used.rows[strangers[0]])}. The classes are {listed(target.classes)}. "
+            f"{table.where(used.rows[unknown[0]])}. The classes are {listed(target.classes)}. "
             "Spell the labels alike, or remove those rows.",
         )
     return used._replace(y=y), left_out

@@ -106,14 +106,10 @@ def evaluate_file(
     limits: Limits,
     piece_bytes: int = PIECE_BYTES,
 ) -> views.View:
-    model, reader, threshold = (
-        record.model,
-        FileReader(record.model),
-        record.model.threshold(fields.threshold),
-    )
-    tables = filter(
-        None, map(read_piece, reader.pieces(source, scratch, fields, limits, piece_bytes=piece_bytes))
-    )
+    model = record.model
+    reader, threshold = FileReader(model), model.threshold(fields.threshold)
+    pieces = reader.pieces(source, scratch, fields, limits, piece_bytes=piece_bytes)
+    tables = filter(None, map(read_piece, pieces))
     measured = measure_tables(model, reader, tables, record.report.params["weight_column"], threshold)
     figures = views.metrics(model, measured.evaluation, threshold, measured.notices)
     return {"evaluated_on": "upload", "rows": reader.n_rows} | figures

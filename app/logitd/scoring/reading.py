@@ -58,25 +58,23 @@ class FileReader:
         progress: Progress = no_progress,
         piece_bytes: int = PIECE_BYTES,
     ) -> Iterator[Piece]:
-        """If one contradicts the model's decimal mark, those before it are in the end searched for 1,234."""
+        """If a piece contradicts the model's decimal mark, earlier ones are reread for numbers such as 1,234."""
         model, conventions = self._model, self._conventions
         notations = {model.target.name: model.target.notation}
         notations |= {feature.name: feature.notation for feature in model.encoding.features}
-        pieces = plan_pieces(
-            source, scratch, options_for_model(fields, notations, notations), limits, piece_bytes
-        )
-        unsuspected = []
+        options = options_for_model(fields, notations, notations)
+        pieces = plan_pieces(source, scratch, options, limits, piece_bytes)
+        unchecked = []
         for index, piece in enumerate(pieces):
             progress("scoring", index / len(pieces))
             yield piece
             if not conventions.is_contradicted():
-                unsuspected.append(piece)
+                unchecked.append(piece)
         if conventions.is_contradicted():
-            for piece in unsuspected:
+            for piece in unchecked:
                 if (grid := read_as_written(piece)).frame.height:
-                    read_table_rows(
-                        Table(grid, piece.options), np.arange(0), model.encoding, conventions, self._unknowns
-                    )
+                    table = Table(grid, piece.options)
+                    read_table_rows(table, np.arange(0), model.encoding, conventions, self._unknowns)
 
     def every_row(self, pieces: Iterable[Piece]) -> Iterator[tuple[Grid, Table, Inputs]]:
         """In order, and as they are written."""

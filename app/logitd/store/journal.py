@@ -15,9 +15,7 @@ from logitd.common.errors import Damaged
 from logitd.store.files import Files
 
 VersionNumber = Annotated[int, Field(ge=1, lt=10**7)]
-NumberRanges = list[
-    tuple[VersionNumber, VersionNumber]
-]  # first and last of each range, so that an entry stays small
+NumberRanges = list[tuple[VersionNumber, VersionNumber]]  # first and last of each, which keeps an entry small
 
 
 class State(BaseModel):
@@ -50,11 +48,10 @@ class State(BaseModel):
         return self.model_copy(update={"live": number})
 
     def without_version(self, number: int) -> "State":
-        versions, deleted = set(self.numbers) - {number}, [*_numbers(self.deleted), number]
+        versions = _ranges(set(self.numbers) - {number})
+        deleted = _ranges([*_numbers(self.deleted), number])
         live = None if self.live == number else self.live
-        return self.model_copy(
-            update={"live": live, "versions": _ranges(versions), "deleted": _ranges(deleted)}
-        )
+        return self.model_copy(update={"live": live, "versions": versions, "deleted": deleted})
 
 
 class Head(NamedTuple):
@@ -122,9 +119,8 @@ def _key(name: str, serial: int) -> str:
 
 
 def _matching(names: list[str], suffix: str) -> list[int]:
-    return [
-        int(match[1]) for name in names if (match := re.fullmatch(rf"([1-9][0-9]{{0,6}})\.{suffix}", name))
-    ]
+    pattern = re.compile(rf"([1-9][0-9]{{0,6}})\.{suffix}")
+    return [int(match[1]) for match in map(pattern.fullmatch, names) if match]
 
 
 def _ranges(numbers: Iterable[int]) -> NumberRanges:

@@ -42,9 +42,8 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
         if file_format == "text":
             grid = read_delimited(path, scratch, options, limits)
         else:
-            grid = read_isolated(
-                partial(_read_whole, path, file_format, options, limits), scratch, file_format
-            )
+            read = partial(_read_whole, path, file_format, options, limits)
+            grid = read_isolated(read, scratch, file_format)
     grid = grid.tidied(options)
     check_width(grid.frame.width, limits)
     return Table(grid, options)
@@ -88,9 +87,8 @@ def plan_pieces(
         rows, end, dialect, _ = confirm_quoting(find_rows(text, options, limits), text, options, limits)
         check_width(dialect.layout.width, limits)
         assert isinstance(rows.source, Path)
-        runs = list(
-            _cut(Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect), piece_bytes)
-        )
+        all_rows = Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect)
+        runs = list(_cut(all_rows, piece_bytes))
     else:
         save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
         runs = read_isolated(save, scratch, file_format)
@@ -176,9 +174,8 @@ def _cut_by_counting_quotes(span: Span, most_bytes: int) -> tuple[int, int] | No
 def _cut_by_splitting(span: Span, least_bytes: int) -> tuple[int, int]:
     size = n_lines = 0
     all_lines = read_lines(span.path, span.start, span.first_line)
-    for _, lines in split_with_lines(
-        all_lines, span.dialect.delimiter, span.dialect.quoting, span.first_line
-    ):
+    rows = split_with_lines(all_lines, span.dialect.delimiter, span.dialect.quoting, span.first_line)
+    for _, lines in rows:
         size, n_lines = size + len("".join(lines).encode()), n_lines + len(lines)
         if size >= least_bytes:
             break

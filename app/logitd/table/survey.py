@@ -116,9 +116,8 @@ def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnS
     numbers = _NumberSketch(extremes, Run.of(column), notation, sentinels)
     is_text_elsewhere = name_key(name) in hints.text_columns | column.options.level_columns
     may_be_levels = labels or is_text_elsewhere or suggests_identifier(name)
-    return _ColumnSketch(
-        numbers, _TextSketch.of(column.cells) if may_be_levels else None, labels, column.fault
-    )
+    texts = _TextSketch.of(column.cells) if may_be_levels else None
+    return _ColumnSketch(numbers, texts, labels, column.fault)
 
 
 def _table_of(columns: dict[str, list[str]], options: ReadOptions, has_header: bool = True) -> Table:
@@ -166,9 +165,8 @@ class Survey:
         if all(column.texts for column in columns) or not (numbers := self._numbers(name)):
             return find_kind(self._stand_in(name).column(name), self._runs(name))
         extremes, options = pl.Series([end for shard in numbers for end in shard.extremes]), ReadOptions()
-        return find_kind(
-            Column(name, extremes, extremes, options, DecimalMark(options, None, set)), self._runs(name)
-        )
+        stand_in = Column(name, extremes, extremes, options, DecimalMark(options, None, set))
+        return find_kind(stand_in, self._runs(name))
 
     def notation(self, name: str, kind: Kind) -> Notation:
         if kind is Kind.NUMERIC and (numbers := self._numbers(name)):

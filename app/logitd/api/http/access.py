@@ -37,10 +37,8 @@ def is_open(path: str) -> bool:
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        self._key, self._predict_key = (
-            key.get_secret_value().encode() if key else None
-            for key in (settings.api_key, settings.predict_key)
-        )
+        self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        self._predict_key = settings.predict_key.get_secret_value().encode() if settings.predict_key else None
         self._has_key = bool(self._key or self._predict_key)
         self._local_only = settings.auth == "on" and not self._has_key
 

@@ -99,9 +99,8 @@ class RequestMiddleware:
             case LogitdError():
                 return error
             case ClientDisconnect():
-                return HttpError(
-                    400, "disconnected", "The connection closed before the request was answered."
-                )
+                detail = "The connection closed before the request was answered."
+                return HttpError(400, "disconnected", detail)
             case CancelledError():  # by the server, when the time to drain is up
                 detail = "The service stopped before it could answer. Send the request again."
                 return Unavailable("interrupted", detail)

@@ -51,11 +51,10 @@ async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
     try:
         with needing_space():
             form = Form(resources.enter_context(scratch_folder()), resources)
-            await (
-                _read_multipart(request, form, file_names)
-                if is_multipart
-                else _read_urlencoded(request, form)
-            )
+            if is_multipart:
+                await _read_multipart(request, form, file_names)
+            else:
+                await _read_urlencoded(request, form)
             for name, value in request.query_params.multi_items():
                 earlier = form.fields.get(name, "")
                 if value and earlier and value != earlier:

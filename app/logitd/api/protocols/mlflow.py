@@ -103,11 +103,8 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
     """
     from logitd.scoring.reading import FileReader  # loads polars
 
-    model, settings, wants_probabilities = (
-        version.record.model,
-        worker.settings,
-        params.predict_method != "predict",
-    )
+    model, settings = version.record.model, worker.settings
+    wants_probabilities = params.predict_method == "predict_proba"
     threshold, reader, predictions = model.threshold(params.threshold), FileReader(model), JsonList()
     with (
         needing_space(),
@@ -116,10 +113,9 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
         worker.served.all_or_none(version) as count,
     ):
         (folder / "body").write_bytes(body)
+        pieces = reader.pieces(folder / "body", scratch, params, settings.limits)
         try:
-            for _, _, inputs in reader.every_row(
-                reader.pieces(folder / "body", scratch, params, settings.limits)
-            ):
+            for _, _, inputs in reader.every_row(pieces):
                 if reader.n_rows * len(model.encoding.names) > settings.max_json_mb * MB:
                     raise TooLarge(
                         "too_large",

@@ -31,9 +31,7 @@ _JSON_LENGTH = "Inference-Header-Content-Length"  # says where the binary tensor
 _JSON_LENGTH_KEY = _JSON_LENGTH.lower().encode()
 _LABEL_DATATYPES = {"i": "INT64", "f": "FP64", "O": "BYTES"}
 _BINARY_BYTES = 8  # of an FP64 or an INT64
-_CLASS_ARRAYS = WeakKeyDictionary[
-    Version, NDArray[Any]
-]()  # making one for each request would take microseconds
+_CLASS_ARRAYS = WeakKeyDictionary[Version, NDArray[Any]]()  # kept, since making one takes microseconds
 
 _IN_PATH = {"in": "path", "required": True, "schema": {"type": "string"}}
 _NAME = _IN_PATH | {"name": "name", "description": "The model's name.", "example": "default"}
@@ -62,11 +60,7 @@ async def model_metadata(request: Request) -> Response:
     version = await worker.find_version(_reference(request))
     model, numbers = version.record.model, await run_in_threadpool(worker.store.numbers, version.name)
     inputs = [
-        {
-            "name": f.name,
-            "datatype": "BYTES" if f.takes != "numbers" else "FP64",
-            "shape": [-1, 1],
-        }
+        {"name": f.name, "datatype": "FP64" if f.takes == "numbers" else "BYTES", "shape": [-1, 1]}
         for f in model.encoding.features
     ]
     label_datatype = _LABEL_DATATYPES[model.target.class_array.dtype.kind]

@@ -134,10 +134,8 @@ async def export(request: Request, ref: Reference) -> Response:
     worker, fields = worker_of(request), ExportFields.parse(request.query_params)
     version = await worker.find_version(ref)
     content = await asyncio.to_thread(_export, worker.store, version, fields)
-    headers = {
-        "Content-Disposition": f'attachment; filename="{version.name}-{version.number}.{fields.format}"'
-    }
-    return Response(content, 200, headers, _MEDIA_TYPES[fields.format])
+    disposition = f'attachment; filename="{version.name}-{version.number}.{fields.format}"'
+    return Response(content, 200, {"Content-Disposition": disposition}, _MEDIA_TYPES[fields.format])
 
 
 def _export(store: Store, version: Version, fields: ExportFields) -> bytes | str:

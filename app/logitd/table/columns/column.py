@@ -179,13 +179,12 @@ def find_dates(
     days = _iso_timestamps(cells)
     rest = cells.filter(np.isnan(days))
     texts = rest.unique(maintain_order=True).to_list()
-    values, day_first = read_dates(
-        (text for text in texts if not column.is_missing(text)),
-        lambda text: column.describe(int((cells == text).arg_true()[0])),
-        day_first,
-        conventions,
-        column.name,
-    )
+
+    def describe(text: str) -> str:
+        return column.describe(int((cells == text).arg_true()[0]))
+
+    filled = (text for text in texts if not column.is_missing(text))
+    values, day_first = read_dates(filled, describe, day_first, conventions, column.name)
     values = dict.fromkeys(texts, math.nan) | values
     days[np.isnan(days)] = rest.replace_strict(values, return_dtype=pl.Float64).to_numpy()
     return days, day_first

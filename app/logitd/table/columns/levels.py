@@ -35,14 +35,9 @@ def find_levels(column: Column) -> Levels:
     order = sorted_keys(labels)
     code_of = {key: code for code, key in enumerate(order)}
     codes = np.array([code_of[key] for key in keys], dtype=np.int32).take(positions)
-    spellings = {
-        labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]]
-        for key in order
-        if column.is_text and groups[key] != [labels[key]]
-    }
-    merged = {
-        labels[key]: spellings[labels[key]] for key in order if key and column.is_text and groups[key][1:]
-    }
+    respelled = [key for key in order if column.is_text and groups[key] != [labels[key]]]
+    spellings = {labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]] for key in respelled}
+    merged = {labels[key]: spellings[labels[key]] for key in respelled if key and len(groups[key]) > 1}
     return Levels(codes, [labels[key] for key in order], spellings, _notices(column, merged))
 
 

@@ -37,16 +37,15 @@ class DecimalMark:
 
     @cached_property
     def of_file(self) -> Mark | None:
-        return cast(
-            Mark | None, self.options.decimal or _sole(self.find_marks()) or self.options.known_decimal
-        )
+        mark = self.options.decimal or _sole(self.find_marks()) or self.options.known_decimal
+        return cast(Mark | None, mark)
 
     @property
     def used(self) -> Mark:
         return self.of_file or "."
 
     def of_column(self, proven: set[str]) -> Mark | None:
-        """The user's word comes first, then what the column proves, then what the file does."""
+        """The mark that the user set, or else the one that the column proves, or else the file's."""
         return _sole(proven) if proven and not self.options.decimal else self.of_file
 
 

@@ -112,9 +112,8 @@ class Grid:
             return self
         kept = pl.repeat(True, self.frame.height, eager=True).scatter(rows, False).arg_true()
         notices = [*self.notices, skipped(code, noun, len(rows), self.where(rows[0]))]
-        return replace(
-            self, frame=self.frame[kept], where=partial(_place_among, self.where, kept), notices=notices
-        )
+        where = partial(_place_among, self.where, kept)
+        return replace(self, frame=self.frame[kept], where=where, notices=notices)
 
     def ends_in_totals(self) -> bool:
         """A spreadsheet's last row may sum the others. It says so once, in its first filled cell."""

@@ -34,8 +34,8 @@ _OUT_OF_MEMORY = re.compile(rb"memory allocation of \d{1,10} bytes failed|^\S*Me
 def read_isolated(read: Callable[[], T], scratch: Path, file_format: str) -> T:
     """What `read` returns or raises. It must be picklable, and a crash counts as a damaged file."""
     outcome = scratch / "outcome"
-    command, env = child_python(__name__, **_ENVIRONMENT)
-    child = subprocess.run([*command, outcome], input=pickle.dumps(read), capture_output=True, env=env)
+    command, env = child_python(__name__, str(outcome), **_ENVIRONMENT)
+    child = subprocess.run(command, input=pickle.dumps(read), capture_output=True, env=env)
     if child.returncode in _STOPS or (child.returncode and _OUT_OF_MEMORY.search(child.stderr)):
         raise Unavailable(
             "out_of_memory",

@@ -47,9 +47,8 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: 
             names.append(name)
     if not columns:
         raise not_a_table("none of its columns holds plain values")
-    notices = left_out(nested, "lists, records or bytes") + left_out(
-        unreadable, "a type that must be saved as a float or as text, such as decimals of over 38 digits"
-    )
+    odd_type = "a type that must be saved as a float or as text, such as decimals of over 38 digits"
+    notices = left_out(nested, "lists, records or bytes") + left_out(unreadable, odd_type)
     index = _pandas_index(path)
     index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
     empty = Grid(pl.DataFrame(), names, str, "parquet", notices=notices, index_columns=index_columns)

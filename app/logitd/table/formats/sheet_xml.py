@@ -17,14 +17,8 @@ _ROW_OR_CELL = re.compile(rb"<(?:\w+:)?(row|c)(?=[\s>/])(?=[^<>]*?\sr=[\"']([A-Z
 _ERROR_TYPE = re.compile(rb"(" + _CELL + rb"""[^<>]*?\st=["'])e(?=["'])""")
 _NUMBER_TYPE = re.compile(rb"""\st=["']n["']""")
 _ANY_FORMULA = re.compile(rb"</(?:\w+:)?f>")
-_FORMULA_CELL = re.compile(
-    _CELL
-    + rb"(?=[^<>]*?"
-    + _ADDRESS
-    + rb")([^<>]*)>\s*"
-    + _FORMULA
-    + rb"(<(?:\w+:)?(?:v|is)\b[^<>]*>([^<]*))?"
-)
+_STORED_VALUE = rb"(<(?:\w+:)?(?:v|is)\b[^<>]*>([^<]*))?"
+_FORMULA_CELL = re.compile(rb"%b(?=[^<>]*?%b)([^<>]*)>\s*%b%b" % (_CELL, _ADDRESS, _FORMULA, _STORED_VALUE))
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Za-z]+)(\d{1,18}):([A-Za-z]+)(\d{1,18})""")
 # In a number format: quoted text, an escaped or padding character, and a colour, condition or locale.
 _NOT_A_PLACEHOLDER = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|am/pm|a/p')
@@ -132,10 +126,8 @@ def count_percentages(xml: bytes, styles: Styles) -> Counter[int]:
 
 def merged_ranges(xml: bytes) -> Iterator[tuple[CellAddress, CellAddress]]:
     """The first and the last cell of each."""
-    return (
-        (CellAddress.of(*found.group(1, 2)), CellAddress.of(*found.group(3, 4)))
-        for found in _MERGED.finditer(xml)
-    )
+    for found in _MERGED.finditer(xml):
+        yield CellAddress.of(*found.group(1, 2)), CellAddress.of(*found.group(3, 4))
 
 
 def formulas_without_value(xml: bytes, awaits_calculation: bool) -> list[CellAddress]:

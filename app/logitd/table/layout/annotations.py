@@ -93,9 +93,8 @@ def _describes(key: str, name: str, column: SampleColumn) -> bool:
     is_name = key != name_key(name) and "".join(words) == "".join(re.findall(r"[^\W_]+", name_key(name)))
     lists_levels = 1 < len(column.keys) <= len(words) and set(column.keys) <= set(words)
     is_long = column.has_levels and len(words) > 2 + 2 * max(len(level.split()) for level in column.keys)
-    return bool(
-        _UNIT_OR_TYPE.fullmatch(key) or _QUESTION.fullmatch(key) or is_name or lists_levels or is_long
-    )
+    is_usual_caption = bool(_UNIT_OR_TYPE.fullmatch(key) or _QUESTION.fullmatch(key))
+    return is_usual_caption or is_name or lists_levels or is_long
 
 
 def find_notes(
@@ -130,9 +129,8 @@ def find_notes(
 
 def _may_be_note(row: RowCells, width: int) -> bool:
     first = row[0].strip(PADDING)
-    if (len(row) == 1 and _CLOSING_LINE.fullmatch(first)) or (
-        ROW_COUNT.fullmatch(first) and are_blank(row[1:])
-    ):
+    is_row_count = ROW_COUNT.fullmatch(first) and are_blank(row[1:])
+    if is_row_count or (len(row) == 1 and _CLOSING_LINE.fullmatch(first)):
         return True
     if not _WORD.search(first) or is_value(first) or is_missing_word(first):
         return False

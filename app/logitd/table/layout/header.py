@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 from logitd.common.errors import InvalidInput, Notice, listed
 from logitd.table.layout.annotations import count_captions
@@ -38,7 +37,7 @@ def find_layout(
     if not rows:
         raise no_rows()
     width, notices = _width(rows), []
-    start, has_header = find_start(rows, width, options, unit)
+    start, has_header = _find_start(rows, width, options, unit)
     if start:
         notices.append(skipped("lines_skipped", f"title or comment {unit}", start, f"{unit} {rows[0].line}"))
     first = rows[start]
@@ -47,9 +46,8 @@ def find_layout(
     if n_skipped is None:
         n_skipped = count_captions(first.cells, [row.cells for row in under], options) if has_header else 0
     if n_skipped and under:
-        notice = skipped(
-            "lines_skipped", "row", n_skipped, f"{unit} {under[0].line} ({listed(under[0].cells, 4)})"
-        )
+        place = f"{unit} {under[0].line} ({listed(under[0].cells, 4)})"
+        notice = skipped("lines_skipped", "row", n_skipped, place)
         if options.skip_rows is None:
             notice["message"] += " Such rows describe the columns. If they are data, set skip_rows=0."
         notices.append(notice)
@@ -61,7 +59,7 @@ def find_layout(
     if not under:
         raise no_rows()
     body = [row for row in under if not row.is_blank]
-    names, has_row_names = read_names(first.cells, body, width) if has_header else (None, False)
+    names, has_row_names = _read_names(first.cells, body, width) if has_header else (None, False)
     if has_row_names:
         message = "The header is one name short, as R writes it, so the first column was read as row names."
         notices.append(Notice(code="row_names", message=message))
@@ -73,11 +71,6 @@ def _width(rows: list[FileRow]) -> int:
     return usual_width([row.cells for row in rows if not row.is_comment] or [row.cells for row in rows])
 
 
-class TableStart(NamedTuple):
-    n_rows_above: int  # titles and comments
-    has_header: bool
-
-
 class _Verdict(Enum):
     HEADER = auto()
     PROBABLY_HEADER = auto()  # all words, and nothing below resembles them
@@ -85,22 +78,25 @@ class _Verdict(Enum):
     UNCLEAR = auto()
 
 
-def find_start(rows: list[FileRow], width: int, options: ReadOptions, unit: str) -> TableStart:
-    """`rows` are the file's first that are not blank. `unit` is what messages call one: a line or a row."""
+def _find_start(rows: list[FileRow], width: int, options: ReadOptions, unit: str) -> tuple[int, bool]:
+    """How many titles and comments lie above the table, and whether it has a header.
+
+    `rows` are the file's first that are not blank. `unit` is what messages call one: a line or a row.
+    """
     start = _count_titles(rows, width, options)
     if _reads_as_comment(rows[start]) and start < len(rows) - 1:
         if _is_commented_header(rows, start, options, unit):
-            return TableStart(start, True)
+            return start, True
         start += 1
     if options.header is not None:
-        return TableStart(start, options.header)
+        return start, options.header
     verdict = _judge(rows[start:], options)
     if verdict is _Verdict.UNCLEAR and not options.skip_rows:  # Whoever sets skip_rows has a header in mind.
         raise _ambiguous_header(rows[start], "data", unit)
-    return TableStart(start, verdict is not _Verdict.DATA)
+    return start, verdict is not _Verdict.DATA
 
 
-def read_names(header: list[str], body: list[FileRow], width: int) -> tuple[list[str], bool]:
+def _read_names(header: list[str], body: list[FileRow], width: int) -> tuple[list[str], bool]:
     """The columns' names, and whether an empty one was put first, for the row names that R writes."""
     names = _uncommented(header)
     rows = [row for row in body if len(row.cells) == width]

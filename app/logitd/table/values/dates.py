@@ -94,9 +94,8 @@ def read_dates(
         day_first = conventions.date_orders.get(name)
         if day_first is None and ambiguous:
             raise _fault(describe(ambiguous), "and no date shows whether the day comes first")
-    return {
-        text: days.get(day_first, next(iter(days.values()))) for text, days in readings.items()
-    }, day_first
+    chosen = {text: days.get(day_first, next(iter(days.values()))) for text, days in readings.items()}
+    return chosen, day_first
 
 
 def _fault(cell: str, problem: str, code: str = "ambiguous_date") -> InvalidInput:

@@ -65,7 +65,7 @@ class DataRows(NamedTuple):
     rows: Scan
     end: int  # the byte at which notes under the table start, or else the file's size
     dialect: Dialect
-    shape: RowShape | None  # Set while only the first lines vouch for the quoting; see `confirm_quoting`.
+    shape: RowShape | None  # Set while the quoting is known only from the first lines; see `confirm_quoting`.
 
 
 def find_rows(text: Utf8, options: ReadOptions, limits: Limits) -> DataRows:

@@ -1,8 +1,8 @@
 """Delimited text, parsed by polars.
 
-polars is fast, but strict in some ways and silent in others. Its result is kept only once its
-known silences are ruled out. Any other file is rewritten row by row, which either mends it or
-names the line at fault.
+polars is fast, but it refuses some sound files and misreads others without an error. Its result is kept
+only once the known misreadings are ruled out. Any other file is rewritten row by row, which either mends
+it or names the line at fault.
 """
 
 import csv
@@ -144,9 +144,7 @@ def _parse(rows: Scan, dialect: Dialect) -> _Parsed:
     if frame is None:
         frame = through_text(list(schema))
     elif found.n_leading_zeros not in accumulate(_leading_zeros_in_text(frame, dialect.delimiter), initial=0):
-        frame = frame.with_columns(
-            through_text(integers)
-        )  # polars reads 007 as 7, and leaves no trace of it.
+        frame = frame.with_columns(through_text(integers))  # polars reads 007 as 7, and leaves no trace.
     return _Parsed(frame, found)
 
 

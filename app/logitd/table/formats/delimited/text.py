@@ -76,12 +76,11 @@ def _sample(file: Scan) -> bytes:
     chunks = (chunk.array for chunk in file.chunks() if chunk.array.max() > 127)
     if start.startswith(codecs.BOM_UTF8) or (first := next(chunks, None)) is None:
         return b""
+    from_first_non_ascii = first[(first > 127).argmax() :][:_READ_BYTES]
     try:
-        codecs.getincrementaldecoder("utf-8")().decode(
-            first[(first > 127).argmax() :][:_READ_BYTES].tobytes()
-        )
+        codecs.getincrementaldecoder("utf-8")().decode(from_first_non_ascii.tobytes())
     except UnicodeDecodeError:
-        # ASCII reads the same in every candidate, and would drown the few cells that do not.
+        # ASCII reads the same in every candidate, and would outweigh the few cells that do not.
         cells = (
             cell[0] for chunk in chain([first], chunks) for cell in _NON_ASCII_CELL.finditer(chunk.tobytes())
         )

@@ -8,7 +8,7 @@ import sys
 import pytest
 from harness import CHURN, CUSTOMER, serving
 
-from logitd.api.http.access import Access
+from logitd.api.http.middleware import Access
 from logitd.common.settings import Settings
 
 KEY, PREDICT_KEY = "the-admin-key", "the-predict-key"

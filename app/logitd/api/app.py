@@ -12,8 +12,7 @@ from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from logitd import __version__
-from logitd.api.http.access import Access, is_open
-from logitd.api.http.middleware import RequestMiddleware, RootPath
+from logitd.api.http.middleware import Access, RequestMiddleware, RootPath, is_open
 from logitd.api.protocols import mlflow, v2
 from logitd.api.routes import models, operations, page, predict, quality, score, train
 from logitd.api.runtime.worker import Worker

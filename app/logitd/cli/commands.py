@@ -10,7 +10,7 @@ import typer
 
 from logitd import __version__
 from logitd.cli.options import JsonOption, Models, Url, connect, with_fields
-from logitd.cli.terminal import input_file, print_json, print_warnings, progress_bar, reporting_errors
+from logitd.cli.terminal import input_file, print_result, print_warnings, progress_bar, reporting_errors
 from logitd.model.names import DEFAULT, parse_reference
 
 _FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
@@ -51,10 +51,7 @@ def train(
         backend = connect(url, models)
         with progress_bar() as progress:
             summary = backend.train(rows, test_file=test_rows, progress=progress, **fields)
-        if as_json:
-            print_json(summary)
-        else:
-            report.model(summary, backend.coefficients(summary["model"]))
+        print_result(summary, as_json, lambda: report.model(summary, backend.coefficients))
 
 
 @app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))
@@ -105,10 +102,7 @@ def evaluate(
     with reporting_errors(), input_file(file) as rows:
         with progress_bar() as progress:
             metrics = connect(url, models).metrics(rows, progress=progress, **context.meta["fields"])
-        if as_json:
-            print_json(metrics)
-        else:
-            report.quality(metrics)
+        print_result(metrics, as_json, lambda: report.quality(metrics))
 
 
 @app.command()
@@ -151,10 +145,7 @@ def listing(
 
     with reporting_errors():
         versions = connect(url, models).models()
-        if as_json:
-            print_json({"models": versions})
-        else:
-            report.versions(versions)
+        print_result({"models": versions}, as_json, lambda: report.versions(versions))
 
 
 @models_app.command()
@@ -167,10 +158,7 @@ def show(
     with reporting_errors():
         backend = connect(url, models)
         summary = backend.summary(model)
-        if as_json:
-            print_json(summary)
-        else:
-            report.model(summary, backend.coefficients(summary["model"]), max_terms=None)
+        print_result(summary, as_json, lambda: report.model(summary, backend.coefficients, max_terms=None))
 
 
 @models_app.command()
@@ -183,10 +171,7 @@ def promote(
         if number is None:
             raise typer.BadParameter(f"Name the version too, as in {name}@2.")
         summary = connect(url, models).promote(name, number)
-        if as_json:
-            print_json(summary)
-        else:
-            print(f"{summary['model']} is live.")
+        print_result(summary, as_json, lambda: print(f"{summary['model']} is live."))
 
 
 @models_app.command()

@@ -15,7 +15,8 @@ _ROWS = {"test": "held-out rows", "train": "training rows, which flatter it", "u
 _MAX_CLASSES = 12  # in a confusion matrix
 
 
-def model(summary: Result, coefficients: Result, max_terms: int | None = 30) -> None:
+def model(summary: Result, coefficients_of: Callable[[str], Result], max_terms: int | None = 30) -> None:
+    coefficients = coefficients_of(summary["model"])
     rows, fit, classes = summary["rows"], summary["fit"], summary["classes"]
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)

@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -66,8 +66,11 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda stage, share: bar.update(task, description=stage, completed=min(share, 0.999))
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+def print_result(result: Any, as_json: bool, print_report: Callable[[], None]) -> None:
+    if as_json:
+        print(json.dumps(result, indent=2 if sys.stdout.isatty() else None))
+    else:
+        print_report()
 
 
 def print_warnings(notices: Iterable[Notice]) -> None:

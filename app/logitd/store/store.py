@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -111,16 +111,14 @@ class Store:
         """A few models' names, for a message. In a bucket they take many requests, so they are kept a while."""
         expires, names = self._suggested
         if not (self.files.is_remote and monotonic() < expires):
-            names = list(islice(self._names(), _SUGGESTIONS + 1))
+            names = list(islice(filter(self._has_versions, self._folders()), _SUGGESTIONS + 1))
             self._suggested = (monotonic() + _SUGGESTION_SECONDS, names)
         return names
 
-    def _names(self) -> Iterator[str]:
-        """The names of the models that have a version."""
-        for name in self._folders():
-            with suppress(Damaged):
-                if self.numbers(name):
-                    yield name
+    def _has_versions(self, name: str) -> bool:
+        with suppress(Damaged):
+            return bool(self.numbers(name))
+        return False
 
     def numbers(self, name: str) -> list[int]:
         return self._state(name).numbers

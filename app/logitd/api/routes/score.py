@@ -103,10 +103,8 @@ class _TemporaryFileResponse(StreamingResponse):
 
 def _as_header(warnings: list[Notice]) -> str:
     """ASCII, and short enough for any proxy."""
-    shown: list[Notice] = []
-    for warning in warnings:
-        if len(json.dumps([*shown, warning])) > _WARNING_BYTES:
-            rest = f"{len(warnings) - len(shown):,} more warnings do not fit in a header."
-            return json.dumps([*shown, {"code": "more_warnings", "message": rest}])
-        shown.append(warning)
-    return json.dumps(shown)
+    for n_shown in range(len(warnings)):
+        if len(json.dumps(warnings[: n_shown + 1])) > _WARNING_BYTES:
+            rest = f"{len(warnings) - n_shown:,} more warnings do not fit in a header."
+            return json.dumps([*warnings[:n_shown], {"code": "more_warnings", "message": rest}])
+    return json.dumps(warnings)

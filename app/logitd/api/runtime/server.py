@@ -35,10 +35,8 @@ def run(settings: Settings) -> None:
                 os.environ["LOGITD_SHARED_FOLDER"] = str(stack.enter_context(scratch_folder()))
         if settings.lacks_key:
             key = os.environ["LOGITD_API_KEY"] = secrets.token_urlsafe(32)
-            print(
-                f"No key is set, so this one was made. It lasts until the service stops.\nLOGITD_API_KEY={key}",
-                flush=True,
-            )
+            note = "No key is set, so this one was made. It lasts until the service stops."
+            print(f"{note}\nLOGITD_API_KEY={key}", flush=True)
         uvicorn.run(
             "logitd.api.app:create_app",
             factory=True,

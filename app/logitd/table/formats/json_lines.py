@@ -19,8 +19,7 @@ from logitd.common.errors import InvalidInput, quoted
 from logitd.common.limits import Limits
 from logitd.table.formats.delimited.scan import Scan
 from logitd.table.formats.delimited.text import as_utf8
-from logitd.table.formats.grid import Grid
-from logitd.table.formats.typed import AMBIGUOUS_FLOAT, in_pieces, left_out
+from logitd.table.formats.grid import AMBIGUOUS_FLOAT, Grid, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, not_a_table
 

@@ -10,8 +10,7 @@ import polars as pl
 from polars.datatypes import DataTypeClass
 
 from logitd.common.limits import Limits
-from logitd.table.formats.grid import Grid
-from logitd.table.formats.typed import AMBIGUOUS_FLOAT, in_pieces, left_out
+from logitd.table.formats.grid import AMBIGUOUS_FLOAT, Grid, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
 from logitd.table.values.dates import SECONDS_A_DAY

@@ -14,9 +14,8 @@ import polars as pl
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.common.limits import Limits
 from logitd.table.formats import sheet_xml
-from logitd.table.formats.grid import Grid, numbered_row, with_numbers
+from logitd.table.formats.grid import AMBIGUOUS_FLOAT, Grid, numbered_row, with_numbers
 from logitd.table.formats.sheet_xml import CellAddress, Sheet
-from logitd.table.formats.typed import AMBIGUOUS_FLOAT
 from logitd.table.layout.annotations import MOST_NOTE_ROWS, find_notes
 from logitd.table.layout.header import find_layout
 from logitd.table.layout.sample import SAMPLE_ROWS, FileRow

@@ -2,6 +2,7 @@
 
 import io
 import re
+from unittest.mock import patch
 
 import pytest
 from harness import CHURN
@@ -18,7 +19,8 @@ HEADER = "months,monthly_fee,support_calls,plan"
 def in_pieces(summary, folder, text, piece_bytes):
     model, path, output = summary.record.model, folder / "rows", io.BytesIO()
     path.write_text(text)
-    report = score_file(model, path, output, folder, ScoreFields(), Limits(), piece_bytes=piece_bytes)
+    with patch("logitd.scoring.reading.PIECE_BYTES", piece_bytes):
+        report = score_file(model, path, output, folder, ScoreFields(), Limits())
     return output.getvalue(), report
 
 

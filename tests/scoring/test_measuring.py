@@ -1,6 +1,7 @@
 """Metrics of rows that are too many to rank at once, and of files that are read in pieces."""
 
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -88,9 +89,8 @@ def test_the_size_of_the_pieces_changes_nothing(tmp_path, n_classes):
 
     def measured(piece_bytes):
         frame.to_csv(tmp_path / "rows.csv", index=False)
-        return evaluate_file(
-            record, tmp_path / "rows.csv", tmp_path, ModelFileFields(), Limits(), piece_bytes
-        )
+        with patch("logitd.scoring.reading.PIECE_BYTES", piece_bytes):
+            return evaluate_file(record, tmp_path / "rows.csv", tmp_path, ModelFileFields(), Limits())
 
     whole, in_pieces = measured(2**20), measured(500)
     assert whole["rows"] == (frame.y.notna() & (frame.w > 0)).sum()

@@ -2,23 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
-from typing import TYPE_CHECKING
 
 from obstore.store import S3Store
 
 from logitd.common import s3
 from logitd.common.errors import InvalidInput, quoted
 from logitd.table.formats.delimited.splitting import read_range
-
-if TYPE_CHECKING:
-    from obstore import ListResult, ObjectMeta
 
 _ROLE = "The data root"
 _LISTINGS_AT_ONCE = 16
@@ -120,10 +115,7 @@ def _in_bucket(pattern: PurePosixPath, root: str) -> list[DataFile]:
 
 def _glob(store: S3Store, pattern: PurePosixPath, n_literal: int) -> dict[str, int]:
     """The sizes of the files that match. The first `n_literal` segments are names, whatever they contain."""
-
-    @cache
-    def listing(folder: str) -> "ListResult[Sequence[ObjectMeta]]":
-        return store.list_with_delimiter(folder or None)
+    listing = cache(lambda folder: store.list_with_delimiter(folder or None))
 
     def matches(key: str, segment: str) -> bool:
         path = PurePosixPath(key)

@@ -4,24 +4,17 @@ import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from logitd.core.arrays import Floats
 
 
-class _CountsKey(NamedTuple):
-    family: str
-    labels: str
-    hour: int  # since 1970, or 0 if the family is not kept by the hour
-
-
 class Tallies:
     """For the event loop's thread only."""
 
     def __init__(self, shared_folder: Path | None) -> None:
-        self._pending: dict[_CountsKey, Floats] = {}
+        self._pending: dict[tuple[str, str, int], Floats] = {}  # by family, labels and hour
         path = shared_folder / "tallies" if shared_folder else ":memory:"
         self._db = sqlite3.connect(path, check_same_thread=False)
         self._db.create_function("plus", 2, lambda a, b: (np.frombuffer(a) + np.frombuffer(b)).tobytes())
@@ -38,7 +31,8 @@ class Tallies:
         self.started: float = self._db.execute("SELECT time FROM start").fetchone()[0]
 
     def add(self, family: str, labels: str, counts: Floats, hour: int = 0) -> None:
-        key = _CountsKey(family, labels, hour)
+        """`hour` counts from 1970, and is 0 if the family is not kept by the hour."""
+        key = (family, labels, hour)
         self._pending[key] = self._pending.get(key, 0.0) + counts
 
     def share(self) -> None:

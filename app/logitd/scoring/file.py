@@ -20,7 +20,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
 from logitd.model.model import Model
-from logitd.scoring.reading import PIECE_BYTES, FileReader
+from logitd.scoring.reading import FileReader
 from logitd.table.formats.grid import Grid
 from logitd.table.table import Table
 from logitd.table.values.cells import name_key, spell_number
@@ -46,13 +46,12 @@ def score_file(
     limits: Limits,
     progress: Progress = no_progress,
     on_scored: Callable[[Inputs, Floats], None] = lambda inputs, probabilities: None,
-    piece_bytes: int = PIECE_BYTES,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
     threshold = model.threshold(fields.threshold)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
     reader = FileReader(model)
-    pieces = reader.pieces(source, scratch, fields, limits, progress, piece_bytes)
+    pieces = reader.pieces(source, scratch, fields, limits, progress)
     for grid, table, inputs in reader.every_row(pieces):
         for rows, block in in_blocks(inputs, model.block_rows):
             probabilities = model.probabilities(model.scores(block))

@@ -19,7 +19,7 @@ from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.scoring.labels import LeftOut, about_left_out, match_labels
-from logitd.scoring.reading import PIECE_BYTES, FileReader
+from logitd.scoring.reading import FileReader
 from logitd.table.reader import read_piece
 from logitd.table.refusals import no_rows
 from logitd.table.table import Table
@@ -99,17 +99,11 @@ def measure_tables(
 
 
 def evaluate_file(
-    record: Record,
-    source: Path,
-    scratch: Path,
-    fields: ModelFileFields,
-    limits: Limits,
-    piece_bytes: int = PIECE_BYTES,
+    record: Record, source: Path, scratch: Path, fields: ModelFileFields, limits: Limits
 ) -> views.View:
     model = record.model
     reader, threshold = FileReader(model), model.threshold(fields.threshold)
-    pieces = reader.pieces(source, scratch, fields, limits, piece_bytes=piece_bytes)
-    tables = filter(None, map(read_piece, pieces))
+    tables = filter(None, map(read_piece, reader.pieces(source, scratch, fields, limits)))
     measured = measure_tables(model, reader, tables, record.report.params["weight_column"], threshold)
     figures = views.metrics(model, measured.evaluation, threshold, measured.notices)
     return {"evaluated_on": "upload", "rows": reader.n_rows} | figures

@@ -56,14 +56,13 @@ class FileReader:
         fields: FileFields,
         limits: Limits,
         progress: Progress = no_progress,
-        piece_bytes: int = PIECE_BYTES,
     ) -> Iterator[Piece]:
         """If a piece contradicts the model's decimal mark, earlier ones are reread for numbers such as 1,234."""
         model, conventions = self._model, self._conventions
         notations = {model.target.name: model.target.notation}
         notations |= {feature.name: feature.notation for feature in model.encoding.features}
         options = options_for_model(fields, notations, notations)
-        pieces = plan_pieces(source, scratch, options, limits, piece_bytes)
+        pieces = plan_pieces(source, scratch, options, limits, PIECE_BYTES)
         unchecked = []
         for index, piece in enumerate(pieces):
             progress("scoring", index / len(pieces))

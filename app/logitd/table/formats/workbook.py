@@ -25,6 +25,7 @@ from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, damaged
 # A sheet is loaded as a full rectangle, at about 100 bytes for each cell, filled or not.
 _MOST_BLANK_CELLS = 1_500_000  # in rows and columns that hold nothing at all
 _SPARSEST = 50  # cells of the rectangle for each filled one, beyond those
+_Merges = list[tuple[CellAddress, CellAddress]]  # the first and the last cell of each merged range
 
 
 def read_workbook(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
@@ -137,9 +138,7 @@ def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).zip_with(rounded, texts)
 
 
-def _merged_down(
-    frame: pl.DataFrame, merges: list[tuple[CellAddress, CellAddress]], names: dict[int, str]
-) -> pl.DataFrame:
+def _merged_down(frame: pl.DataFrame, merges: _Merges, names: dict[int, str]) -> pl.DataFrame:
     """A merged range stores its value in its first cell, and shows it in every row."""
     sources: dict[str, list[int]] = {}  # for each row, the row that holds its value
     n_merged = 0
@@ -155,7 +154,7 @@ def _merged_down(
 
 
 def _merged_across(
-    frame: pl.DataFrame, merges: list[tuple[CellAddress, CellAddress]], names: dict[int, str], first_row: int
+    frame: pl.DataFrame, merges: _Merges, names: dict[int, str], first_row: int
 ) -> pl.DataFrame:
     """The same for the columns of a range, in the rows of data. A heading across the table stays one cell."""
     sources: dict[tuple[str, str], list[int]] = {}

@@ -33,6 +33,18 @@ MEASUREMENTS = [
         ("v", [f"{n / 4} kg" for n in MANY], Kind.NUMERIC),
         ("v", ["5mg", "10mg", "20 mg"] * 9, Kind.NUMERIC),
         ("v", ["3G", "4G", "5G"] * 9, Kind.CATEGORICAL),
+        *[
+            ("v", labels.split(",") * 9, Kind.CATEGORICAL)
+            for labels in (
+                "8GB,16GB",
+                "5ft10in,6ft10in",
+                "120/80 mmHg,130/80 mmHg",
+                "10x20,30x20",
+                "1 of 5,2 of 5",
+                "09:00-12:00,10:00-14:00",
+                "2 x 10,3 x 10",
+            )
+        ],
         ("v", ["4th", "5th", "6th"] * 9, Kind.CATEGORICAL),
         ("v", ["1 year", "2 years", "10+ years", "< 1 year"] * 9, Kind.CATEGORICAL),
         ("v", ["1:10", "1:20", "1:40", "1:80", "1:160"] * 9, Kind.CATEGORICAL),
@@ -65,6 +77,14 @@ MEASUREMENTS = [
         ],
         ("NO", [n * 7919 % 5003 for n in [1, *range(120)]], Kind.NUMERIC),
         ("order_num", MANY, Kind.NUMERIC),
+        *[
+            (name, [3, 1, 6, 2, 5, 4] * 9, kind)
+            for kind, names in [
+                (Kind.CATEGORICAL, "store_nbr region_cd dept_num StoreNum STATUS_CD regioncd item_nbr"),
+                (Kind.NUMERIC, "education_num num_calls calls_num item_num num_stores visits_nbr lcd"),
+            ]
+            for name in names.split()
+        ],
         ("claim_num", [0, 3, 1, 5] * 9, Kind.NUMERIC),
         ("price_per_sku", [n + 0.33 for n in DISTINCT], Kind.NUMERIC),
         ("Kundennummer", [100_000 + n * 7919 % 5003 for n in range(120)], Kind.IDENTIFIER),

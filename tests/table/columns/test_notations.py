@@ -24,12 +24,36 @@ MANY = [i * 37 % 101 for i in range(300)]
         (["0 days 01:30:00", "1 day, 2:03:04", "-1 days +23:00:00"], [5400, 93784, -3600]),
         (["1h 30m", "45m", "2h", "PT1M30S"], [5400, 2700, 7200, 90]),
         (["45 min", "90 min"], [45, 90]),
+        *[
+            ([f"5.5 {unit}", f"12 {unit}"], [5.5, 12])
+            for unit in (
+                "L/100km",
+                "mL/min/1.73m2",
+                "x10^9/L",
+                "10^9/L",
+                "×10⁹/L",
+                "g/100ml",
+                "g/100 ml",
+                "g CO2/km",
+                "cmH2O",
+                "m3/h",
+            )
+        ],
+        (["5,5 mL/min/1.73m2", "1.200 mL/min/1.73m2"], [5.5, 1200]),
+        (["1e3 kg", "2 kg"], [1000, 2]),
+        (["9 AM", "10pm", "12 a.m.", "1:30 PM"], [32400, 79200, 0, 48600]),
+        (["9 AM", "12 AM"], [32400, 0]),
+        (["9 pm", "140 pm", "75 pm"], [9, 140, 75]),
+        (["1h30", "2h", "0h05"], [5400, 7200, 300]),
+        (["13:45:00Z", "13:45:00+01", "13:45:00-03:30", "00:30:00+0100"], [49500, 45900, 62100, 84600]),
     ],
 )
 def test_units_and_times_are_numbers(column, cells, numbers):
     table = column(cells)
     assert table.kind("v") is Kind.NUMERIC
     np.testing.assert_array_equal(table.numbers("v"), numbers)
+    as_json = map(table.notation("v", Kind.NUMERIC).number, cells)
+    np.testing.assert_array_equal(list(as_json), numbers)
 
 
 @pytest.mark.parametrize("stray", ["12 lb", "heavy"])
@@ -90,6 +114,8 @@ def test_ticked_boxes_are_not_taken_for_decimals(column, delimiter):
         "tested_positive/tested_negative", "Smoker/Non-Smoker", "Churn/NoChurn", "合格/不合格", "Present/Absent",
         "recurrence-events/no-recurrence-events", "churned/did not churn", "satisfied/dissatisfied", "+/-",
         "J/N", "S/N", "positiva/negativa", "положительный/отрицательный", "active/inactive", "legal/illegal",
+        "1 - Yes/2 - No", "Yes (1)/No (0)", "2.Yes/1.No", "0 = Yes/1 = No", "b) Yes/a) No", "Yes, always/No, never",
+        "1. Placed/2. Not placed", "Yes, without help/No, help", "class 1/class 0", "1 - Ja, oft/2 - Nein",
     ],
 )  # fmt: skip
 def test_the_affirming_label(pair):
@@ -109,6 +135,8 @@ def test_the_affirming_label(pair):
         "stayed/left without notice",
         "Fully Paid/Non Performing",
         "patient/inpatient",
+        "On time/No show",
+        "1 - Male/2 - Female",
     ],
 )
 def test_labels_that_affirm_nothing(pair):

@@ -20,11 +20,13 @@ class Naming(Enum):
 
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# A row is seldom about several of these, so dept_num names one, while item_num may count them.
+_PLACE = r"(?:store|shop|branch|site|dept|department|region|district|school|hospital|clinic|route|area|geo)"
 _THING = (
     r"(?:user|customer|cust|client|patient|pat|order|row|record|member|account|acct|employee|emp|subject|subj|"
-    r"case|loan|passenger|product|item|session|transaction|student|person|sample|store|shop|branch|site|"
-    r"dept|department|region|school|hospital|clinic|vendor|supplier|merchant|agent|policy|claim|invoice|"
-    r"ticket|card|serial|flight|route|room|part|model|batch|phone|job|photo|video|club|web|area|geo|household)"
+    r"case|loan|passenger|product|item|session|transaction|student|person|sample|vendor|supplier|merchant|"
+    r"agent|policy|claim|invoice|ticket|card|serial|flight|room|part|model|batch|phone|job|photo|video|club|"
+    rf"web|household|{_PLACE})"
 )
 # A measure of something that has a code, as in price_per_sku and code_size.
 _MEASURE = re.compile(
@@ -37,11 +39,11 @@ _PATTERNS = {
         r"|^(?:code|cod|codigo|código) \w+$|^(?:(?:primary|main) )?diagnosis ?\d*$|(?:代码|编码|邮编|コード)$"
     ),
     Naming.IDENTIFIER: re.compile(
-        rf"\b(?:uu|gu)?id$|identifier$|^id [^\W\d]+$|{_THING}id$|\b{_THING} ?(?:no|nr|number|key)$"
-        r"|^(?:seqn|ssn|mrn)$|(?:编号|番号|番號)$"
+        rf"\b(?:uu|gu)?id$|identifier$|^id [^\W\d]+$|{_THING}id$|\b{_THING} ?(?:no|nr|nbr|number|key)$"
+        rf"|\b{_PLACE} ?num$|(?:\w |{_THING})cde?$|^(?:seqn|ssn|mrn)$|(?:编号|番号|番號)$"
     ),
     Naming.PERHAPS_IDENTIFIER: re.compile(
-        rf"\bid\b|\b(?:no|nr|number|key)$|\b{_THING} ?num$|(?:nummer|序号)$"
+        rf"\bid\b|\b(?:no|nr|nbr|number|key)$|\b{_THING} ?num$|(?:nummer|序号)$"
         r"|^(?:|index|idx|row|row ?(?:names?|index)|unnamed [01]|index level \d)$"
     ),
     # The exceptions are English, chemical, Dutch and Nordic words, such as amountpaid, uricacid and ventetid.

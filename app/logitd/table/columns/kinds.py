@@ -164,7 +164,9 @@ def _constant_or_empty(column: Column) -> Kind | None:
 
 def _kind_of_text(column: Column) -> Kind:
     probed = column.text.probed
-    examples = probed or _first_texts(column)
+    if not (examples := probed):  # The column is so sparse that the probe met only gaps.
+        texts = column.cells.drop_nulls().unique(maintain_order=True)
+        examples = set(islice((text for text in texts if not column.is_missing(text)), len(column.probe)))
     if _are_dates(examples):
         return Kind.DATE
     is_only_words = len(probed) == len(column.text.probed_words) > 1
@@ -177,12 +179,6 @@ def _kind_of_text(column: Column) -> Kind:
         return Kind.CATEGORICAL
     n_words = statistics.median(len(text.split()) for text in examples or [""])
     return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
-
-
-def _first_texts(column: Column) -> set[str]:
-    """For a column so sparse that the probe met only gaps."""
-    texts = column.cells.drop_nulls().unique(maintain_order=True)
-    return set(islice((text for text in texts if not column.is_missing(text)), len(column.probe)))
 
 
 def _is_mostly_distinct(column: Column) -> bool:

@@ -30,6 +30,8 @@ def _truths(pairs: str) -> dict[str, bool]:
 
 TRUTHS = _truths(_PAIRS)  # by level key
 _VERDICTS = TRUTHS | _truths(_FINDINGS)
+_OPPOSITES = {tuple(pair.split("/")) for pair in f"{_PAIRS} {_FINDINGS}".split() if pair != "1/0"}
+_NUMBERING = re.compile(r"^\W*(?:\d+|[A-Za-z][.)])[\W_]*|[\W_]+\d+\W*$")  # 1 - Yes, a) Yes and Yes (1)
 
 
 def boolean_levels(labels: list[str]) -> dict[bool, int]:
@@ -45,7 +47,11 @@ def boolean_levels(labels: list[str]) -> dict[bool, int]:
 
 def affirming_label(first: str, second: str) -> int | None:
     """Which of two labels says that the event took place, if their wording tells."""
-    both = [_words(first), _words(second)]
+    bare = [_words(_NUMBERING.sub("", label) or label) for label in (first, second)]
+    both = bare if bare[0] != bare[1] else [_words(first), _words(second)]  # as for class 1 and class 0
+    for index, (words, others) in enumerate([both, both[::-1]]):
+        if (words[0], others[0]) in _OPPOSITES:  # "Yes, always" and "No, never"
+            return index
     for index, (words, others) in enumerate([both, both[::-1]]):
         only_here, only_there = [w for w in words if w not in others], [w for w in others if w not in words]
         verdicts = [_VERDICTS.get(word) for word in (*only_here, *only_there)]

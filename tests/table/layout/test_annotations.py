@@ -123,7 +123,37 @@ def test_notes_under_the_table(cells, first_column, footer, n_notes):
     assert f"at line {line}." in grid.notices[0]["message"]
 
 
-@pytest.mark.parametrize("last", ["Ann Lee", "Ann Lee,3", "Ann Lee,3,1,9", "a sentence\nAnn Lee,3,1"])
+@pytest.mark.parametrize("above", ["", "\nSource: ONS\n"])
+@pytest.mark.parametrize("form", ["{0},{1},{2}", "{1},{0},{2}", "{0},{0},{2}", "{0}, {1}, {2}"])
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Do not cite, copy, or share.",
+        "Retrieved March 3, 2024, 10:15",
+        "However, figures are provisional.",
+        "Of 1,200 replies, most came late",
+    ],
+)
+def test_a_note_may_have_as_many_commas_as_a_row(read, above, form, note):
+    body = "".join(form.format(n + 0.5, "ab"[n % 2], n % 2) + "\n" for n in range(40))
+    table = read(f"x,g,y\n{body}{above}{note}\n")
+    assert table.n_rows == 40
+    assert f"Skipped {1 + bool(above)} note" in table.notices[0]["message"]
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["not known, New York, 1", "no value, Los Angeles, 1", "NA, Los Angeles, NA", "NA, San Luis Obispo, NA"],
+)
+@pytest.mark.parametrize("known_names", [(), ("x", "g", "y")])
+def test_a_row_that_is_spaced_like_prose_is_no_note(read, last, known_names):
+    content = "x,g,y\n" + "1.5,New York,0\n2.5,Paris,1\n" * 20 + last
+    assert read(content, known_names=known_names).n_rows == 41
+
+
+@pytest.mark.parametrize(
+    "last", ["Ann Lee", "Mary Ann Lee, 3", "Ann Lee,3", "Ann Lee,3,1,9", "a sentence\nAnn Lee,3,1"]
+)
 def test_a_last_row_that_is_cut_short_is_no_note(read, last):
     with pytest.raises(InvalidInput, match="Line 22 has"):
         read("name,x,y\n" + "Bo Chen,1,0\n" * 20 + last)

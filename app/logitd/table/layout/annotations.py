@@ -127,6 +127,17 @@ def find_notes(
     return len(notes), notes[-1] + 1 if notes else 0
 
 
+def is_sentence(row: RowCells, sample: Sequence[RowCells], is_spaced_oddly: bool) -> bool:
+    """Whether a line that has a space after each delimiter is prose, since its parts do not fit the columns."""
+    misfit = int(is_spaced_oddly)
+    for position, cell in enumerate(row):
+        if (column := SampleColumn.of(sample, position)).keys[name_key(cell)] > 1:
+            misfit -= 2
+        elif column.has_values:
+            misfit += -1 if is_value(cell) or is_missing_word(cell) else 1
+    return misfit > 0 and any(len(cell.split()) > 1 for cell in row)
+
+
 def _may_be_note(row: RowCells, width: int) -> bool:
     first = row[0].strip(PADDING)
     is_row_count = ROW_COUNT.fullmatch(first) and are_blank(row[1:])
@@ -147,5 +158,5 @@ def _is_unlike(cell: str, column: SampleColumn) -> bool:
 
 
 def _reads_as_note(text: str) -> bool:
-    is_sentence = len(text.split()) >= _FEWEST_WORDS_IN_A_SENTENCE
-    return is_sentence or bool(_NOTE_START.match(text) or _CLOSING_LINE.fullmatch(text))
+    is_long = len(text.split()) >= _FEWEST_WORDS_IN_A_SENTENCE
+    return is_long or bool(_NOTE_START.match(text) or _CLOSING_LINE.fullmatch(text))

@@ -17,7 +17,7 @@ from logitd.table.formats.delimited.quoting import RowShape, find_quoting, is_do
 from logitd.table.formats.delimited.scan import Findings, Scan
 from logitd.table.formats.delimited.splitting import split_line, split_rows
 from logitd.table.formats.delimited.text import Utf8
-from logitd.table.layout.annotations import find_notes
+from logitd.table.layout.annotations import find_notes, is_sentence
 from logitd.table.layout.header import TableLayout, find_layout
 from logitd.table.layout.sample import SAMPLE_ROWS, FileRow, is_comment, is_value
 from logitd.table.options import ReadOptions
@@ -35,6 +35,7 @@ _DELIMITER_LINES = 30
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # Excel's way to state a delimiter
 _QUOTED_CELL = re.compile(r'"(?<![^\s,;|]")(?:[^"]|"")*+"')
 _ESCAPED_QUOTE = re.compile(r'\\"(?![,;|\t\r\n])')  # Before a delimiter it may as well end a path.
+_PROSE_MARK = re.compile(r"[,;] |(?<=\d),\d{3}(?= )")  # as in "Of 1,200 replies, 5 were late"
 _MASK = "\0"  # stands for a quoted cell
 
 # Each matches a whole sample column, one cell to a line.
@@ -94,14 +95,15 @@ def find_rows(text: Utf8, options: ReadOptions, limits: Limits) -> DataRows:
     check_width(max((len(row.cells) for row in first_rows), default=0) - 1, limits)
     layout = find_layout(first_rows, partial(_sample_from, file, delimiter, quoting), options)
     rows = file.from_line(layout.first_line)
-    end, notes = _find_end(rows, delimiter, quoting, layout, options)
+    is_padded = next(rows.lines()).count(f"{delimiter} ") >= layout.width - 1
+    end, notes = _find_end(rows, delimiter, quoting, layout, options, is_padded)
     dialect = Dialect(
         delimiter,
         quoting,
         encoding,
         replace(layout, sample=[], notices=notices + layout.notices + notes),
         *_guess_types(layout, delimiter, options),
-        is_padded=next(rows.lines()).count(f"{delimiter} ") >= layout.width - 1,
+        is_padded=is_padded,
         has_cr_ends=has_cr_ends,
     )
     return DataRows(rows, end, dialect, shape)
@@ -150,29 +152,33 @@ def _sample_from(file: Scan, delimiter: str, quoting: str, line: int, n_skipped:
 
 
 def _find_end(
-    rows: Scan, delimiter: str, quoting: str, layout: TableLayout, options: ReadOptions
+    rows: Scan, delimiter: str, quoting: str, layout: TableLayout, options: ReadOptions, is_padded: bool
 ) -> tuple[int, list[Notice]]:
     """The byte at which the table ends, and a notice that counts the notes after it."""
     size = len(rows.data)
     # The first of these lines is either cut or the table's first row.
     lines = rows.data[max(size - _NOTE_BYTES, rows.start) :].splitlines(keepends=True)[1:]
-    from_end = _cells_from_end(lines, delimiter, quoting, layout.width)
-    n_notes, n_lines = find_notes(from_end, layout.sample, layout.width, options)
+
+    def cells_from_end() -> Iterator[list[str]]:
+        for line in (data.decode(errors="replace") for data in reversed(lines)):
+            n_escaped = line.count('\\"') if quoting == "backslash" else 0
+            if quoting != "none" and (line.count('"') - n_escaped) % 2:
+                return  # This is the end of a cell of several lines.
+            cells = split_line(line, delimiter, quoting)
+            is_full = len(cells) == layout.width
+            if delimiter == " ":
+                is_prose = not is_full and 2 * sum(map(is_value, cells)) < len(cells)
+            else:  # A model gets every row that it could score, however that is spaced.
+                is_odd = not (is_padded or (is_full and options.is_for_model))
+                is_spaced = len(cells) > 1 and delimiter not in _PROSE_MARK.sub("", line)
+                is_prose = is_spaced and is_sentence(cells, layout.sample, is_odd)
+            yield [line.strip()] if is_prose else cells
+
+    n_notes, n_lines = find_notes(cells_from_end(), layout.sample, layout.width, options)
     if not n_notes:
         return size, []
     place = f"line {rows.first_line + rows.count_lines() - n_lines}"
     return size - sum(map(len, lines[-n_lines:])), [skipped("lines_skipped", "note", n_notes, place)]
-
-
-def _cells_from_end(lines: list[bytes], delimiter: str, quoting: str, width: int) -> Iterator[list[str]]:
-    for data in reversed(lines):
-        line = data.decode(errors="replace")
-        n_escaped = line.count('\\"') if quoting == "backslash" else 0
-        if quoting != "none" and (line.count('"') - n_escaped) % 2:
-            return  # This is the end of a cell of several lines.
-        cells = split_line(line, delimiter, quoting)
-        is_prose = delimiter == " " and len(cells) != width and 2 * sum(map(is_value, cells)) < len(cells)
-        yield [line.strip()] if is_prose else cells
 
 
 def _guess_types(layout: TableLayout, delimiter: str, options: ReadOptions) -> tuple[Schema, set[str], bool]:

@@ -48,10 +48,6 @@ def opening(file: DataFile) -> Iterator[None]:
             ) from None
 
 
-def load_upload(path: Path, options: ReadOptions, limits: Limits) -> Shard:
-    return Shard(None, read_table(path, options, limits))
-
-
 def load_whole(file: DataFile, options: ReadOptions, limits: Limits) -> Shard | None:
     with opening(file), TemporaryDirectory(prefix="logitd-") as folder:
         return Shard(_origin(file), read_table(file.fetch(Path(folder)), options, limits))

@@ -21,17 +21,9 @@ from logitd.common.errors import InvalidInput, Unavailable
 from logitd.common.limits import Limits
 from logitd.core.data.parts import MemoryParts, Parts
 from logitd.datasets.disk import DiskParts
-from logitd.datasets.loaders import (
-    Loader,
-    load_piece,
-    load_upload,
-    load_whole,
-    opening,
-    plan_file,
-    plan_on_worker,
-)
+from logitd.datasets.loaders import Loader, load_piece, load_whole, opening, plan_file, plan_on_worker
 from logitd.datasets.sources import DataFile, LocalFile, find_files
-from logitd.table.formats.identify import GZIP, PARQUET, ZIP, ZIP_ERRORS, table_in
+from logitd.table.formats.identify import GZIP, JSON_OBJECT, PARQUET, ZIP, ZIP_ERRORS, table_in
 from logitd.table.formats.isolation import read_isolated
 from logitd.table.options import ReadOptions
 
@@ -90,10 +82,7 @@ def place(
         size, factor = footprint(files, growth, room, scratch)
         if size * factor <= room:
             _reserve(resources, size * factor, growth)
-            if upload:
-                yield "memory", MemoryParts([partial(load_upload, upload, options, limits)])
-            else:
-                yield "memory", MemoryParts([partial(load_whole, file, options, limits) for file in files])
+            yield "memory", MemoryParts([partial(load_whole, file, options, limits) for file in files])
             return
         piece_bytes = int(min(max(room / factor / _PIECES_AT_ONCE, 2**16), 2**26))
         _reserve(resources, _PIECES_AT_ONCE * piece_bytes * factor, growth)
@@ -118,7 +107,7 @@ def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) 
     with opening(largest):
         head = largest.read(0, 2**16)
     inflation, head = _unzipped(largest, head) if head.startswith(ZIP) else _gunzipped(head)
-    is_packed = head.startswith((GZIP, PARQUET, *ZIP))
+    is_packed = head.startswith((GZIP, PARQUET, *ZIP)) or JSON_OBJECT.match(head)  # JSON omits empty cells
     cells_per_byte = 1.0 if is_packed else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
     factor = 2 + cells_per_byte * (_BYTES_A_CELL + _BYTES_A_TERM * (growth - 1))
     if inflation == 1 and head.startswith(PARQUET) and room / _DENSEST < size * factor <= room:

@@ -124,3 +124,15 @@ def test_refusals_name_the_cause(read, content, said):
 def test_fields_that_cannot_apply(read, content, field, known_names):
     with pytest.raises(InvalidInput, match=f"{next(iter(field))} does not apply"):
         read(content, known_names=known_names, **field)
+
+
+def test_json_lines_of_mostly_absent_keys_are_refused_or_planned_for(read, tmp_path):
+    def lines(n_keys):
+        return "".join(json.dumps({f"k{i % n_keys}": 1, "y": i // 7 % 2}) + "\n" for i in range(20_000))
+
+    with pytest.raises(InvalidInput, match="different keys"):
+        read(lines(2000))
+    assert len(read(lines(60)).names) == 61
+    n_bytes = (tmp_path / "rows").write_text(lines(15))
+    size, factor = footprint([LocalFile(tmp_path / "rows", n_bytes)], 1, 0, tmp_path)
+    assert size * factor > 20_000 * 16 * 26

@@ -47,7 +47,7 @@ READERS: dict[Format, Callable[[Path, ReadOptions, Limits, float], Iterator[Grid
 }
 
 # Also after a byte-order mark, or after comments, which the reader then names.
-_JSON_OBJECT = re.compile(rb'(?:[\xef\xbb\xbf\xfe\xff\0\s]|(?:#|//|```)[^\r\n]*+)*+\{[\0 \t]*"')
+JSON_OBJECT = re.compile(rb'(?:[\xef\xbb\xbf\xfe\xff\0\s]|(?:#|//|```)[^\r\n]*+)*+\{[\0 \t]*"')
 _START_BYTES = 2**16
 _MOST_WRAPPINGS = 3
 _UNUSABLE_FIELDS: dict[Format, tuple[str, ...]] = {
@@ -131,7 +131,7 @@ def _format(start: bytes) -> Format:
     if start.startswith(PARQUET) and not start[:6].replace(b"\t", b" ").decode("latin-1").isprintable():
         return "Parquet"
     refuse_other_format(start)
-    return "JSON lines" if _JSON_OBJECT.match(start) else "text"
+    return "JSON lines" if JSON_OBJECT.match(start) else "text"
 
 
 def _refuse_unusable_fields(file_format: Format, options: ReadOptions) -> None:

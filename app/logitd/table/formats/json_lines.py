@@ -24,6 +24,8 @@ from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, not_a_table
 
 _BATCH_CELLS = 2**16
+# Every row gets a cell for every key. Memory is planned for one to a byte of the file, and these few more.
+_SPARE_CELLS = 1_500_000
 
 
 def read_json_lines(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
@@ -66,6 +68,12 @@ def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
         if not {list, dict}.isdisjoint(map(type, row.values())):
             nested |= {key for key, value in row.items() if isinstance(value, list | dict)}
         check_size(n_rows * len(keys) * BYTES_A_CELL, limits)
+        if n_rows * len(keys) > len(file.data) + _SPARE_CELLS:
+            raise InvalidInput(
+                "too_sparse",
+                f"The first {n_rows:,} rows have {len(keys):,} different keys, so nearly all cells would be "
+                'empty. Leave out the rare keys, or make values of them, as in {"item": "a"} for {"a": 1}.',
+            )
     return [key for key in keys if key not in nested], [key for key in keys if key in nested]
 
 

@@ -27,3 +27,28 @@ def test_long_and_short_frames_agree(server, convert):
     assert list(summary["coefficients"].values()) == pytest.approx(list(uploaded["coefficients"].values()))
     by_rows = saved.predict_proba(frame[:40])
     assert saved.predict_proba(frame)[:40] == client.predict_proba(frame)[:40] == by_rows
+
+
+def test_narrow_floats_booleans_and_times_mean_the_same_in_every_form(server):
+    rng = np.random.default_rng(0)
+    typed = pd.DataFrame({
+        "dose": rng.choice([0.1, 0.3], 2100),
+        "debt": rng.choice([-999.9, 1.5, 2.5, 7], 2100),
+        "kids": rng.integers(3, size=2100),
+        "wait": rng.integers(90, size=2100) * 1.5,
+        "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=2100), "D"),
+    })  # fmt: skip
+    labelled = typed.assign(y=typed.rank(pct=True).sum(axis=1) + rng.logistic(size=2100) > 2.5)
+    summary = server.train(labelled, columns='{"dose": "categorical", "day": "date"}')
+    client = logitd.Client(server.url, model=summary["model"])
+    typed["kids"] %= 2
+    expected = client.predict_proba(typed[:40])
+    frame = typed.astype({"dose": "float32", "debt": "float32", "kids": bool, "day": "datetime64[ns]"})
+    frame["wait"] = pd.to_timedelta(frame.wait, "s").astype("timedelta64[ns]")
+    arrays = {name: cells.to_numpy()[:40] for name, cells in frame.items()}
+    dicts = [{name: cells[row] for name, cells in arrays.items()} for row in range(40)]
+    frames = [frame, frame.astype({"dose": "category", "debt": "Float32"}), pl.from_pandas(frame)]
+    for predictor in (client, logitd.load(summary["model"], models=server.models)):
+        for rows in (*frames, *(long[:40] for long in frames), arrays, dicts):
+            np.testing.assert_allclose(predictor.predict_proba(rows)[:40], expected, atol=1e-12)
+        np.testing.assert_allclose(predictor.predict_proba(frame.iloc[0]), expected[:1], atol=1e-12)

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,17 +33,21 @@ def is_frame(rows: RowsLike) -> bool:
     return hasattr(rows, "columns")
 
 
-def as_columns(frame: RowsLike) -> list[Any]:
+def as_columns(frame: RowsLike) -> dict[str, Any]:
     """Per column of a frame, a NumPy array if it holds plain numbers, or else a list of JSON values."""
+    if len(set(names := list(map(str, frame.columns)))) < len(names):
+        raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(names)}. Rename it.")
     series = frame.get_columns() if hasattr(frame, "get_columns") else [cells for _, cells in frame.items()]
-    return list(map(_column, series))
+    return dict(zip(names, map(_column, series), strict=True))
 
 
 def _column(series: Any) -> Any:
     dtype = str(series.dtype).lower()
     # Integers with gaps come out of `to_numpy` as floats, which can lose digits. They go as a list instead.
-    if dtype.startswith(("float", "int", "uint")) and (array := series.to_numpy()).dtype.kind == dtype[0]:
-        return array
+    if dtype.startswith(("float", "int", "uint", "category")):
+        array = series.to_numpy()
+        if array.dtype.kind == dtype[0] or array.dtype == "float32":
+            return array
     cells = series.to_list()
     return cells if _is_text(cells) else _plain(cells)
 
@@ -112,13 +117,23 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [_plain(item) for item in value]
-    if hasattr(value, "to_dicts"):  # polars
-        return _plain(value.to_dicts())
-    if hasattr(value, "to_dict"):  # a pandas frame, or one of its rows
-        return _plain(value.to_dict("records") if hasattr(value, "columns") else value.to_dict())
-    if hasattr(value, "tolist"):  # NumPy
-        return _plain(value.tolist())
+    if is_frame(value):  # by columns, as a long one is read
+        return _plain(as_columns(value))
+    if hasattr(value, "to_dict"):  # a row of a pandas frame
+        return _plain(dict(zip(value.index, value.array, strict=True)))
+    if hasattr(value, "tolist"):
+        return _plain(_as_in_a_file(value).tolist())
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     return None if str(value) in ("<NA>", "NaT") else str(value)  # dates and decimals
+
+
+def _as_in_a_file(value: Any) -> Any:
+    """NumPy's `tolist` alone makes 0.10000000149 of a float32's 0.1, and a count of nanoseconds of a time."""
+    dtype = str(getattr(value, "dtype", ""))
+    if dtype in ("float16", "float32"):
+        return value.astype(str).astype(float)
+    return value.astype(dtype.replace("[ns]", "[us]")) if dtype.endswith("[ns]") else value
 
 
 def _as_text(cells: list[Any]) -> list[str | None]:
@@ -130,11 +145,9 @@ def _write_frame(frame: RowsLike, path: Path) -> dict[str, Any]:
     import polars as pl  # writes many times as fast as pandas
 
     if not isinstance(frame, pl.DataFrame):
-        labels = list(map(str, frame.columns))
-        if len(set(labels)) < len(labels):
-            raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(labels)}. Rename it.")
-        columns = (_as_text(cells) if isinstance(cells, list) else cells for cells in as_columns(frame))
-        frame = pl.DataFrame(dict(zip(labels, columns, strict=True)), nan_to_null=True)
+        columns = as_columns(frame)
+        as_text = {name: _as_text(cells) for name, cells in columns.items() if isinstance(cells, list)}
+        frame = pl.DataFrame(columns | as_text, nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
     texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
     if any(cells.str.contains(_MARK_MATTERS).any() for cells in texts):

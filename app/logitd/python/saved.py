@@ -80,7 +80,8 @@ class SavedModel(Predictor):
 
     @gc_paused()
     def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
-        inputs = self._record.reader.read_columns(as_columns(frame), list(map(str, frame.columns)))
+        columns = as_columns(frame)
+        inputs = self._record.reader.read_columns(list(columns.values()), list(columns))
         return self._view(route, inputs, fields)
 
     def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Result:

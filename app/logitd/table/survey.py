@@ -84,9 +84,6 @@ class Hints(NamedTuple):
             frozenset(key for key, column in columns if key in with_text and column.texts is None),
         )
 
-    def applied(self, table: Table) -> Table:
-        return table.assuming(self.decimal)
-
 
 @dataclass(frozen=True)
 class Sketch:

@@ -45,8 +45,8 @@ class Table:
         probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns: dict[str, Column] = {}
         for name, label, cells, probed in zip(self.names, frame.columns, frame, probe, strict=True):
-            shows_percent, fault = label in grid.percent_columns, grid.faults.get(label)
-            column = Column(name, cells, probed, options, self._decimal, grid.where, shows_percent, fault)
+            shown_unit, fault = grid.shown_units.get(label, ""), grid.faults.get(label)
+            column = Column(name, cells, probed, options, self._decimal, grid.where, shown_unit, fault)
             self._columns[name_key(name)] = column
 
     def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:
@@ -113,9 +113,9 @@ class Table:
         """Whether every cell is a number or missing, and the numbers are not codes."""
         return self.column(name).is_numeric
 
-    def numbers(self, name: str, notation: Notation | None = None) -> NDArray[np.float64]:
+    def numbers(self, name: str) -> NDArray[np.float64]:
         """NaN where missing."""
-        return self.column(name).as_numbers(notation).checked_numbers()
+        return self.column(name).checked_numbers()
 
     def levels(self, name: str, notation: Notation | None = None) -> Levels:
         """They are kept, since a target's are asked for again and again. The codes must not be written to."""

@@ -75,6 +75,6 @@ def _read_shards(
     shards = cast(Parts[Shard], loaded.only([sketch is not None for sketch in found]))
     if any(hints := Hints.among(sketches)):
         shards, sketches = shards.step(
-            lambda shard: sketched(shard._replace(table=hints.applied(shard.table)), hints)
+            lambda shard: sketched(shard._replace(table=shard.table.assuming(hints.decimal)), hints)
         )
     return shards, Survey(sketches, options)

@@ -104,7 +104,9 @@ def sheet_of(cells):
 @pytest.mark.parametrize(("form", "n_numbers"), [(sheet_of, 1), (json_lines, 1), (json_lines, 40_000)])
 def test_a_typed_number_beside_text_has_one_reading(read, form, n_numbers):
     content = form([1.234] * n_numbers + ["NA"])
-    assert read(content, known_names=("c", "z")).numbers("c", Notation(decimal=","))[0] == 1.234
+    assert (
+        read(content, known_names=("c", "z")).column("c").read_by(Notation(decimal=",")).numbers()[0] == 1.234
+    )
     numbers = read(form([1.234] * n_numbers + ["1.234"]), decimal=",").numbers("c")
     assert (numbers[0], numbers[-1]) == (1.234, 1234)
 

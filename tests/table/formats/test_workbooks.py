@@ -78,7 +78,21 @@ def test_durations_and_times_read_as_in_a_csv(grid):
 
 def test_percent_columns_are_marked(grid):
     found = grid(workbook([list("abcde"), [0.2] * 5, [0.5] * 5], formats=[9, "0.0%", '0"%"', r"0\%", "0.00"]))
-    assert (found.percent_columns, found.frame.row(0)) == (set(found.frame.columns[:2]), (0.2,) * 5)
+    assert (found.shown_units, found.frame.row(0)) == (
+        dict.fromkeys(found.frame.columns[:2], "%"),
+        (0.2,) * 5,
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds"),
+    [("mm:ss", 750), (45, 750), (47, 750), ("[m]:ss", 750), ("h:mm", 45_000), (46, 45_000)],
+)
+def test_the_format_says_what_two_parts_of_a_time_are(grid, code, seconds):
+    content = workbook([["x"], [90 / 86_400], [0.75], ["12:30"]], formats=[code])
+    table = Table(grid(content, header=True), ReadOptions())
+    assert table.numbers("x").tolist() == [90, 64_800, seconds]
+    assert table.column("x").number_notation.number("12:30") == seconds
 
 
 def test_a_formula_with_no_value_is_named(grid):

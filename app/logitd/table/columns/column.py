@@ -33,12 +33,12 @@ class Column:
     options: ReadOptions
     decimal: DecimalMark
     where: Callable[[int], str] = str  # a row's place in the file
-    shows_percent: bool = False  # A workbook shows its number 0.2 as 20%.
+    shown_unit: str = ""  # by a workbook's format, which may show 0.2 as 20%, or 0:12:30 as 12:30
     fault: InvalidInput | None = None  # The reader found it, and it is raised if the column is used.
     fixed: Notation | None = None  # A model's, or that of all shards. Without it, the cells show theirs.
 
     def __post_init__(self) -> None:
-        self.is_text = self.cells.dtype == pl.String
+        self.is_text, self.shows_percent = self.cells.dtype == pl.String, self.shown_unit == PERCENT
         markers = self.options.missing + self.options.own_missing.get(name_key(self.name), ())
         self.missing = self.fixed.missing if self.fixed else markers
 
@@ -68,7 +68,7 @@ class Column:
     def text(self) -> TextNumbers:
         """Only for a column that `is_text`."""
         probed = {cell for cell in set(self.probe) if isinstance(cell, str) and not self.is_missing(cell)}
-        return TextNumbers(self.cells, probed, self.missing, self.fixed, self.decimal)
+        return TextNumbers(self.cells, probed, self.missing, self.fixed, self.decimal, self.shown_unit)
 
     @cached_property
     def level_notation(self) -> Notation:

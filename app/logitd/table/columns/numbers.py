@@ -18,6 +18,7 @@ from logitd.table.values.cells import (
     is_code,
     is_missing_word,
     look_like_lists,
+    name_key,
     parse_number,
 )
 from logitd.table.values.notation import Notation
@@ -68,6 +69,7 @@ class TextNumbers:
     missing: tuple[str, ...]
     fixed: Notation | None
     decimal: DecimalMark
+    shown_unit: str
 
     @cached_property
     def notation(self) -> Notation:
@@ -84,8 +86,10 @@ class TextNumbers:
         numbers, rows, texts = self._cast
         if rows.is_empty():
             return numbers
-        parsed = map(self.notation.number, texts)
-        values = pl.Series([math.inf if number is None else number for number in parsed], dtype=pl.Float64)
+        # A model takes a file's booleans for numbers, as it does JSON's.
+        words = {"true": 1.0, "false": 0.0} if self.decimal.options.is_for_model else {}
+        parsed = zip(texts, map(self.notation.number, texts), strict=True)
+        values = pl.Series([words.get(name_key(text), math.inf) if n is None else n for text, n in parsed])
         return numbers.scatter(rows, self._without_unit.gather(rows).replace_strict(texts, values))
 
     @cached_property
@@ -166,7 +170,7 @@ class TextNumbers:
         firsts, has_third = times["first"].cast(pl.Int64, strict=False), times["third"].is_not_null()
         hours, others = (cast(int | None, firsts.filter(rows).max()) for rows in (has_third, ~has_third))
         is_race = hours is not None and others is not None and others > hours and (others > 23 or hours < 6)
-        return MINUTES_FIRST if is_race else HOURS_FIRST
+        return MINUTES_FIRST if is_race or self.shown_unit == MINUTES_FIRST else HOURS_FIRST
 
     @cached_property
     def _without_unit(self) -> pl.Series:

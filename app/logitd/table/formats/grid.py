@@ -34,7 +34,7 @@ class Grid:
     decimal_marks: set[str] = field(default_factory=set)  # seen in the columns that are numbers by now
     may_have_wrapped_text: bool = False
     # These name columns of `frame`.
-    percent_columns: frozenset[str] = frozenset()  # A workbook shows their number 0.2 as 20%.
+    shown_units: dict[str, str] = field(default_factory=dict)  # by a workbook's formats: % or m:ss
     index_columns: frozenset[str] = frozenset()  # pandas stored its index in them.
     faults: dict[str, InvalidInput] = field(default_factory=dict)  # Each is raised if its column is used.
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from logitd.table.values.units import HOURS_FIRST, MINUTES_FIRST, PERCENT
+
 _CELL = rb"<(?:\w+:)?c(?=[\s>/])"
 _ADDRESS = rb"""\sr=["']([A-Za-z]+)(\d{1,18})"""
 _FORMULA = rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</[\w:]+>)\s*"
@@ -22,8 +24,10 @@ _FORMULA_CELL = re.compile(rb"%b(?=[^<>]*?%b)([^<>]*)>\s*%b%b" % (_CELL, _ADDRES
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Za-z]+)(\d{1,18}):([A-Za-z]+)(\d{1,18})""")
 # In a number format: quoted text, an escaped or padding character, and a colour, condition or locale.
 _NOT_A_PLACEHOLDER = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|am/pm|a/p')
-_BUILT_IN = {"9": "0%", "10": "0%"} | dict.fromkeys(["18", "19", "20", "21", "45", "46", "47"], "h:mm")
+_BUILT_IN = {9: "0%", 10: "0%", 45: "mm:ss", 47: "mm:ss"} | dict.fromkeys([18, 19, 20, 21, 46], "h:mm")
 _CHUNK_BYTES = 2**20
+
+Styles = dict[str, list[int]]  # by unit, the numbers of the cell styles that show a number in it
 
 
 class CellAddress(NamedTuple):
@@ -52,13 +56,6 @@ class Sheet:
     columns: list[int]
 
 
-class Styles(NamedTuple):
-    """The numbers of the cell styles that show a number in each way."""
-
-    percent: list[int]
-    time: list[int]  # of day, or a duration
-
-
 def find_sheets(archive: zipfile.ZipFile) -> list[Sheet]:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     targets = {link.get("Id"): link.get("Target", "") for link in links}
@@ -74,18 +71,18 @@ def find_sheets(archive: zipfile.ZipFile) -> list[Sheet]:
 
 
 def find_styles(archive: zipfile.ZipFile) -> Styles:
-    styles = Styles([], [])
+    styles: Styles = {PERCENT: [], HOURS_FIRST: [], MINUTES_FIRST: []}
     if "xl/styles.xml" not in archive.namelist():
         return styles
     root = ElementTree.fromstring(archive.read("xl/styles.xml"))
     custom = {e.get("numFmtId", ""): e.get("formatCode", "") for e in root.iterfind("{*}numFmts/{*}numFmt")}
-    codes = _BUILT_IN | custom
+    codes = {str(number): code for number, code in _BUILT_IN.items()} | custom
     for number, style in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
         code = _NOT_A_PLACEHOLDER.sub("", codes.get(style.get("numFmtId", ""), "").lower())
         if "%" in code:
-            styles.percent.append(number)
+            styles[PERCENT].append(number)
         elif re.search(r"[hs]|\[m", code) and not re.search("[dy]", code):
-            styles.time.append(number)
+            styles[HOURS_FIRST if "h" in code else MINUTES_FIRST].append(number)
     return styles
 
 
@@ -107,21 +104,21 @@ def with_addresses(xml: bytes) -> bytes:
     return _ROW_OR_CELL.sub(addressed, xml)
 
 
-def as_csv_has_it(xml: bytes, styles: Styles) -> bytes:
-    """The sheet with errors and times as text. fastexcel reads #N/A as empty, and 9:30 as a day in 1899."""
+def as_csv_has_it(xml: bytes, styles: Styles) -> tuple[bytes, Counter[tuple[int, str]]]:
+    """The sheet with errors and times as text. fastexcel reads #N/A as empty, and 9:30 as a day in 1899.
+
+    Also, by column and unit, how many numbers are shown in a unit that their text does not tell.
+    """
     if (first := _FILLED_CELL.search(xml)) and first[1] is None:
         xml = with_addresses(xml)
     if b't="e"' in xml or b"t='e'" in xml:  # far quicker than the pattern
         xml = _ERROR_TYPE.sub(rb"\1str", xml)
-    return _numbers_in(styles.time).sub(_as_time, xml) if styles.time else xml
-
-
-def count_percentages(xml: bytes, styles: Styles) -> Counter[int]:
-    """By column, the numbers that are shown as percentages."""
-    if not styles.percent:
-        return Counter()
-    by_letters = Counter(cell["letters"] for cell in _numbers_in(styles.percent).finditer(xml))
-    return Counter({_column_number(letters): count for letters, count in by_letters.items()})
+    shown = Counter[tuple[int, str]]()
+    for unit in filter(styles.get, (PERCENT, MINUTES_FIRST)):
+        by_letters = Counter(cell["letters"] for cell in _numbers_in(styles[unit]).finditer(xml))
+        shown.update({(_column_number(letters), unit): count for letters, count in by_letters.items()})
+    times = styles[HOURS_FIRST] + styles[MINUTES_FIRST]
+    return _numbers_in(times).sub(_as_time, xml) if times else xml, shown
 
 
 def merged_ranges(xml: bytes) -> Iterator[tuple[CellAddress, CellAddress]]:

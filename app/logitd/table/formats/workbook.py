@@ -38,10 +38,10 @@ def read_workbook(path: Path, options: ReadOptions, limits: Limits, piece_bytes:
             raise no_rows()
         styles, xml = sheet_xml.find_styles(archive), archive.read(sheet.member)
         _check_extent(sheet, xml, limits)
-        xml = sheet_xml.as_csv_has_it(xml, styles)
+        xml, shown = sheet_xml.as_csv_has_it(xml, styles)
         workbook = fastexcel.read_excel(_with_sheet(archive, sheet, sheets, xml))
         uncalculated = sheet_xml.formulas_without_value(xml, sheet_xml.awaits_calculation(archive))
-    merges, percentages = list(sheet_xml.merged_ranges(xml)), sheet_xml.count_percentages(xml, styles)
+    merges = list(sheet_xml.merged_ranges(xml))
     del xml
 
     load = partial(workbook.load_sheet, sheet.name, header_row=None, skip_rows=0)
@@ -86,9 +86,9 @@ def read_workbook(path: Path, options: ReadOptions, limits: Limits, piece_bytes:
         raise _uncalculated(uncalculated[0])  # A column with neither name nor value would vanish.
     first_cells = {names[cell.column]: cell for cell in reversed(uncalculated) if cell.column in names}
     faults = {name: _uncalculated(cell) for name, cell in first_cells.items()}
-    shown = {names[column]: count for column, count in percentages.items() if column in names}
-    percent = [name for name in shown if 2 * shown[name] > frame[name].cast(float, strict=False).count()]
-    yield replace(grid, skip_rows=layout.skip_rows, percent_columns=frozenset(percent), faults=faults)
+    counts = [(names[column], unit, count) for (column, unit), count in shown.items() if column in names]
+    units = {name: unit for name, unit, n in counts if 2 * n > frame[name].cast(float, strict=False).count()}
+    yield replace(grid, skip_rows=layout.skip_rows, shown_units=units, faults=faults)
 
 
 def _check_extent(sheet: Sheet, xml: bytes, limits: Limits) -> None:

@@ -56,6 +56,13 @@ def test_markers_for_one_column():
     assert (stored(marked, "meta")["format"], stored(blank, "meta")["format"]) == (2, 1)
 
 
+def test_markers_apply_to_a_column_that_has_a_role():
+    frame = FRAME.assign(outcome=FRAME.outcome.mask(FRAME.index < 7, "refused"))
+    assert "7 of the rows" in warning(
+        train(frame, columns={"outcome": {"missing": ["refused"]}}), "rows_left_out"
+    )
+
+
 def test_a_sentinel_is_a_gap_unless_overruled():
     gaps = FRAME.index % 9 == 0
     frame = FRAME.assign(age=FRAME.age.abs().mask(gaps, -999))
@@ -75,6 +82,8 @@ def test_a_sentinel_is_a_gap_unless_overruled():
         ({"columns": {"age": "number"}}, "The kinds are 'categorical', 'date', "),
         ({"columns": {"age": {"mising": [1]}}}, "Extra inputs"),
         ({"columns": {"age": "numeric"}, "exclude": "age"}, "not a feature"),
+        ({"columns": {"age": {"missing": [1]}}, "exclude": "age"}, "not a feature"),
+        ({"columns": {"age": {"missing": []}}, "features": "plan"}, "not a feature"),
         ({"columns": {"age": "numeric"}, "categorical": "age"}, "Choose one"),
         ({"columns": {"plan": "numeric"}}, "not a number"),
         ({"columns": {"plan": "date"}}, "not a date"),

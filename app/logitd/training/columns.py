@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Container
 from dataclasses import replace
+from itertools import product
 from typing import Literal, NamedTuple
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
@@ -48,22 +49,25 @@ def choose_columns(
     names = dict.fromkeys(
         asked or [name for name in catalog.names if name not in excluded and name not in roles]
     )
-    for name, (kind, field) in stated.items():
-        if name not in names and (name, kind) != (target, "categorical"):
-            raise _conflict(
-                name, f"given a kind in {field}", f"the {roles[name]}" if name in roles else "not a feature"
-            )
+    marked = dict.fromkeys(map(catalog.find, fields.read_options.own_missing))
+    for name in (name for name in (*stated, *marked) if name not in names):
+        role = f"the {roles[name]}" if name in roles else "not a feature"
+        if name in stated and (name, stated[name][0]) != (target, "categorical"):
+            raise _conflict(name, f"given a kind in {stated[name][1]}", role)
+        if name not in roles:
+            raise _conflict(name, "given markers of gaps in columns", role)
     if catalog.repeated_names and not asked:  # excluding a repeated name excludes all of its columns
-        names = {name: None for name in names if not _repeats_one_of(name, excluded, catalog)}
+        stems = set(map(name_key, excluded))
+        repeats = {key for key in catalog.repeated_names if key.rpartition("_")[0] in stems}
+        names = {name: None for name in names if name_key(name) not in repeats}
 
     kinds = {name: stated[name][0] if name in stated else catalog.kind(name) for name in names}
     if not asked:
         kinds = _without_useless(catalog, kinds, stated, notices)
     for name in (*kinds, *roles):
         require_own_name(name, catalog.repeated_names)
-    marked = fields.read_options.own_missing
     return [
-        _feature_column(catalog, name, kind, name in stated, name_key(name) not in marked, notices)
+        _feature_column(catalog, name, kind, name in stated, name not in marked, notices)
         for name, kind in kinds.items()
     ]
 
@@ -74,20 +78,17 @@ def file_decimal(catalog: Catalog) -> Literal[".", ","]:
 
 def refuse_markers_for_one_column(catalog: Catalog, fields: TrainFields) -> None:
     """`missing=debt:-1` would match no cell."""
-    for marker in fields.missing:
-        for separator in ":=":
-            name, _, value = marker.rpartition(separator)
-            if name and (
-                nearest := difflib.get_close_matches(
-                    name_key(name), list(map(name_key, catalog.names)), 1, 0.75
-                )
-            ):
-                columns = json.dumps({catalog.find(nearest[0]): {"missing": [value]}}, ensure_ascii=False)
-                raise InvalidInput(
-                    "invalid_field",
-                    f"missing has {quoted(marker)}, but its markers apply to all columns. "
-                    f"For one, send columns={columns}",
-                )
+    for marker, separator in product(fields.missing, ":="):
+        name, _, value = marker.rpartition(separator)
+        keys = map(name_key, catalog.names)
+        if name and (nearest := difflib.get_close_matches(name_key(name), keys, 1, 0.75)):
+            remedy = _send_columns(catalog.find(nearest[0]), {"missing": [value]})
+            detail = f"missing has {quoted(marker)}, but its markers apply to all columns. For one, {remedy}"
+            raise InvalidInput("invalid_field", detail)
+
+
+def _send_columns(name: str, setting: object) -> str:
+    return f"send columns={json.dumps({name: setting}, ensure_ascii=False)}"
 
 
 def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str, str]]:
@@ -101,11 +102,6 @@ def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str,
         if settings.kind and stated.setdefault(name, (settings.kind, "columns"))[0] != settings.kind:
             raise _conflict(name, f"{stated[name][0]} by {stated[name][1]}", f"{settings.kind} by columns")
     return stated
-
-
-def _repeats_one_of(name: str, others: dict[str, None], catalog: Catalog) -> bool:
-    key = name_key(name)
-    return key in catalog.repeated_names and key.rpartition("_")[0] in map(name_key, others)
 
 
 def _roles(catalog: Catalog, target: str, fields: TrainFields) -> dict[str, str]:
@@ -137,12 +133,8 @@ def _without_useless(
             f"No column is left to predict from: {reasons}. Check the delimiter, or give a column a kind in columns.",
         )
     for reason in useless.values():
-        notices.append(
-            {
-                "code": "column_left_out",
-                "message": f"{reason}, so it was left out. To use it, give it a kind in the columns field.",
-            }
-        )
+        message = f"{reason}, so it was left out. To use it, give it a kind in the columns field."
+        notices.append({"code": "column_left_out", "message": message})
     return {name: kind for name, kind in kinds.items() if name not in useless}
 
 
@@ -152,15 +144,11 @@ def _feature_column(
     """Whatever is assumed of the column gets a warning, with the setting that overrules it."""
 
     def assume(code: str, finding: str, setting: object) -> None:
-        columns = json.dumps({name: setting}, ensure_ascii=False)
-        notices.append({"code": code, "message": f"{quoted(name)} {finding}, send columns={columns}"})
+        notices.append({"code": code, "message": f"{quoted(name)} {finding}, {_send_columns(name, setting)}"})
 
     if kind == Kind.CATEGORICAL and not is_stated and catalog.is_numeric(name):
-        assume(
-            "levels_assumed",
-            "holds numbers, but was taken for codes with a level each. If it is a quantity",
-            "numeric",
-        )
+        finding = "holds numbers, but was taken for codes with a level each. If it is a quantity"
+        assume("levels_assumed", finding, "numeric")
     kinds = Feature.kinds_of_column()
     feature = kinds.get(kind) or kinds["numeric" if catalog.is_numeric(name) else "categorical"]
     notation = catalog.notation(name, _READ_AS[feature.takes])
@@ -168,11 +156,8 @@ def _feature_column(
         return FeatureColumn(name, feature, replace(notation, decimal=file_decimal(catalog)))
     if notation.unit in CLOCKS:
         parts = "minutes and seconds" if notation.unit == MINUTES_FIRST else "hours and minutes"
-        assume(
-            "times_assumed",
-            f"was read as seconds, with 12:30 as {parts}. If it holds no times",
-            "categorical",
-        )
+        finding = f"was read as seconds, with 12:30 as {parts}. If it holds no times"
+        assume("times_assumed", finding, "categorical")
     if finds_sentinels and (sentinels := catalog.sentinels(name)):
         notation = replace(notation, missing=notation.missing + sentinels)
         finding = (

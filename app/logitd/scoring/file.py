@@ -109,9 +109,16 @@ class CsvOutput:
         return write
 
     def _as_text(self, cells: pl.Series) -> pl.Series:
-        escaped, n_escaped = _escape_formulas(cells)
-        self.n_escaped += n_escaped
-        return escaped.replace("", None)  # which polars would write as ""
+        """With an apostrophe before each formula. Those are counted."""
+        if len(rows := cells.str.contains(_OPENS_FORMULA).arg_true()):
+            rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_DIGITS))
+            suspects = cells.gather(rows)
+            with_digits = suspects.filter(suspects.str.contains(r"\d")).unique()
+            numbers = list(filter(spell_number, with_digits))  # such as -$1,200 and -45%
+            rows = rows.filter(~suspects.is_in(numbers))
+            cells = cells.clone().scatter(rows, "'" + cells.gather(rows))
+            self.n_escaped += len(rows)
+        return cells.replace("", None)  # which polars would write as ""
 
 
 class JsonLinesOutput:
@@ -136,16 +143,3 @@ def _unused(name: str, names: list[str]) -> str:
     taken = set(map(name_key, names))
     candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
     return next(candidate for candidate in candidates if name_key(candidate) not in taken)
-
-
-def _escape_formulas(cells: pl.Series) -> tuple[pl.Series, int]:
-    """The cells, with an apostrophe before each formula, and the count of those."""
-    rows = cells.str.contains(_OPENS_FORMULA).arg_true()
-    if rows.is_empty():
-        return cells, 0
-    rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_DIGITS))
-    suspects = cells.gather(rows)
-    # Such as -$1,200 and -45%.
-    numbers = [text for text in suspects.filter(suspects.str.contains(r"\d")).unique() if spell_number(text)]
-    rows = rows.filter(~suspects.is_in(numbers))
-    return cells.clone().scatter(rows, "'" + cells.gather(rows)), len(rows)

@@ -64,6 +64,11 @@ def test_a_long_tail_is_no_drift(n, shape, test_size):
     assert moved(record, new.assign(city="new " + new.city)) == ["city"]
 
 
+def test_the_commonest_of_many_levels_have_bins_of_their_own():
+    frame = rows(1500, 1, levels=30, tail=0.3)
+    assert len(report(train(frame), frame)["city"]["bins"]) == 20 + len(["(other)", "(unseen)"])
+
+
 def test_test_rows_show_how_an_overfitted_model_scores_new_rows():
     shape = {"levels": 3000, "tail": 0, "slope": 0}
     record, new = as_first_release(train(rows(3000, 1, **shape))), rows(3000, 2, **shape)

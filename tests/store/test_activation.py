@@ -128,6 +128,7 @@ COLUMNS = {
     "iso": lambda frame: dates(frame, "%Y-%m-%d"),
     "day first": lambda frame: dates(frame, "%d/%m/%Y"),
     "month first": lambda frame: dates(frame, "%m/%d/%Y"),
+    "times": lambda frame: pd.to_datetime(frame.x1 + 12, unit="h").dt.strftime("%H:%M:%S"),
     "words": lambda frame: np.where(frame.x1 > 0, "male", "female"),
     "capitals": lambda frame: np.where(frame.x1 > 0, "Male", "Female"),
     "letters": lambda frame: np.where(frame.x1 > 0, "m", "f"),
@@ -139,6 +140,7 @@ COLUMNS = {
     ("before", "after", "reason"),
     [
         ("numbers", "iso", "takes dates, not numbers"),
+        ("numbers", "times", "read as seconds"),
         ("iso", "numbers", "takes numbers, not dates"),
         ("numbers", "words", "takes levels, not numbers"),
         ("words", "numbers", "takes numbers, not levels"),

@@ -18,7 +18,7 @@ from logitd.core.data.quantiles import quantiles
 from logitd.features.expressions import Clip, IsMissing, Number
 from logitd.features.feature import Cells, Feature, LearnedFeature, Takes, Term, UsualValues
 from logitd.table.values.notation import Notation
-from logitd.table.values.units import PERCENT, unit_key
+from logitd.table.values.units import CLOCKS, PERCENT, unit_key
 
 if TYPE_CHECKING:
     from logitd.table.table import Table
@@ -125,6 +125,8 @@ class NumericFeature(Feature):
             return f"has the decimal mark {quoted(new.decimal)}, so numbers sent as text would be misread"
         if old.unit and unit_key(old.unit) != unit_key(new.unit):
             return f"is no longer in {quoted(old.unit)}"
+        if new.unit in CLOCKS and not old.unit:
+            return "holds times, so numbers would be read as seconds"
         if new.unit == PERCENT and old.percent not in (None, new.percent):
             return f"holds 20% as {'0.2' if new.percent == 'fraction' else '20'}, which it did not before"
         return None

@@ -32,7 +32,7 @@ def train(frame, **fields):
 def report(record, frame):
     """What /drift says once these rows are served, with each feature's part also under its name."""
     model, drift = record.model, record.drift
-    inputs = record.reader.read_columns(as_columns(frame), list(frame))
+    inputs = record.reader.read_columns(list(as_columns(frame).values()), list(frame))
     counts = drift.count(inputs.values, inputs.codes, model.probabilities(model.scores(inputs)))
     answer = drift.report(counts)
     return answer | {feature["name"]: feature for feature in answer["features"]}

@@ -1,5 +1,6 @@
 """Cross-validation. Folds are row weights, so no rows are copied."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,11 @@ from logitd.core.data.rows import Block, ReweightedRows, Rows, class_totals
 from logitd.core.data.threads import fitting
 from logitd.core.failures import FitFailure
 from logitd.core.families.family import Family, family_for
-from logitd.core.fit import fit
+from logitd.core.fit import fit, fit_posterior
 from logitd.core.method import Method
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.solvers.evidence import Posterior
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, is_short, newton
 from logitd.core.solvers.starts import null_start
 from logitd.core.solvers.steps import MatrixCurvature
@@ -38,10 +40,10 @@ class PenaltyPath:
     def best_C(self) -> float:
         return self.Cs[self.best]
 
-    def clearly_beats(self, other: "PenaltyPath") -> bool:
-        """By more than the standard error of the difference between their folds."""
+    def clearly_beats(self, other: "PenaltyPath", errors: float = 1.0) -> bool:
+        """By more than so many standard errors of the difference between their folds."""
         gains = other.fold_losses[other.best] - self.fold_losses[self.best]
-        return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+        return bool(gains.mean() > errors * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _without_fold(rows: Rows, fold: int) -> Rows:
@@ -136,3 +138,12 @@ def fold_thetas(data: Dataset, method: Method, start: Floats) -> list[Floats]:
         except FitFailure:  # fewer rows can be separable where all of them are not
             thetas.append(fit(rest, replace(method, penalty="l2", C=100.0)).theta)
     return thetas
+
+
+def posterior_fold_thetas(posterior: Posterior, method: Method) -> list[Floats]:
+    """As `fold_thetas`, with the priors' variances as they are."""
+    rests = (
+        replace(posterior, rows=_without_fold(posterior.rows, fold), priors=list(map(copy, posterior.priors)))
+        for fold in range(method.folds)
+    )
+    return [fit_posterior(rest, 0, method).theta for rest in rests]

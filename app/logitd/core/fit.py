@@ -16,9 +16,10 @@ from logitd.core.existence import find_repeats, newton_unless_separated
 from logitd.core.failures import TooWide
 from logitd.core.method import Method
 from logitd.core.objective import Objective
-from logitd.core.penalties import penalty_type
+from logitd.core.penalties import Penalty, penalty_type
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 from logitd.core.solvers.descent import descend
+from logitd.core.solvers.evidence import Posterior
 from logitd.core.solvers.history import Iterate, Solution
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
 from logitd.core.solvers.starts import by_growing_weights, sampled_start, shrinking_samples
@@ -121,6 +122,25 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             solutions.append(solution.compact(len(objectives)))
         theta = _normalize(_original_theta(objectives, solutions), objectives[0], method)
         return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), method)
+
+
+def fit_posterior(posterior: Posterior, n_rounds: int, method: Method) -> Fit:
+    """As `fit`, but under priors whose variances are learned in so many rounds."""
+    with fitting():
+        whole, design, losses = (
+            posterior.fit(n_rounds, *method.stopping),
+            posterior.design,
+            posterior.family.losses(),
+        )
+        total_weight = float(class_totals(posterior.rows, posterior.family.n_classes)[1].sum())
+    terms, free = np.zeros(design.n_terms, bool), np.ones((losses[0].n_outputs, design.n_terms), bool)
+    for group in (0, *(prior.terms for prior in posterior.priors)):
+        terms[group] = True
+    penalty = Penalty(*np.zeros((2, free.size)))  # The priors have taken its place.
+    objectives = [Objective(posterior.rows, design, loss, free, penalty) for loss in losses]
+    solutions = [whole.share(index, len(losses)) for index in range(len(losses))]
+    theta = _normalize(_original_theta(objectives, solutions), objectives[0], method)
+    return Fit(theta, terms, {}, objectives, solutions, total_weight, method)
 
 
 def _solve_by_newton(

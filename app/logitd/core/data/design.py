@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block, Rows
 from logitd.core.failures import NotFinite
 
@@ -188,6 +188,12 @@ class Design:
         grams[:, self.dense] *= self._factor[:, None]
         grams[:, :, self.dense] *= self._factor
         return grams
+
+    def dense_gram(self, block: Block, weights: Floats, terms: Ints) -> Floats:
+        """As `gram`, for the intercept and these dense terms alone."""
+        columns, chosen = np.ones((1 + len(terms), len(block.y))), terms - 1
+        columns[1:] = (block.dense.T[chosen] - self._offset[chosen, None]) * self._factor[chosen, None]
+        return np.array([(columns * weight) @ columns.T for weight in weights])
 
     def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         weighted = np.multiply(columns.T, weight, order="C")

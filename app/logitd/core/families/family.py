@@ -1,12 +1,14 @@
 """A family turns scores, which are (outputs, rows), into the probabilities of the classes, (classes, rows)."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.rows import Block
 from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss, log_softmax, sigmoid
 
 _BOTH_SIGNS = np.array([[-1.0], [1.0]])
@@ -43,6 +45,20 @@ class Family(ABC):
 
     def row_losses(self, scores: Floats, y: Ints) -> Floats:
         return -self.log_probabilities(scores)[y, np.arange(len(y))]
+
+    def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
+        """Of all its losses together. Overwrites `scores`."""
+        values, slopes = zip(
+            *(loss.value_and_slope(part, block) for loss, part in self._split(scores)), strict=True
+        )
+        return sum(values), np.concatenate(slopes)
+
+    def curvatures(self, scores: Floats) -> Floats:
+        return np.concatenate([loss.curvatures(part) for loss, part in self._split(scores)])
+
+    def _split(self, scores: Floats) -> Iterator[tuple[Loss, Floats]]:
+        losses = self.losses()
+        return zip(losses, scores.reshape(len(losses), -1, scores.shape[1]), strict=True)
 
     def intercepts(self, totals: Floats) -> Floats:
         """Those of the model with no features, for these total weights of the classes."""

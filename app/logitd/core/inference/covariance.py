@@ -1,6 +1,6 @@
 """How certain the coefficients are: their covariance at the optimum, and standard errors from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.data.design import consecutive_spans
 from logitd.core.data.threads import fitting
 from logitd.core.fit import Fit
+from logitd.core.inference.contrasts import Contrast
 from logitd.core.objective import Objective
 
 Spread = Callable[[Objective, Floats], Floats]  # gives the middle of a sandwich; see `sandwich.py`
@@ -23,14 +24,17 @@ class Uncertainty:
     std_errors: Floats
     contrast_errors: Floats  # of each term less its baseline
     degrees_of_freedom: float  # under L2, the effective number
+    contrast_variances: list[Floats]  # (outputs, points), for each contrast that was asked for
 
 
-def uncertainty(fit: Fit, baselines: Ints, spread: Spread | None = None) -> Uncertainty | None:
+def uncertainty(
+    fit: Fit, baselines: Ints, spread: Spread | None = None, contrasts: Sequence[Contrast] = ()
+) -> Uncertainty | None:
     """None if the Hessian is singular to working precision.
 
     `baselines` has, per term, the term that it is contrasted with, or -1. With `spread`, errors are a sandwich's.
     """
-    variances, degrees = [], 0.0
+    variances, degrees, of_contrasts = [], 0.0, []
     with fitting():
         for objective, solution in zip(fit.objectives, fit.solutions, strict=True):
             try:
@@ -42,18 +46,25 @@ def uncertainty(fit: Fit, baselines: Ints, spread: Spread | None = None) -> Unce
             variance = _variances(objective, inverse, baselines)
             if not (np.isfinite(variance).all() and variance.min() >= 0):
                 return None
+            matrices = [inverse]
             if spread:
                 # An L2 penalty is a prior, whose spread belongs in the middle as it does in the Hessian.
                 middle = spread(objective, solution.x) + np.diag(l2)
-                robust = _variances(objective, inverse @ middle @ inverse, baselines)
+                matrices.append(inverse @ middle @ inverse)
+                robust = _variances(objective, matrices[-1], baselines)
                 if l2.any() or objective.penalty.depends_on_rows:
                     # A penalty lets separated terms through. Their residuals are near zero, and so is a sandwich.
                     variance = np.fmax(variance, robust)
                 else:  # A term that the clusters fit exactly has no spread to measure.
                     variance = np.where(robust > _ROUNDING * variance, robust, 0.0)
             variances.append(variance)
+            of_contrasts.append(
+                [np.max([_variance_of(c, objective, m) for m in matrices], 0) for c in contrasts]
+            )
     std_errors, contrast_errors = np.sqrt(np.concatenate(variances, axis=1))
-    return Uncertainty(std_errors, contrast_errors, degrees)
+    return Uncertainty(
+        std_errors, contrast_errors, degrees, list(map(np.concatenate, zip(*of_contrasts, strict=True)))
+    )
 
 
 def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
@@ -95,3 +106,13 @@ def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:
         contrasts = (cov[terms, terms] - cov[terms, others]) + (cov[others, others] - cov[others, terms])
         variances[1, output, terms] = np.where(contrasts > _ROUNDING * cov[terms, terms], contrasts, 0.0)
     return variances
+
+
+def _variance_of(contrast: Contrast, objective: Objective, matrix: Floats) -> Floats:
+    """(outputs, points). If multinomial, of each output less the mean of them all."""
+    n_outputs, n_terms = objective.free.shape
+    weights = contrast.matrix(n_terms)
+    weights[:, objective.design.dense] /= objective.design.scale
+    outputs = np.eye(n_outputs) - (1 / n_outputs if objective.loss.shift_invariant else 0.0)
+    vectors = (outputs[:, None, :, None] * weights[:, None])[..., objective.free]
+    return np.asarray(np.vecdot(vectors @ matrix, vectors))

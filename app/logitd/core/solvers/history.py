@@ -37,6 +37,12 @@ class Solution(NamedTuple):
     information: Floats | None = None  # the last Hessian of the loss; a nearby fit can start from it
     oscillates: bool = False  # whether descent was still going back and forth when it ended
 
+    def share(self, index: int, n_fits: int) -> "Solution":
+        """One of `n_fits` problems of equal size that were solved as one."""
+        part = slice(index * len(self.x) // n_fits, (index + 1) * len(self.x) // n_fits)
+        history = [Iterate(at.iteration, at.loss / n_fits, at.x[part]) for at in self.history]
+        return self._replace(x=self.x[part], history=history)
+
     def compact(self, n_fits: int) -> "Solution":
         """Small enough to keep for each of `n_fits` classes: no Hessian, and its share of the history."""
         history = self.history

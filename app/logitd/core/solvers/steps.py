@@ -3,7 +3,7 @@
 The model's Hessian is held as a matrix, or known only by its products.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton it
 
 # The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
 NewtonStep = tuple[Floats, float, bool]
+Move = tuple[Floats, Floats, float]  # a step that was taken, the change in the gradient, and their product
 
 
 def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], Floats]:
@@ -51,6 +52,18 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
     return solve
 
 
+def two_loop(moves: Sequence[Move], b: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+    """`solve(b)` after a BFGS update for each of the moves, which spares a new factorisation."""
+    shares = []
+    for move, change, bend in reversed(moves):
+        shares.append(move.dot(b) / bend)
+        b = b - shares[-1] * change
+    x = solve(b)
+    for (move, change, bend), share in zip(moves, reversed(shares), strict=True):
+        x += (share - change.dot(x) / bend) * move
+    return x
+
+
 def _floored(diagonal: Floats) -> Floats:
     return np.where(diagonal > 0, diagonal, np.abs(diagonal).max() or 1.0)
 
@@ -63,7 +76,7 @@ class MatrixCurvature:
         self._matrix.flat[:: len(l2) + 1] += l2
         self.scale = 1.0  # of that Hessian now, against when it was taken
         self._solver: Callable[[Floats], Floats] | None = None
-        self._moves: list[tuple[Floats, Floats, float]] = []
+        self._moves: list[Move] = []
         if isinstance(inherit, MatrixCurvature):
             self._moves = inherit._moves[-100:]
 
@@ -72,16 +85,8 @@ class MatrixCurvature:
             self._moves.append((move, gradient_change, bend))
 
     def solve(self, b: Floats) -> Floats:
-        """The two-loop recursion, which spares a new factorisation after each update."""
-        self._solver = self._solver or cholesky_solver(self._matrix)
-        shares = []
-        for move, change, bend in reversed(self._moves):
-            shares.append(move.dot(b) / bend)
-            b = b - shares[-1] * change
-        x = self._solver(b) / self.scale
-        for (move, change, bend), share in zip(self._moves, reversed(shares), strict=True):
-            x += (share - change.dot(x) / bend) * move
-        return x
+        solver = self._solver = self._solver or cholesky_solver(self._matrix)
+        return two_loop(self._moves, b, lambda rest: solver(rest) / self.scale)
 
     def times(self, vector: Floats) -> Floats:
         return self._updated() @ vector

@@ -44,3 +44,20 @@ def standardised(frame):
 def sklearn_optimum(X, y, sample_weight=None, **params):
     solver = "saga" if params.get("l1_ratio") else "newton-cholesky"
     return Sklearn(solver=solver, tol=1e-13, max_iter=100_000, **params).fit(X, y, sample_weight)
+
+
+def tangled(n_rows=5200, seed=0, n_classes=2):
+    """Every kind of lookup has something to find: a curve, codes, a date's hours, a pair, and crossed codes."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(99).normal(size=(3, 60, 14))
+    x, z, gappy = rng.normal(size=(3, n_rows)).round(3)
+    site, team, hours = (rng.integers(size, size=n_rows) for size in (60, 14, 24 * 40))
+    score = x**2 + z * gappy + effects[0, site, 0] + 2 * effects[1, site, team] + 1.5 * (hours % 24 < 8)
+    return pd.DataFrame({
+        "x": x,
+        "z": z,
+        "gappy": np.where(rng.random(n_rows) < 0.1, np.nan, gappy),
+        "site": 1000 - 37 * site,
+        "team": [f"t{code}" for code in team],
+        "at": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"),
+        "y": pd.qcut(score + rng.logistic(size=n_rows), n_classes, labels=False),
+    })  # fmt: skip

@@ -1,13 +1,14 @@
 """Shards in memory, on disk and on Dask give the model that one upload gives."""
 
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from harness import free_port, serving
-from made_data import correlated
+from made_data import correlated, tangled
 from trained import train
 
 from logitd.common.errors import Unavailable
@@ -71,6 +72,20 @@ def test_every_home_and_sharding(request, whole, home, source, fields):
 def test_other_fields(request, whole, home, fields):
     ours = from_source(request.getfixturevalue(home), "mixed", **BINARY | fields)
     assert_same(ours, whole(**BINARY | fields))
+
+
+@pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
+@pytest.mark.parametrize("sample_rows", [5000, 200_000])
+def test_the_additive_model(request, root, home, sample_rows, monkeypatch):
+    monkeypatch.setattr("logitd.training.prepared._LARGE_SAMPLE_ROWS", sample_rows)
+    rows, fields = tangled(9000).assign(w=np.arange(9000) % 3 + 1), {"expand": "auto", "weight_column": "w"}
+    (root / "tangled").mkdir(exist_ok=True)
+    for start in range(0, 9000, 3000):
+        rows[start : start + 3000].to_csv(root / f"tangled/{start}.csv", index=False)
+    resources = replace(request.getfixturevalue(home), memory_mb=0.1 if home == "on_disk" else None)
+    ours = from_source(resources, "tangled", **fields)
+    assert ours["fit"]["rows_in"] in home
+    assert_same(ours, train(rows, **fields))
 
 
 def test_cross_validation_does_not_depend_on_the_sharding(whole, in_memory):

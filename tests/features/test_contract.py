@@ -34,6 +34,7 @@ KINDS = {
     "date": ("date", {}),
     "curve": ("numeric", {"expand": "splines", "C": 1}),
     "interaction": ("categorical", {"expand": "interactions", "C": 1}),
+    "lookup": ("numeric", {"expand": "auto"}),
     toy_kind.Hinge.model_fields["kind"].default: ("hinge", {"expand": "splines+interactions", "C": 1}),
 }
 
@@ -54,7 +55,10 @@ def rows(kind, n_rows, seed):
 @pytest.fixture(scope="module", params=KINDS)
 def case(request, tmp_path_factory):
     kind, more = KINDS[request.param]
-    folder, frame = tmp_path_factory.mktemp("contract"), rows(kind, 900, 0)
+    folder, frame = (
+        tmp_path_factory.mktemp("contract"),
+        rows(kind, 5100 if request.param == "lookup" else 900, 0),
+    )
     fields = {"columns": json.dumps({"x": kind})} | more
     frame.to_csv(folder / "train.csv", index=False)
     record = train(folder / "train.csv", TrainFields.parse(fields), Limits())
@@ -104,7 +108,7 @@ def test_the_saved_model_is_the_same(case):
     assert saved.explain(case.as_json) | {"model": "model"} == case.explained
     assert saved.summary()["features"] == case.model.summary()["features"]
     assert json.loads(np.load(io.BytesIO(data))["meta"].item())["format"] == (
-        2 if case.kind == "hinge" else 1
+        2 if case.kind == "hinge" or case.record.model.encoding.lookups else 1
     )
 
 
@@ -130,7 +134,7 @@ def test_sql_agrees(case, dialect):
 
 @pytest.mark.parametrize("memory_mb", [None, 0.1], ids=["in memory", "on disk"])
 def test_shards_give_the_same_model(case, tmp_path, memory_mb):
-    for start, end in ((0, 10), (10, 500), (500, 900)):
+    for start, end in ((0, 10), (10, 500), (500, None)):
         case.frame[start:end].to_csv(tmp_path / f"part-{start}.csv", index=False)
     fields = TrainFields.parse(case.fields | {"source": "part-*.csv"})
     sharded = train(None, fields, Limits(), resources=Resources(str(tmp_path), memory_mb=memory_mb))

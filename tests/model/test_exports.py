@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+from made_data import tangled
 from numpy.testing import assert_allclose
 from runtimes import Database, connect, export, run_onnx
 
@@ -105,6 +106,17 @@ def test_real_files(check, train, real_data, name, target, expansion):
 def test_kinds_of_model(check, train, n_classes, fields):
     frame, y = made(n_classes)
     check(train(frame.assign(y=y), **fields), with_surprises(frame))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_kind_of_lookup(check, train, n_classes):
+    summary = train(tangled(n_classes=n_classes), expand="auto", columns='{"at": "date"}')
+    for term in ("x=..", "site=1000", "hour(at)=3", "z=..", "site=1000:team=t0"):
+        assert any(name.startswith(term) for name in summary["coefficients"]), term
+    rows = with_surprises(tangled(150, seed=1).drop(columns="y").astype({"site": float}))
+    edges = summary["features"][0]["edges"]
+    rows.loc[: len(edges) - 1, "x"], rows.loc[:3, "site"] = edges, [999.5, 1e18, -0.0, 1e100]
+    check(summary, rows, is_large=n_classes > 2)
 
 
 @pytest.mark.parametrize(("n_classes", "kind"), [(2, "multinomial"), (3, "multinomial"), (3, "ovr")])

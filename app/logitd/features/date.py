@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from logitd.common.errors import InvalidInput, quoted
@@ -38,6 +39,9 @@ class DateFeature(NumericFeature):
 
     def read(self, cells: Cells) -> ArrayLike:
         return cells.dates(self.notation, self.day_first)
+
+    def written(self, value: float) -> str:
+        return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"is_date": True}

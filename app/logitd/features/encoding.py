@@ -1,7 +1,7 @@
 """All of a model's features, and the terms that they make together.
 
 Terms are in the solver's order: the intercept; the dense terms, of which the first are the numeric features'
-values; then each categorical feature's levels.
+values; then each categorical feature's levels; then each lookup's cells.
 """
 
 from collections import Counter
@@ -19,6 +19,7 @@ from logitd.features.categorical import CategoricalFeature
 from logitd.features.expressions import Number, Plan
 from logitd.features.feature import AnyDerived, AnyFeature, Term
 from logitd.features.inputs import Inputs, in_blocks
+from logitd.features.lookup import Lookup, LookupReader
 from logitd.features.numeric import NumericFeature
 from logitd.table.values.cells import name_key
 
@@ -37,6 +38,8 @@ class Encoding(Stored):
         )
         owners = {index for derived in self.derived for index in derived.owners}
         ensure(owners <= set(range(len(self.features))), "a product refers to no feature or level")
+        for derived in self.derived:
+            derived.check(self.features)
         ensure(self.layout.n_terms > 1, "it has no terms")
 
     @cached_property
@@ -67,6 +70,11 @@ class Encoding(Stored):
     def slots(self) -> list[int]:
         return self.by_feature(range(len(self.numeric)), range(len(self.categorical)))
 
+    @cached_property
+    def places(self) -> list[int]:
+        """Where each feature is in a row of its numbers followed by its codes."""
+        return self.by_feature(range(len(self.numeric)), range(len(self.numeric), len(self.features)))
+
     def by_feature(self, numeric: Sequence[T], categorical: Sequence[T]) -> list[T]:
         """Two sequences by slot, as one in the order of the features."""
         items = dict(
@@ -96,13 +104,39 @@ class Encoding(Stored):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(len(self.dense_terms), tuple(len(feature.levels) for feature in self.categorical))
+        return Layout(len(self.dense_terms), tuple(len(shares) for shares, _ in self.coded))
+
+    @cached_property
+    def lookups(self) -> list[Lookup]:
+        return [derived for derived in self.derived if isinstance(derived, Lookup)]
+
+    @cached_property
+    def lookup_reader(self) -> LookupReader:
+        return LookupReader(self.lookups)
+
+    @cached_property
+    def coded(self) -> list[tuple[list[float], tuple[int, ...]]]:
+        """For each row of `codes`: its terms' shares of the training weight, and the features that it is of."""
+        levels = zip(self.categorical, self.categorical_indexes, strict=True)
+        return [(f.shares, (index,)) for f, index in levels] + [
+            (each.shares, each.owners) for each in self.lookups
+        ]
+
+    def codes(self, inputs: Inputs) -> Ints:
+        """(categorical features and lookups, rows)"""
+        return self.lookup_reader.with_codes(self, inputs) if self.lookups else inputs.codes
+
+    @cached_property
+    def level_spans(self) -> list[slice]:
+        """Of the categorical features' terms."""
+        return self.layout.level_spans[: len(self.categorical)]
 
     @cached_property
     def term_names(self) -> list[str]:
         """Of all terms, and all distinct."""
         levels = (f"{feature.name}={level}" for feature in self.categorical for level in feature.levels)
-        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels])
+        cells = (name for lookup in self.lookups for name in lookup.cell_names(self.features))
+        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels, *cells])
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -135,7 +169,7 @@ class Encoding(Stored):
     @cached_property
     def _for_counting(self) -> tuple[Ints, Ints]:
         unseen = np.array([feature.unseen for feature in self.categorical], np.int32)[:, None]
-        return unseen, np.argsort(self.numeric_indexes + self.categorical_indexes)
+        return unseen, np.array(self.places)
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -155,6 +155,9 @@ class Derived(_OfAKind):
     @abstractmethod
     def terms(self, features: Sequence[Feature], slots: Sequence[int]) -> list[Term]: ...
 
+    def check(self, features: Sequence[Feature]) -> None:
+        """Raises ValueError if it does not fit these features in a way that `terms` would not notice."""
+
 
 def _as_its_kind(value: Any) -> Any:
     if not isinstance(value, dict):

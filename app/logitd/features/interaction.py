@@ -58,7 +58,7 @@ def learn_interactions(
             if ((values > low) & (values < high)).any():  # the square of two values is a line
                 squared.add(factor)
     for index, feature, span, codes in zip(
-        plain.categorical_indexes, plain.categorical, plain.layout.level_spans, sample.codes, strict=True
+        plain.categorical_indexes, plain.categorical, plain.level_spans, sample.codes, strict=True
     ):
         effects, shares = theta[:, span], np.array(feature.shares)
         pulls = np.abs(effects - (effects @ shares)[:, None]).max(axis=0) * np.sqrt(shares * (1 - shares))

@@ -100,6 +100,10 @@ class NumericFeature(Feature):
         )
         return None if self.has_gaps else {"code": "unexpected_missing", "message": message}
 
+    def written(self, value: float) -> str:
+        """For the name of a term."""
+        return f"{value:.15g}"
+
     def describe(self) -> dict[str, Any]:
         details = {"unit": self.notation.unit, "clip": self.clip}
         return {key: detail for key, detail in details.items() if detail}

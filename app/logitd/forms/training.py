@@ -117,7 +117,7 @@ class TrainFields(FileFields, _ColumnFields):
     multi_class: MultiClass = _hyperparameter("multi_class")
     expand: Expansion | Literal["auto"] = field(
         "none",
-        "Curves (`splines`), products (`interactions`), `splines+interactions`, or the best of them (`auto`).",
+        "Curves and pairs, learned from the rows (`auto`). Or `splines`, `interactions` or `splines+interactions`.",
     )
     clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
         None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
@@ -174,6 +174,12 @@ class TrainFields(FileFields, _ColumnFields):
     @property
     def tunes_C(self) -> bool:
         return self.C == "auto" or (self.C is None and self.expand != "none" and self.method.shrinks)
+
+    @property
+    def learns_strengths(self) -> bool:
+        """Whether `expand=auto` may give each feature a strength of its own: no field describes one penalty for all."""
+        is_usual = all(map(self.is_default, ("penalty", "solver", "fit_intercept", "standardize")))
+        return self.expand == "auto" and self.tunes_C and is_usual
 
     def refits(self, has_test_file: bool) -> bool:
         """With no penalty the user wants the table of the whole study, unless they ask for a split."""

@@ -34,7 +34,7 @@ class Model:
     @cached_property
     def row_effort(self) -> int:
         """The work of predicting a row, in probabilities. One costs as much as about 32 terms of a score."""
-        n_terms = self.encoding.layout.n_dense + len(self.encoding.categorical)
+        n_terms = self.encoding.layout.n_dense + len(self.encoding.coded) + 16 * len(self.encoding.lookups)
         return len(self.target.classes) + len(self.theta) * n_terms // 32
 
     @cached_property
@@ -45,7 +45,7 @@ class Model:
     @cached_property
     def _scored_rows(self) -> int:
         """How many rows to score at once. Each takes its dense terms, and its levels' effects per output."""
-        cells = self.encoding.layout.n_dense + len(self.theta) * len(self.encoding.categorical)
+        cells = self.encoding.layout.n_dense + len(self.theta) * len(self.encoding.coded)
         return min(max(BLOCK_CELLS // max(cells, 1), 1), _CACHED_ROWS)
 
     def scores(self, inputs: Inputs) -> Floats:
@@ -59,7 +59,7 @@ class Model:
             np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs, self.means)), slopes) + intercepts
         )
         if len(starts):
-            scores += np.add.reduce(effects.take(inputs.codes.T + starts, axis=1), axis=2)
+            scores += np.add.reduce(effects.take(self.encoding.codes(inputs).T + starts, axis=1), axis=2)
         return scores
 
     def probabilities(self, scores: Floats) -> Floats:
@@ -113,10 +113,11 @@ class Model:
         ):
             for owner in owners:
                 parts[:, owner] += np.outer(deviation, slopes) / len(owners)
-        for index, effects, codes in zip(
-            encoding.categorical_indexes, self.level_effects, inputs.codes, strict=True
+        for (_, owners), effects, codes in zip(
+            encoding.coded, self.level_effects, encoding.codes(inputs), strict=True
         ):
-            parts[:, index] += effects.T[codes] - effects[:, -1]
+            for owner in owners:
+                parts[:, owner] += (effects.T[codes] - effects[:, -1]) / len(owners)
         return parts
 
     @cached_property
@@ -132,8 +133,8 @@ class Model:
 
     @cached_property
     def level_effects(self) -> list[Floats]:
-        """Per categorical feature, (outputs, levels + 1). The last, for unseen levels, is the average."""
+        """Per categorical feature and lookup, (outputs, levels + 1). The last, for unseen levels, is the average."""
         return [
-            np.column_stack([self.theta[:, span], self.theta[:, span] @ feature.shares])
-            for feature, span in zip(self.encoding.categorical, self.encoding.layout.level_spans, strict=True)
+            np.column_stack([self.theta[:, span], self.theta[:, span] @ shares])
+            for (shares, _), span in zip(self.encoding.coded, self.encoding.layout.level_spans, strict=True)
         ]

@@ -61,6 +61,7 @@ class Record:
     trace: Trace
     std_errors: Floats | None
     contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
+    effect_errors: Floats | None = None  # (outputs, points), of the effects that have one axis
 
     @cached_property
     def reader(self) -> RowReader:

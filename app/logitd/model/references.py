@@ -39,6 +39,6 @@ def reference_levels(encoding: Encoding, wanted: Mapping[str, str | float | bool
 def baseline_terms(encoding: Encoding, levels: dict[str, int]) -> Ints:
     """Per term, the index of its reference level's term, or -1 if it is not a level."""
     baselines = np.full(encoding.layout.n_terms, -1)
-    for feature, span in zip(encoding.categorical, encoding.layout.level_spans, strict=True):
+    for feature, span in zip(encoding.categorical, encoding.level_spans, strict=True):
         baselines[span] = span.start + levels[feature.name]
     return baselines

@@ -24,12 +24,11 @@ from logitd.training.prepared import Part, Prepared
 def block_of(part: Part) -> Block:
     """With the rows' real weights."""
     (values, codes, _), y, weight = part.train
-    return Block(
-        values if part.dense is None else part.dense, codes, y, weight, fold=part.fold, start=part.start
-    )
+    dense = values if part.dense is None else part.dense
+    return Block(dense, codes if part.codes is None else part.codes, y, weight, part.fold, part.start)
 
 
-def _rebalanced_block_of(part: Part) -> Block:
+def rebalanced_block_of(part: Part) -> Block:
     return block_of(part)._replace(weight=part.fit_weight)
 
 
@@ -47,12 +46,16 @@ class Encoded:
 
     @property
     def rebalanced_rows(self) -> Rows:
-        return PartRows(self.parts, _rebalanced_block_of, self.n_rows)
+        return PartRows(self.parts, rebalanced_block_of, self.n_rows)
 
     def scorer(self, theta: Floats) -> Callable[[Block], Floats]:
         """Gives a block's scores, (outputs, rows), for coefficients in the columns' own units."""
         design = Design(self.encoding.layout, self.scaling)
         return lambda block: design.forward(design.prepare(block), design.from_original_units(theta))
+
+
+def row_bytes(encoding: Encoding) -> int:
+    return 8 * encoding.layout.n_dense + 4 * len(encoding.coded)
 
 
 def size_problem(encoding: Encoding, n_rows: int, n_outputs: int, limits: Limits) -> InvalidInput | None:
@@ -65,7 +68,7 @@ def size_problem(encoding: Encoding, n_rows: int, n_outputs: int, limits: Limits
         return InvalidInput(
             "too_many_terms", f"{detail} Leave out columns, or raise LOGITD_MAX_COEFFICIENTS."
         )
-    if (size := n_rows * (8 * layout.n_dense + 4 * len(layout.n_levels))) > limits.design_bytes:
+    if (size := n_rows * row_bytes(encoding)) > limits.design_bytes:
         detail = (
             f"The encoded rows would take {size >> 20:,} MB; the limit is {limits.design_bytes >> 20:,} MB."
         )
@@ -127,7 +130,7 @@ def held_terms(encoding: Encoding, references: dict[str, int], fit_intercept: bo
 
     With no intercept, the first categorical feature keeps all its levels, which stand in for one.
     """
-    spans = zip(encoding.categorical, encoding.layout.level_spans, strict=True)
+    spans = zip(encoding.categorical, encoding.level_spans, strict=True)
     levels = [span.start + references[feature.name] for feature, span in spans]
     redundant = [position for position, term in enumerate(encoding.dense_terms, 1) if term.is_redundant]
     return (*(levels if fit_intercept else levels[1:]), *redundant)

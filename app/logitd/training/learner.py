@@ -1,15 +1,21 @@
 """From training rows to a model: expansions and C by cross-validation, the fit, and its threshold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from logitd.common.errors import InvalidInput, listed
 from logitd.common.limits import Limits
 from logitd.core.arrays import Floats
-from logitd.core.cross_validation import C_GRID, PenaltyPath, cross_validate, fold_thetas
+from logitd.core.cross_validation import (
+    C_GRID,
+    PenaltyPath,
+    cross_validate,
+    fold_thetas,
+    posterior_fold_thetas,
+)
 from logitd.core.data.rows import Block
 from logitd.core.families.losses import sigmoid
 from logitd.core.fit import Fit, fit
@@ -17,6 +23,7 @@ from logitd.core.method import Method
 from logitd.core.metrics.evaluation import EXACT_SCORES
 from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.core.problem import Dataset
+from logitd.core.solvers.evidence import Posterior
 from logitd.features.curve import learn_curves
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Derived
@@ -24,15 +31,19 @@ from logitd.features.interaction import Interaction, learn_interactions
 from logitd.forms.training import Expansion, TrainFields
 from logitd.model.model import Model
 from logitd.model.references import reference_levels
+from logitd.training.additive.fitting import AdditiveLearner
 from logitd.training.design import Encoded, encode, held_terms, size_problem
 from logitd.training.prepared import Prepared
 from logitd.training.refusals import explained
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
+# With so few training rows and cells, smooth curves and products often beat the additive model, and are quick to try.
+_FEW_ROWS, _FEW_CELLS = 4000, 50_000
+_ADDITIVE_TOL = 1e-4  # the variances are known less well than this
 
 
 class Candidate(NamedTuple):
-    expand: Expansion
+    expand: Expansion | Literal["auto"]
     encoded: Encoded
     path: PenaltyPath | None
 
@@ -43,9 +54,14 @@ class Learned:
     fit: Fit
     encoded: Encoded
     method: Method  # with the C that was chosen
-    expand: Expansion
+    expand: Expansion | Literal["auto"]
     cross_validation: dict[str, Any] | None
     warm_terms: int | None
+    posterior: Posterior | None  # of the additive model, which has no C
+
+    @property
+    def C(self) -> float | None:
+        return self.method.C if self.method.shrinks and not self.posterior else None
 
 
 class Learner:
@@ -57,41 +73,72 @@ class Learner:
         self._references = reference_levels(self._plain, fields.reference)
 
     def learn(self, warm_start: Model | None) -> Learned:
-        fields, method = self._fields, self._fields.method
-        chosen, losses = self._choose()
-        encoded, path = chosen.encoded, chosen.path
-        method = replace(method, C=path.best_C) if path else method
+        fields, data, method = self._fields, self._data, self._fields.method
         shift = self._balance.intercept_shift(self._target.family)
+        additive_method = replace(method, tol=_ADDITIVE_TOL if fields.tol is None else fields.tol)
+        chosen, scores = self._choose(additive_method)
+        encoded, posterior = chosen.encoded, None
         start, warm_terms = self._warm(warm_start, encoded.encoding, shift) if warm_start else (None, None)
-        with explained(encoded.encoding, method, self._data):
-            result = fit(self._dataset(encoded), method, start)
-            threshold = self._threshold(encoded, method, result, shift)
+        with explained(encoded.encoding, method, data):
+            if chosen.expand == "auto":
+                method = additive_method
+                encoded, posterior, result = AdditiveLearner(encoded, data, method, self._limits).fit()
+            else:
+                method = replace(method, C=chosen.path.best_C) if chosen.path else method
+                result = fit(self._dataset(encoded), method, start)
+
+            def folds() -> list[Floats]:
+                if posterior:
+                    return posterior_fold_thetas(posterior, method)
+                return fold_thetas(self._dataset(encoded), method, result.theta)
+
+            threshold = self._threshold(encoded, folds, shift)
         theta = result.theta.copy()
         theta[:, 0] += shift
         weights = self._balance.class_weights.tolist() if fields.rebalances and threshold is None else None
         target = self._target.model_copy(update={"threshold": threshold, "class_weights": weights})
-        scores = None
-        if path:
-            scores = {"folds": fields.folds, "C": path.Cs, "log_loss": path.losses.tolist(), "expand": losses}
         model = Model(encoded.encoding, target, theta, encoded.means)
-        return Learned(model, result, encoded, method, chosen.expand, scores, warm_terms)
+        return Learned(model, result, encoded, method, chosen.expand, scores, warm_terms, posterior)
 
-    def _choose(self) -> tuple[Candidate, dict[str, float]]:
+    def _choose(self, additive_method: Method) -> tuple[Candidate, dict[str, Any] | None]:
+        """What to fit, and the cross-validation that chose it. The additive model starts from the plain encoding."""
+        fields, data = self._fields, self._data
+        is_small = data.n_train < min(_FEW_ROWS, _FEW_CELLS / len(self._plain.features))
+        if fields.learns_strengths and not is_small:
+            return Candidate("auto", self._encode(self._plain), None), None
+        best, losses = self._best_expansion()
+        if not (path := best.path):
+            return best, None
+        scores = {"folds": fields.folds, "C": path.Cs, "log_loss": path.losses.tolist(), "expand": losses}
+        if fields.learns_strengths:
+            plain = self._encode(self._plain)
+            with explained(self._plain, additive_method, data):
+                by_fold = AdditiveLearner(plain, data, additive_method, self._limits).fold_losses()
+            additive = PenaltyPath([additive_method.C], by_fold[None])
+            losses["auto"] = float(additive.losses[0])
+            if additive.clearly_beats(path, errors=2.5):  # so few rows often flatter it by less
+                return Candidate("auto", plain, None), scores
+        return best, scores
+
+    def _encode(self, encoding: Encoding) -> Encoded:
+        if problem := self._size_problem(encoding):
+            raise problem
+        with explained(encoding, self._fields.method, self._data):
+            return encode(encoding, self._data)
+
+    def _best_expansion(self) -> tuple[Candidate, dict[str, float]]:
         fields = self._fields
         best: Candidate | None = None
         losses: dict[str, float] = {}
         for expand, encoding in self._encodings():
-            problem = self._size_problem(encoding)
-            if problem and not best:
-                raise problem
-            if problem:
+            if best and self._size_problem(encoding):
                 continue
-            with explained(encoding, fields.method, self._data):
-                encoded, path = encode(encoding, self._data), None
-                if fields.tunes_C or fields.expand == "auto":
-                    Cs = C_GRID if fields.tunes_C else [fields.method.C]
+            encoded, path = self._encode(encoding), None
+            if fields.tunes_C or fields.expand == "auto":
+                Cs = C_GRID if fields.tunes_C else [fields.method.C]
+                with explained(encoding, fields.method, self._data):
                     path = cross_validate(self._dataset(encoded), fields.method, Cs)
-                    losses[expand] = float(path.losses.min())
+                losses[expand] = float(path.losses.min())
             if best is None or (path and best.path and path.clearly_beats(best.path)):
                 best = Candidate(expand, encoded, path)
         assert best is not None
@@ -119,10 +166,8 @@ class Learner:
     def _interactions(self) -> list[Interaction]:
         """Chosen by a quick fit of the plain encoding."""
         plain, data, method = self._plain, self._data, Method(C=0.1)
-        if problem := self._size_problem(plain):
-            raise problem
+        encoded = self._encode(plain)
         with explained(plain, method, data):
-            encoded = encode(plain, data)
             theta = fit(replace(self._dataset(encoded), scaling=encoded.scaling, references=()), method).theta
         references = None if self._fields.method.shrinks else self._references
         return learn_interactions(plain, theta, encoded.scaling, data.large_sample.inputs, references)
@@ -158,7 +203,7 @@ class Learner:
         start[:, 0] += theta[:, gone] @ other.means[gone - 1] - shift
         return start, int((sources[1:] >= 0).sum())
 
-    def _threshold(self, encoded: Encoded, method: Method, result: Fit, shift: Floats) -> float | None:
+    def _threshold(self, encoded: Encoded, folds: Callable[[], list[Floats]], shift: Floats) -> float | None:
         fields, balance = self._fields, self._balance
         match fields.threshold:
             case _ if len(self._target.classes) > 2:
@@ -170,7 +215,7 @@ class Learner:
             case "cost":
                 return fields.cost_fp / (fields.cost_fp + fields.cost_fn)
             case "f1" | "youden":
-                thetas = np.concatenate(fold_thetas(self._dataset(encoded), method, result.theta))
+                thetas = np.concatenate(folds())
                 return self._held_out_counts(encoded, thetas, shift).best_threshold(fields.threshold)
         return fields.threshold
 
@@ -179,7 +224,7 @@ class Learner:
         score, rounding = encoded.scorer(thetas), None
         if encoded.n_rows > EXACT_SCORES:
             inputs, y, _ = self._data.sample
-            sample = Block(encoded.encoding.dense(inputs, encoded.means), inputs.codes, y)
+            sample = Block(encoded.encoding.dense(inputs, encoded.means), encoded.encoding.codes(inputs), y)
             rounding = Rounding.like(sigmoid(score(sample)[0] + shift), 0.5)
 
         def count(block: Block) -> tuple[ScoreCounts]:

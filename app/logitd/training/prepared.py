@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _FEW_ROWS = 20_000
 _SAMPLE_ROWS = 4000
 _LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS = 200_000, 10_000_000
 _LISTED_GAPS = 30
+_ROW_FIELDS = ("groups", "fold", "fit_weight", "dense")  # of a part, with an entry for each training row
 
 
 class Part(NamedTuple):
@@ -39,11 +40,24 @@ class Part(NamedTuple):
 
     train: Examples
     test: Examples
-    groups: Ints | None  # by `group_column`
-    fold: Ints | None
+    groups: Ints | None = None  # by `group_column`
+    fold: Ints | None = None
     start: int = 0  # the position of the first among all
     fit_weight: Floats | None = None  # once the classes are rebalanced
     dense: Floats | None = None  # the dense terms, unless they are just the inputs' values
+    codes: Ints | None = None  # the levels' and the lookups', unless they are just the inputs'
+
+    def take(self, rows: Ints) -> "Part":
+        """These training rows, with no lookups and no test rows."""
+        arrays = {name: each[rows] for name in _ROW_FIELDS if (each := getattr(self, name)) is not None}
+        return Part(self.train.take(rows), self.test.take(slice(0)), **arrays)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Part"]) -> "Part":
+        """Of parts as `take` gives them."""
+        present = (name for name in _ROW_FIELDS if getattr(parts[0], name) is not None)
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(p, name) for p in parts]) for name in present}
+        return cls(Examples.joined([part.train for part in parts]), parts[0].test, **arrays)
 
 
 @dataclass(frozen=True)
@@ -69,22 +83,31 @@ class Prepared:
     @cached_property
     def sample(self) -> Examples:
         """Of the training rows, weighted to stand for all."""
-        return self._draw(_SAMPLE_ROWS)
+        return self.draw(self.parts, _SAMPLE_ROWS).train
 
     @cached_property
     def large_sample(self) -> Examples:
         """For quantiles. All the training rows, unless there are very many."""
-        size = min(_LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS // len(self.encoding.features))
-        return self._draw(max(_SAMPLE_ROWS, size))
+        return self.draw(self.parts, self.large_sample_rows()).train
 
-    def _draw(self, size: int) -> Examples:
+    def large_sample_rows(self, more_columns: int = 0) -> int:
+        most = _LARGE_SAMPLE_CELLS // (len(self.encoding.features) + more_columns)
+        return max(_SAMPLE_ROWS, min(_LARGE_SAMPLE_ROWS, most))
+
+    def draw(self, parts: Parts[Part], size: int) -> Part:
+        """About `size` of the training rows of these parts, weighted to stand for all."""
+        if isinstance(parts, MemoryParts) and len(parts) == 1 and size >= self.n_train:
+            return cast(Part, parts.values[0])
         sampler = Sampler(self.n_train, self.train_counts.sum(axis=0).astype(np.float64), size)
 
-        def choose(part: Part) -> tuple[list[Examples]]:
-            return ([part.train.take(sampler.choose(part.train.y, part.train.weight, part.start))],)
+        def choose(part: Part) -> tuple[list[Part]]:
+            return ([part.take(sampler.choose(part.train.y, part.train.weight, part.start))],)
 
-        sample = Examples.joined(*self.parts.sum(choose))
-        return sample._replace(weight=sampler.weights(sample.y, sample.weight))
+        sample = Part.joined(*parts.sum(choose))
+        real, fitted = (
+            sampler.weights(sample.train.y, each) for each in (sample.train.weight, sample.fit_weight)
+        )
+        return sample._replace(train=sample.train._replace(weight=real), fit_weight=fitted)
 
 
 class _ShardStatistics(NamedTuple):

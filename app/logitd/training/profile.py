@@ -9,7 +9,16 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Examples, Inputs
 from logitd.model.model import Model
-from logitd.model.reports.drift import MOST_EDGES, Baseline, Histogram, Profile, as_columns, shares_in_bins
+from logitd.model.reports.drift import (
+    MOST_EDGES,
+    Baseline,
+    Histogram,
+    Profile,
+    as_columns,
+    find_bins,
+    padded,
+    shares_in_bins,
+)
 from logitd.training.prepared import Part, Prepared
 
 _RARE_ROWS = 10
@@ -21,22 +30,22 @@ class _Weighting(NamedTuple):
     rows: int  # the number of unweighted rows that would be as informative
 
 
-def training_profile(model: Model, data: Prepared) -> Profile:
+def training_profile(model: Model, data: Prepared, probabilities: Floats) -> tuple[Profile, Ints]:
+    """`probabilities` are those of `data.sample`. Also gives the decile of each of its numeric features' values."""
     weightings, design_effect = _weightings(data.sample, data.train_counts.sum(axis=0))
     has_weights, inputs = len(weightings) > 1, data.sample.inputs
     level_rows, n_numeric = _level_rows(model, data, has_weights), inputs.values.shape[1]
-    columns = as_columns(inputs.values, model.probabilities(model.scores(inputs)))
+    columns = as_columns(inputs.values, probabilities)
     ordered = [column[: np.searchsorted(column, np.inf)] for column in np.sort(columns)]  # NaN sorts last
     deciles = [_cuts(column, MOST_EDGES) for column in ordered]
     edges = [_cuts_around_mode(column) or cuts for column, cuts in zip(ordered, deciles, strict=True)]
     baselines: dict[int, list[Baseline]] = {}
 
     def add_baselines(positions: list[int], values: Floats) -> None:
+        cuts = [edges[position] for position in positions]
         for weighting in weightings if positions else ():
-            cuts = [edges[position] for position in positions]
-            for position, cut, shares in zip(
-                positions, cuts, shares_in_bins(values, cuts, weighting.weight), strict=True
-            ):
+            by_column = shares_in_bins(find_bins(values, padded(cuts)), cuts, weighting.weight)
+            for position, cut, shares in zip(positions, cuts, by_column, strict=True):
                 baselines.setdefault(position, []).append(
                     Baseline(edges=cut, shares=shares, rows=weighting.rows)
                 )
@@ -48,11 +57,12 @@ def training_profile(model: Model, data: Prepared) -> Profile:
     for variant in variants:
         add_baselines(scores, as_columns(inputs.values[:, :0], model.probabilities(model.scores(variant))))
 
+    bins = find_bins(columns, padded(deciles))
     histograms = [
         Histogram(edges=cuts, shares=shares)
-        for cuts, shares in zip(deciles, shares_in_bins(columns, deciles, weightings[0].weight), strict=True)
+        for cuts, shares in zip(deciles, shares_in_bins(bins, deciles, weightings[0].weight), strict=True)
     ]
-    return Profile(
+    profile = Profile(
         rows=weightings[0].rows,
         numbers=histograms[:n_numeric],
         scores=histograms[n_numeric:],
@@ -60,19 +70,24 @@ def training_profile(model: Model, data: Prepared) -> Profile:
         level_rows=[rows.tolist() for rows in level_rows],
         design_effect=design_effect,
     )
+    return profile, bins[:n_numeric]
 
 
 def _weightings(sample: Examples, class_rows: Ints) -> tuple[list[_Weighting], float]:
     """The rows as weighted and, if that differs, as they stood in the file. Also the weights' design effect."""
-    # The sample favours rare classes. These weights undo that and nothing else.
-    plain = (class_rows / np.maximum(np.bincount(sample.y, minlength=len(class_rows)), 1))[sample.y]
+    plain = _sampling_weights(sample, class_rows)
     weight = np.ones(len(plain)) if sample.weight is None else sample.weight
     if np.allclose(weight, plain):
         return [_Weighting(weight, _effective_rows(weight))], 1.0
-    if _is_table_of_counts(sample, weight / plain):
+    if is_table_of_counts(sample, class_rows):
         return [_Weighting(each, min(round(weight.sum()), 2**53)) for each in (weight, plain)], 1.0
     weightings = [_Weighting(each, _effective_rows(each)) for each in (weight, plain)]
     return weightings, _design_effect(sample, weight, class_rows)
+
+
+def _sampling_weights(sample: Examples, class_rows: Ints) -> Floats:
+    """The sample favours rare classes. These weights undo that and nothing else."""
+    return np.asarray(class_rows / np.maximum(np.bincount(sample.y, minlength=len(class_rows)), 1))[sample.y]
 
 
 def _cuts(ordered: Floats, count: int) -> list[float]:
@@ -145,9 +160,10 @@ def _design_effect(sample: Examples, weight: Floats, class_rows: Ints) -> float:
     return float(sum(1 / rows for rows in effective) / sum(1 / weights.sum() for weights in classes.values()))
 
 
-def _is_table_of_counts(sample: Examples, weight: Floats) -> bool:
+def is_table_of_counts(sample: Examples, class_rows: Ints) -> bool:
     """Survey weights can be whole too. But only a table of counts lists its cases once under each class."""
-    if not np.allclose(weight, np.rint(weight)):
+    weight = 1.0 if sample.weight is None else sample.weight / _sampling_weights(sample, class_rows)
+    if np.allclose(weight, 1.0) or not np.allclose(weight, np.rint(weight)):
         return False
     cases = [
         values.tobytes() + codes.tobytes()

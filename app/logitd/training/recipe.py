@@ -23,13 +23,15 @@ from logitd.model.record import Record, Report
 from logitd.scoring.measuring import Measured, measure, measure_tables
 from logitd.scoring.reading import FileReader
 from logitd.training import advice
+from logitd.training.additive.hint import about_residuals
 from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
 from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
-from logitd.training.statistics import about_errors, statistics
+from logitd.training.statistics import about_errors, infer
 
 _TERMS_A_COLUMN = 20  # about, once expanded
+_LOOKUP_GROWTH = 3  # a lookup takes only a code for each row
 
 
 def train(
@@ -50,7 +52,7 @@ def train(
     fields = fields.model_copy(update={"refit": fields.refits(has_test_file=test_file is not None)})
     progress("reading", 0.0)
     options = fields.read_options
-    growth = 1 if fields.expand == "none" else _TERMS_A_COLUMN
+    growth = 1 if fields.expand == "none" else _LOOKUP_GROWTH if fields.learns_strengths else _TERMS_A_COLUMN
     with place(file, fields.source, options, limits, resources, growth) as (home, loaders):
         _refuse_what_needs_one_table(fields, home, len(loaders))
         return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
@@ -157,7 +159,7 @@ class _Training:
             return None
         # What was tuned is now fixed, so that the refit tunes nothing on the test rows.
         tuned = {
-            "C": learned.method.C if learned.method.shrinks else None,
+            "C": learned.C,
             "expand": learned.expand,
             "threshold": learned.model.target.threshold,
         }
@@ -175,12 +177,23 @@ class _Training:
         facts: dict[str, Any],
     ) -> Record:
         model, result, method = learned.model, learned.fit, learned.method
-        found, errors = statistics(learned, data.balance.real, self._fields)
+        probabilities = model.probabilities(model.scores(data.sample.inputs))
+        profile, deciles = training_profile(model, data, probabilities)
+        found, *errors = infer(learned, data.balance.real, profile, self._fields)
+        hints: Iterable[Notice] = ()
+        # The rows of a group share their residuals, which the check would take for an effect.
+        if (
+            self._fields.expand == "none"
+            and method.shrinks
+            and result.converged
+            and not self._fields.group_column
+        ):
+            hints = about_residuals(model, data.sample, probabilities, profile, deciles)
         tol, max_iter = method.stopping
         params = self._fields.model_dump(mode="json", exclude={"name", "activate"})
         params |= {name: facts["input"][name] for name in FileFields.model_fields}
         params |= {
-            "C": method.C if method.shrinks else None,
+            "C": learned.C,
             "expand": learned.expand,
             "tol": tol,
             "max_iter": max_iter,
@@ -197,7 +210,7 @@ class _Training:
                 "shards": len(data.parts),
             },
             statistics=found,
-            profile=training_profile(model, data),
+            profile=profile,
             evaluated_on="test" if measured.on_test else "train",
             evaluated_rows=int(measured.counts.sum()),
             warnings=[
@@ -208,6 +221,7 @@ class _Training:
                     for notice in measured.notices
                 ),
                 *advice.about_fit(learned, data.sample, measured),
+                *hints,
                 *about_errors(found, self._fields),
                 *advice.about_metrics(model.target, measured),
             ],
@@ -217,8 +231,7 @@ class _Training:
         fitted[0] = True
         trace = result.trace()
         trace.thetas[..., 0] += model.theta[:, 0] - result.theta[:, 0]  # the correction for rebalancing
-        std_errors, contrast_errors = (errors.std_errors, errors.contrast_errors) if errors else (None, None)
-        return Record(model, fitted, report, measured.evaluation, trace, std_errors, contrast_errors)
+        return Record(model, fitted, report, measured.evaluation, trace, *errors)
 
 
 def _measure_on_split(model: Model, data: Prepared) -> Measured:

@@ -43,7 +43,7 @@ def _about_separation(detail: str, terms: list[int], encoding: Encoding, data: P
                 f"{_DROP}; or use penalty=l2 or, with two classes, penalty=firth."
             )
         detail += f" {cause} {_DROP}."
-    for feature, span in zip(encoding.categorical, encoding.layout.level_spans, strict=True):
+    for feature, span in zip(encoding.categorical, encoding.level_spans, strict=True):
         if len(rest := set(range(span.start, span.stop)) - set(terms)) == 1 < len(feature.levels):
             detail += f" The cause may be the reference level, {quoted(encoding.term_names[rest.pop()])}."
     return detail
@@ -57,7 +57,7 @@ def _gap_terms(encoding: Encoding) -> dict[int, int]:
         if isinstance(term.expression, IsMissing)
     }
     for index, feature, span in zip(
-        encoding.categorical_indexes, encoding.categorical, encoding.layout.level_spans, strict=True
+        encoding.categorical_indexes, encoding.categorical, encoding.level_spans, strict=True
     ):
         if "" in feature.levels:
             terms[index] = span.start + feature.levels.index("")

@@ -1,7 +1,7 @@
 """Deviance, AIC and standard errors of a finished fit."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,17 +9,23 @@ from logitd.common.errors import Notice, quoted
 from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block
 from logitd.core.data.threads import fitting
-from logitd.core.inference.covariance import Spread, Uncertainty, uncertainty
+from logitd.core.inference.covariance import Spread, uncertainty
 from logitd.core.inference.sandwich import spread_of_clusters, spread_of_rows
 from logitd.core.objective import Objective
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.forms.training import TrainFields
 from logitd.model.record import ErrorKind, Statistics
 from logitd.model.references import baseline_terms, reference_levels
+from logitd.model.reports.drift import Profile
+from logitd.model.reports.effects import Panels
 from logitd.training.design import Encoded, block_of
 from logitd.training.learner import Learned
 
 _FEW_CLUSTERS = 30
+_ADDITIVE = (
+    "expand=auto chose the terms and their strengths from the rows, which makes the usual intervals wrong. "
+    "The effects show each feature's curve with its uncertainty. For intervals here, use expand=none or splines."
+)
 
 
 class _Errors(NamedTuple):
@@ -28,9 +34,14 @@ class _Errors(NamedTuple):
     clusters: int | None = None
 
 
-def statistics(
-    learned: Learned, totals: Floats, fields: TrainFields
-) -> tuple[Statistics, Uncertainty | None]:
+class Inference(NamedTuple):
+    statistics: Statistics
+    std_errors: Floats | None = None
+    contrast_errors: Floats | None = None
+    effect_errors: Floats | None = None
+
+
+def infer(learned: Learned, totals: Floats, profile: Profile, fields: TrainFields) -> Inference:
     """On the training rows, with their real weights, whose `totals` are per class."""
     model = learned.model
     score, family = learned.encoded.scorer(model.theta), model.target.family
@@ -42,23 +53,35 @@ def statistics(
         deviance = 2 * learned.encoded.rows.sum(loss, width=len(model.theta))[0]
     null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
 
+    deviances: dict[str, Any] = {"deviance": deviance, "null_deviance": null_deviance}
+    contrasts = (
+        [] if fields.expand == "none" else [panel.contrast for panel in Panels(model, profile).of_one_axis()]
+    )
+    if posterior := learned.posterior:
+        aic = deviance + 2 * posterior.freedom()
+        found = Statistics(inference="none", reason=_ADDITIVE, aic=aic, **deviances)
+        return Inference(found, effect_errors=_roots(list(map(posterior.variances, contrasts))))
+
     errors = _choose_errors(learned.encoded, fields)
     reason = _why_no_inference(learned, errors, fields)
     baselines = baseline_terms(model.encoding, reference_levels(model.encoding, fields.reference))
-    found = None if reason else uncertainty(learned.fit, baselines, errors.spread)
-    if found is None:
+    spread = None if reason else uncertainty(learned.fit, baselines, errors.spread, contrasts)
+    if spread is None:
         reason = reason or "The Hessian is singular to working precision. Use a smaller C."
-        return Statistics(
-            inference="none", reason=reason, deviance=deviance, null_deviance=null_deviance
-        ), None
-    return Statistics(
+        return Inference(Statistics(inference="none", reason=reason, **deviances))
+    found = Statistics(
         inference="laplace" if learned.method.shrinks else "wald",
         errors=errors.kind,
         clusters=errors.clusters,
-        deviance=deviance,
-        null_deviance=null_deviance,
-        aic=deviance + 2 * found.degrees_of_freedom,
-    ), found
+        aic=deviance + 2 * spread.degrees_of_freedom,
+        **deviances,
+    )
+    return Inference(found, spread.std_errors, spread.contrast_errors, _roots(spread.contrast_variances))
+
+
+def _roots(variances: list[Floats]) -> Floats | None:
+    roots = np.sqrt(np.hstack(variances).clip(0)) if variances else None
+    return roots if roots is not None and np.isfinite(roots).all() else None
 
 
 def about_errors(found: Statistics, fields: TrainFields) -> Iterator[Notice]:

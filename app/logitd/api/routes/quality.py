@@ -29,19 +29,38 @@ _FILES = {"file": "Labelled rows, with the model's features and target."}
 _MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
 
 
-class Effect(schemas.AboutFeature):
-    takes: Takes = Field(description="What a row gives for it. Here a date is in days since 1970.")
-    values: list[float] | list[str] = Field(description="Deciles and knots, or the 12 commonest levels.")
+class EffectCurve(schemas.Open):
+    name: str = Field(examples=["months"])
+    values: list[float] | list[str] = Field(
+        description="Deciles, knots and bins, or the 12 commonest levels."
+    )
     effects: list[schemas.PerOutput] = Field(
         description="Per value, in log-odds from the average training row."
     )
+    errors: list[schemas.PerOutput] | None = Field(description="Their standard errors, with `expand`.")
     span: float = Field(description="From the lowest effect to the highest.")
+
+
+class Effect(EffectCurve, schemas.AboutFeature):
+    takes: Takes = Field(description="What a row gives for it. Here a date is in days since 1970.")
     typical: float | str = Field(description="A middle value, or the commonest level.")
+    missing: schemas.PerOutput | None = Field(None, description="The effect of a gap, if training had gaps.")
+    cycles: list[EffectCurve] = Field(description="What a date's hour, weekday and month add.")
+
+
+class PairEffect(schemas.Open):
+    names: list[str] = Field(examples=[["months", "plan"]])
+    values: list[list[float] | list[str]] = Field(description="For each of the two.")
+    effects: list[list[schemas.PerOutput]] = Field(
+        description="What the pair adds to its features' effects: a row for each value of the first."
+    )
+    span: float
 
 
 class Effects(schemas.Answer):
     classes: list[Label]
     features: list[Effect]
+    pairs: list[PairEffect] = Field(description="Up to 30, the strongest first.")
 
 
 class TermView(schemas.Open):
@@ -107,7 +126,7 @@ async def history(request: Request, ref: Reference) -> Response:
 
 @router.get("/models/{ref}/effects", **schemas.answers(Effects))
 async def effects(request: Request, ref: Reference) -> Response:
-    """Each feature's effect across its usual values. Products of two features are left out."""
+    """Each feature's effect across its usual values, and what pairs of features add."""
     return await _view_response(await worker_of(request).find_version(ref), effects_of)
 
 

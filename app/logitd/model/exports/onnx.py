@@ -11,6 +11,7 @@ from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from logitd import __version__
 from logitd.core.arrays import Ints
 from logitd.core.families.family import Binary, OneVsRest
+from logitd.features.axes import HALF_SECOND
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.expressions import (
@@ -57,6 +58,16 @@ class _Graph:
         """Keeps NaN, which Clip, Min and Max need not."""
         raised = self("Where", self("Less", values, lows), lows, values)
         return self("Where", self("Greater", values, highs), highs, raised)
+
+    def search(self, edges: list[float], values: str) -> str:
+        """How many of the edges each value has reached, by bisection. NaN reaches all."""
+        n_halvings = len(edges).bit_length()
+        padded = self._constant([-np.inf, *edges, *[np.inf] * (2**n_halvings - 1 - len(edges))])
+        count = self._constant(np.int64(0))
+        for power in reversed(range(n_halvings)):
+            further = self("Add", count, np.int64(2**power))
+            count = self("Where", self("Less", values, self("Gather", padded, further)), count, further)
+        return self("Min", count, np.int64(len(edges)))
 
     def _constant(self, value: Any) -> str:
         name = _unused(f"constant_{len(self.constants)}", self._taken)
@@ -119,12 +130,13 @@ def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     encoding = model.encoding
     texts = [names[index] for index in encoding.categorical_indexes]
     codes = [_codes(graph, text, feature) for text, feature in zip(texts, encoding.categorical, strict=True)]
+    values = _values(graph, encoding, names) if encoding.numeric else ""
+    coded = codes + _lookup_codes(graph, encoding, values, codes)
     parts = [
         graph("Flatten", graph("Gather", effects.T, column))
-        for column, effects in zip(codes, model.level_effects, strict=True)
+        for column, effects in zip(coded, model.level_effects, strict=True)
     ]
     if encoding.layout.n_dense:
-        values = _values(graph, encoding, names) if encoding.numeric else ""
         dense = _computed(graph, encoding.plan, values, codes) if encoding.plan else values
         dense = graph("Where", graph("IsNaN", dense), model.means, dense)
         parts.insert(0, graph("MatMul", dense, model.theta[:, 1 : 1 + encoding.layout.n_dense].T))
@@ -176,6 +188,34 @@ def _computed(graph: _Graph, plan: Plan, values: str, codes: list[str]) -> str:
     ]
     joined = graph("Concat", *parts, axis=1)
     return joined if plan.order is None else graph.columns(joined, plan.order)
+
+
+def _lookup_codes(graph: _Graph, encoding: Encoding, values: str, codes: list[str]) -> list[str]:
+    """(rows, 1) for each lookup."""
+    reader, positions, found = encoding.lookup_reader, [], []
+    for axis in reader.axes:
+        (edges, by_step), slot = axis.steps(), encoding.slots[axis.feature]
+        step = codes[slot] if axis.feature in encoding.categorical_indexes else None
+        if step is None:
+            column = graph.columns(values, [slot])
+            if period := float(axis.period or 0):
+                column = graph("Add", column, HALF_SECOND)
+                column = graph(
+                    "Sub", column, graph("Mul", graph("Floor", graph("Div", column, period)), period)
+                )
+            step = graph.search(edges, column)
+        positions.append(graph("Gather", np.array(by_step, np.int64), step))
+    for lookup, places in zip(encoding.lookups, reader.places, strict=True):
+        code = positions[places[0]]
+        if len(places) == 2:
+            first, second = lookup.listed_positions()
+            stride = np.int64(lookup.stride + 1)
+            table = {"keys_int64s": first * stride + second, "values_int64s": lookup.codes([first, second])}
+            key = graph("Add", graph("Mul", code, stride), positions[places[1]])
+            lists: dict[str, Any] = {name: array.tolist() for name, array in table.items()}
+            code = graph("LabelEncoder", key, domain=_ML, default_int64=lookup.size - 1, **lists)
+        found.append(code)
+    return found
 
 
 def _probabilities(graph: _Graph, scores: str, target: Target) -> str:

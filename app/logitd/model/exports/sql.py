@@ -17,6 +17,7 @@ from logitd.features.expressions import Expression, Number, Plan, Product
 from logitd.features.inputs import Inputs
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.sql_columns import LevelColumn, NumericColumn, SqlDialect
+from logitd.model.exports.sql_lookups import SqlLookup
 from logitd.model.model import Model
 from logitd.model.target import find_class
 
@@ -124,6 +125,8 @@ class _Scores:
         self._model, encoding = model, model.encoding
         self._numeric = [NumericColumn(feature, dialect) for feature in encoding.numeric]
         self._levelled = [LevelColumn(feature, dialect) for feature in encoding.categorical]
+        columns = encoding.by_feature(list[NumericColumn | LevelColumn](self._numeric), self._levelled)
+        self._lookups = [SqlLookup(lookup, columns, dialect) for lookup in encoding.lookups]
         self._products: dict[int, str] = {}  # by position among the dense terms
         positions: dict[Expression, list[int]] = defaultdict(list)  # of the others, by their input
         for position, term in enumerate(encoding.dense_terms):
@@ -145,9 +148,11 @@ class _Scores:
         model, theta = self._model, weights @ self._model.theta
         slopes, terms = theta[1:], [sql.number(theta[0])]
         terms += [function.sum(slopes[group]) for group, function in self._functions]
-        for column, effects in zip(self._levelled, model.level_effects, strict=True):
+        for column, effects in zip(self._levelled, model.level_effects, strict=False):
             *by_level, average = map(sql.number, weights @ effects)
             terms.append(column.case(by_level, average))
+        for lookup, effects in zip(self._lookups, model.level_effects[len(self._levelled) :], strict=True):
+            terms.append(lookup.effect(weights @ effects))
         for position, product in self._products.items():
             if slope := slopes[position]:
                 terms.append(

@@ -78,11 +78,12 @@ class NumericColumn:
         else:
             self.value, self._is_unreadable = _as_double(column), _is_no_number(written)
 
-    def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str) -> str:
-        """`pieces` are rising bounds, each with the result below it. What is no number gives NULL."""
+    def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str, of: str = "") -> str:
+        """`pieces` are rising bounds on the value, or on `of`, each with the result below it.
+        What is no number gives NULL."""
         branches = [*self._absent, (self._is_missing, if_missing), (self._is_unreadable, "NULL")]
         branches += [(f"{self.value} = {sql.number(marker)}", if_missing) for marker in self._markers]
-        branches += [(f"{self.value} < {sql.number(bound)}", result) for bound, result in pieces]
+        branches += [(f"{of or self.value} < {sql.number(bound)}", result) for bound, result in pieces]
         return _case(branches, beyond)
 
     def line(self, start: float, height: float, slope: float) -> str:

@@ -71,6 +71,8 @@ def to_bytes(record: Record) -> bytes:
     for name, errors in (("std_errors", record.std_errors), ("contrast_errors", record.contrast_errors)):
         if errors is not None:
             arrays[name] = errors[:, fitted]
+    if record.effect_errors is not None:
+        arrays["effect_errors"] = record.effect_errors
     if counts := evaluation.counts:
         arrays["score_counts"] = np.array([counts.scores, counts.positives, counts.negatives])
     return pack(arrays, compress_text=theta.shape[1] >= _MANY_TERMS)
@@ -202,6 +204,7 @@ def _record(arrays: dict[str, Member]) -> Record:
         Trace(iterations, losses, widened(thetas)),
         errors("std_errors"),
         errors("contrast_errors"),
+        take("effect_errors", "f", n_outputs, None) if "effect_errors" in arrays else None,
     )
     soundness.check_findings(record)
     return record

@@ -34,7 +34,7 @@ class CoefficientTable:
         self._baselines = baseline_terms(encoding, levels)
         self._reference_names = {
             int(self._baselines[span.start]): feature.levels[levels[feature.name]]
-            for feature, span in zip(encoding.categorical, encoding.layout.level_spans, strict=True)
+            for feature, span in zip(encoding.categorical, encoding.level_spans, strict=True)
         }
         self._is_level = self._baselines >= 0
         # Where the reference is held at zero, a level's coefficient is its contrast already.
@@ -114,7 +114,7 @@ def _common_variances(record: Record) -> Floats:
     variances = np.zeros(model.theta.shape[1])
     if record.report.statistics.inference == "laplace" and params["fit_intercept"]:
         n_outputs = 2 if isinstance(model.target.family, Multinomial) else 1  # in a contrast
-        for span in model.encoding.layout.level_spans:
+        for span in model.encoding.level_spans:
             variances[span] = n_outputs * params["C"] / (span.stop - span.start)
     return variances
 

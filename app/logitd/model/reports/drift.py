@@ -48,18 +48,22 @@ def unpadded(bins: Floats, edges: list[float]) -> Floats:
     return np.append(bins[: len(edges) + 1], bins[-1])
 
 
-def count_numbers(columns: Floats, edges: Floats, weight: Floats) -> Floats:
-    """(columns, bins and missing), for padded edges."""
-    reached = np.zeros((len(columns), MOST_EDGES + 3))
-    for position, edge in enumerate([*edges.T[:, :, None], np.inf], 1):
-        reached[:, position] = np.einsum("cr,r->c", columns <= edge, weight)
-    reached[:, -1] = weight.sum()
-    return np.diff(reached)
+def find_bins(columns: Floats, edges: Floats) -> Ints:
+    """Each value's bin, for padded edges. Missing values have the last."""
+    bins = np.full(columns.shape, MOST_EDGES + 1, np.int8)
+    for edge in [*edges.T[:, :, None], np.inf]:
+        bins -= (columns <= edge).view(np.int8)
+    return bins
 
 
-def shares_in_bins(columns: Floats, edges: list[list[float]], weight: Floats) -> list[list[float]]:
+def count_bins(bins: Ints, weight: Floats | None = None) -> Floats:
+    """(columns, bins and missing)"""
+    return np.array([np.bincount(column, weight, MOST_EDGES + 2) for column in bins], np.float64)
+
+
+def shares_in_bins(bins: Ints, edges: list[list[float]], weight: Floats) -> list[list[float]]:
     """Per column, the share of each bin and then of missing values."""
-    shares = (count_numbers(columns, padded(edges), weight) / weight.sum()).round(8).clip(0)
+    shares = (count_bins(bins, weight) / weight.sum()).round(8)
     return [unpadded(row, cuts).tolist() for cuts, row in zip(edges, shares, strict=True)]
 
 
@@ -185,7 +189,9 @@ class Drift:
     def _with_test_scores(self, baselines: list[Baseline], scores: ScoreCounts, rows: int) -> list[Baseline]:
         """An overfitted model scores new rows unlike its training rows. Its test rows then show how."""
         first, weight = baselines[0], scores.positives + scores.negatives
-        [shares] = shares_in_bins(scores.scores[None], [first.edges], weight)
+        [shares] = shares_in_bins(
+            find_bins(scores.scores[None], padded([first.edges])), [first.edges], weight
+        )
         training, test = _Shares(np.array(first.shares), first.rows), _Shares(np.array(shares), rows)
         if _psi(training, test) < max(_MODERATE / 2, self._by_chance(training, test)):
             return baselines
@@ -193,7 +199,7 @@ class Drift:
 
     def count(self, values: Floats, codes: Ints, probabilities: Floats) -> Floats:
         """The rows, then each histogram's bins, then each categorical feature's."""
-        numbers = count_numbers(as_columns(values, probabilities), self._edges, np.ones(len(values)))
+        numbers = count_bins(find_bins(as_columns(values, probabilities), self._edges))
         levels = (known.bins.count(row) for known, row in zip(self._levels, codes, strict=True))
         return np.concatenate([[len(values)], numbers.ravel(), *levels])
 

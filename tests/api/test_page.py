@@ -5,6 +5,7 @@ import re
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 import pytest
 from harness import CHURN, CUSTOMER, serving
@@ -155,6 +156,72 @@ def test_a_levels_odds_ratio_is_against_its_reference(page, server):
     ratio, low, high = (f"{term[key]:.3g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
     cells = page.get_by_role("row", name="plan=monthly").get_by_role("cell")
     expect(cells).to_have_text(["annual", "", ratio, f"{low} to {high}"])
+
+
+def drawn(page, name):
+    """The labels and the first dataset of a feature's chart."""
+    return page.get_by_label(f"Effect of {name}", exact=True).evaluate(
+        """canvas => {
+            const { labels, datasets: [{ data, margins }] } = Chart.getChart(canvas).data;
+            return { labels, data, margins };
+        }"""
+    )
+
+
+def test_from_the_hint_to_curves_cycles_and_pairs(page, server):
+    random, n = np.random.default_rng(0), 4000
+    size, x, hours = random.normal(size=n), random.normal(size=n), random.integers(0, 24 * 700, n)
+    kind = random.choice(["<i>a", "1..2"], n)
+    score = 1.5 * size**2 - 1.5 + np.where(kind == "1..2", x, -x) + np.sin(hours * np.pi / 12)
+    at = pd.Timestamp("2023-01-01") + pd.to_timedelta(hours, "h")
+    columns = {"amount": np.exp(2 * size), "x": x, "kind": kind, "at": at}
+    rows = pd.DataFrame(columns | {"y": score > random.logistic(size=n)})
+    choose(page, rows.to_csv(index=False), "bent")
+    page.get_by_label("Use of at", exact=True).select_option("date")
+    train(page)
+    page.get_by_role("button", name="Train again with expand=auto").click()
+    expect(page.get_by_label("Version", exact=True)).to_have_value("bent@2")
+    open_tab(page, "Features")
+    effects = server.get("/models/bent/effects").json()
+    amount, _, _, date = effects["features"]
+
+    curve = drawn(page, "amount")  # whose long tail calls for ranks
+    assert curve["data"] == [{"x": rank, "y": y} for rank, y in enumerate(amount["effects"])]
+    assert curve["margins"] == pytest.approx(1.96 * np.array(amount["errors"]))
+    cycle = drawn(page, "hour(at)")
+    assert cycle["labels"] == [str(hour) for hour in range(24)]
+    assert cycle["margins"] == pytest.approx(1.96 * np.array(date["cycles"][0]["errors"]))
+
+    pair = effects["pairs"][0]
+    assert set(pair["names"]) == {"x", "kind"}
+    heat_map, values = page.locator(".heat figure").first, np.ravel(pair["effects"])
+    cells = heat_map.locator("tbody td")
+    expect(cells).to_have_text([f"{value:+.3f}" for value in values])
+    expect(heat_map.locator("td.up")).to_have_count(int((values > 0).sum()))
+    expect(heat_map.locator("th").filter(has_text=re.compile(r"^(<i>a|1\.\.2)$"))).to_have_count(2)
+    cells.last.hover()
+    expect(heat_map.locator(".readout")).to_contain_text(f"{values[-1]:+.3f} for")
+
+    page.get_by_role("button", name="Show the terms").click()
+    expect(page.get_by_role("region", name="Odds ratios").get_by_role("row")).to_have_count(61)
+    open_tab(page, "Predict")
+    page.get_by_label("In UTC").fill("2024-03-01T06:00")
+    expect(page.get_by_role("row", name="at 2024-03-01T06:00")).to_be_visible()
+
+
+def test_heat_maps_follow_the_chosen_class(page, server, tmp_path):
+    random = np.random.default_rng(0)
+    days = random.integers(0, 700, 300)
+    at = pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D")
+    rows = pd.DataFrame({"at": at, "x": random.normal(size=300), "y": random.choice(list("abc"), 300)})
+    rows.to_csv(path := tmp_path / "three.csv", index=False)
+    server.train(path, name="three", expand="interactions", C=1, columns='{"at": "date"}')
+    (pair,) = server.get("/models/three/effects").json()["pairs"]
+    page.goto("/#/models/three/features")
+    page.get_by_role("combobox", name="Class").select_option(label="c")
+    values = np.array(pair["effects"])[:, :, 2].ravel()
+    expect(page.locator(".heat tbody td")).to_have_text([re.compile(f"{abs(value):.3f}") for value in values])
+    expect(page.locator(".heat tbody th").first).to_have_text(re.compile(r"^2023-\d\d-\d\d$"))
 
 
 def test_roll_back_and_promote(page, server):

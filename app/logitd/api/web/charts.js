@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { number } from "./format.js";
+import { intervals, withInterval } from "./intervals.js";
 
 const MOST_POINTS = 800;
 const LONGEST_LABEL = 17;
@@ -23,11 +24,12 @@ export function forgetDetachedCharts() {
   for (const chart of Object.values(Chart.instances)) if (!chart.canvas.isConnected) chart.destroy();
 }
 
-/** A line through at most MOST_POINTS of the points. */
-export function line(label, xs, ys, index = 0, more = {}) {
+/** A line through at most MOST_POINTS of the points, in a band if they have `margins`. */
+export function line(label, xs, ys, index = 0, { margins, ...more } = {}) {
   const step = Math.ceil(xs.length / MOST_POINTS);
-  const data = xs.map((x, i) => ({ x, y: ys[i] })).filter((_, i) => i % step === 0 || i === xs.length - 1);
-  return { label, data, showLine: true, pointRadius: 0, borderWidth: 2, borderJoinStyle: "round", borderColor: series(index), backgroundColor: series(index), clip: 8, ...more };
+  const isKept = (_, i) => i % step === 0 || i === xs.length - 1;
+  const data = xs.map((x, i) => ({ x, y: ys[i] })).filter(isKept);
+  return { label, data, margins: margins?.filter(isKept), showLine: true, pointRadius: 0, borderWidth: 2, borderJoinStyle: "round", borderColor: series(index), backgroundColor: series(index), clip: 8, ...more };
 }
 
 export const guide = (xs, ys) => line("", xs, ys, 5, { borderWidth: 1, borderDash: [4, 4], pointHoverRadius: 0 });
@@ -37,8 +39,9 @@ export const marker = (label) => line(label, [], [], 1, { pointRadius: 6, pointH
 export const PERCENT = { callback: (value) => `${number(100 * value)}%` };
 export const share = (title) => ({ title, min: 0, max: 1, ticks: { stepSize: 0.25, ...PERCENT } });
 
-export function lines(description, datasets, x, y, { legend = false, short = false } = {}) {
-  const label = ({ dataset, raw }) => `${dataset.label} (${number(raw.x, 4)}, ${number(raw.y, 4)})`;
+/** `spell` writes an x for the tooltip. */
+export function lines(description, datasets, x, y, { legend = false, short = false, spell = (value) => number(value, 4) } = {}) {
+  const label = ({ dataset, raw, dataIndex }) => `${dataset.label} (${spell(raw.x)}, ${withInterval(raw.y, dataset.margins?.[dataIndex])})`;
   return draw(description, "scatter", { datasets }, short, {
     scales: { x: axis(x), y: axis(y) },
     interaction: { mode: "nearest", intersect: false },
@@ -46,15 +49,16 @@ export function lines(description, datasets, x, y, { legend = false, short = fal
   });
 }
 
-/** `groups` are pairs of a label and one value per category. */
-export function bars(description, categories, groups, values, { sideways = false, colours = series } = {}) {
-  const datasets = groups.map(([label, data], index) => ({ label, data, backgroundColor: colours(index), borderRadius: 2, maxBarThickness: 18 }));
+/** `groups` each hold a label, one value per category, and perhaps their margins for whiskers. */
+export function bars(description, categories, groups, values, { sideways = false, colours = series, skipLabels = false } = {}) {
+  const datasets = groups.map(([label, data, margins], index) => ({ label, data, margins, backgroundColor: colours(index), borderRadius: 2, maxBarThickness: 18 }));
   const cut = (text) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
-  const names = axis({ grid: { display: false }, ticks: { callback: (index) => cut(categories[index]), autoSkip: false, maxTicksLimit: 99 } });
+  const names = axis({ grid: { display: false }, ticks: { callback: (index) => cut(categories[index]), autoSkip: skipLabels, maxTicksLimit: 99 } });
+  const label = ({ dataset, raw, dataIndex }) => (dataset.margins ? `${dataset.label}: ${withInterval(raw, dataset.margins[dataIndex])}` : undefined);
   const element = draw(description, "bar", { labels: categories, datasets }, true, {
     indexAxis: sideways ? "y" : "x",
     scales: sideways ? { x: axis(values), y: names } : { x: names, y: axis(values) },
-    plugins: { legend: key(groups.length > 1) },
+    plugins: { legend: key(groups.length > 1), tooltip: { callbacks: { label } } },
   });
   if (sideways) element.style.height = `${Math.max(170, 60 + categories.length * Math.max(19, 8 * Math.min(groups.length, 4)))}px`;
   return element;
@@ -76,6 +80,6 @@ const key = (display) => ({ display, position: "bottom", labels: { boxWidth: 9, 
 function draw(description, type, data, short, options) {
   const canvas = h("canvas", { role: "img", "aria-label": description });
   const box = h(short ? "div.chart.short" : "div.chart", canvas);
-  box.chart = new Chart(canvas, { type, data, options });
+  box.chart = new Chart(canvas, { type, data, options, plugins: [intervals] });
   return box;
 }

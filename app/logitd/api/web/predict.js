@@ -2,14 +2,14 @@
 
 import { form, get, hasKey, json, request } from "./api.js";
 import { attempt, card, failure, field, fill, h, notices, save, select, slot } from "./dom.js";
-import { day, fixed, level, number, percent, plural } from "./format.js";
+import { day, level, minute, number, percent, plural, signed } from "./format.js";
 
 const MOST_OPTIONS = 500;
 const MOST_DRIVERS = 8;
 const MOST_CLASSES = 6;
 
 export async function predictTab(summary) {
-  const { features: effects } = await get(`models/${summary.model}/effects`);
+  const { features: effects, pairs } = await get(`models/${summary.model}/effects`);
   const inputs = summary.features.map((feature, index) => input(feature, effects[index]));
   const [result, command] = [h("div.stack", { "aria-live": "polite" }), h("pre", { tabindex: 0 })];
   const echo = h("p.echo", { "aria-hidden": "true" }); // on a phone, where the result is below the form
@@ -21,7 +21,7 @@ export async function predictTab(summary) {
     const features = Object.fromEntries(summary.features.map((feature, index) => [feature.name, valueOf(effects[index], inputs[index].value)]));
     const body = { model: summary.model, features };
     command.textContent = curl(body);
-    const content = await json("POST", "explain", body).then((answer) => outcome(summary, features, answer), failure);
+    const content = await json("POST", "explain", body).then((answer) => outcome(summary, features, answer, pairs.length > 0), failure);
     if (turn === asked) fill(echo, fill(result, content).querySelector("p").textContent);
   }
   function soon() {
@@ -30,7 +30,7 @@ export async function predictTab(summary) {
   }
   await update();
 
-  const fields = summary.features.map(({ name }, index) => field(name, inputs[index]));
+  const fields = summary.features.map(({ name }, index) => field(name, inputs[index], inputs[index].type === "datetime-local" && "In UTC"));
   const copy = h("button.compact", { onclick: () => copyText(command, copy) }, "Copy");
   return [
     h(
@@ -43,8 +43,11 @@ export async function predictTab(summary) {
   ];
 }
 
-function input({ levels, n_levels }, { takes, typical }) {
-  if (takes === "dates") return h("input", { type: "date", value: day(typical) });
+function input({ levels, n_levels }, { takes, typical, cycles }) {
+  if (takes === "dates") {
+    const hasTime = !Number.isInteger(typical) || cycles.some(({ name }) => name.startsWith("hour("));
+    return h("input", hasTime ? { type: "datetime-local", value: minute(typical) } : { type: "date", value: day(typical) });
+  }
   if (takes === "numbers") return h("input", { type: "text", value: typical });
   return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((each) => [each, level(each)]), typical);
 }
@@ -56,7 +59,7 @@ function valueOf({ takes }, text) {
   return /^\s*-?\d*\.?\d+(e[-+]?\d+)?\s*$/i.test(text) && isFinite(text) ? Number(text) : text;
 }
 
-function outcome(summary, features, { classes, predictions: [predicted], probabilities: [shares], contributions: [parts], warnings }) {
+function outcome(summary, features, { classes, predictions: [predicted], probabilities: [shares], contributions: [parts], warnings }, hasPairs) {
   const isPair = summary.positive !== null;
   const index = isPair ? 1 : classes.indexOf(predicted);
   const drivers = Object.entries(parts)
@@ -68,9 +71,10 @@ function outcome(summary, features, { classes, predictions: [predicted], probabi
     const width = (48 * Math.abs(part)) / reach;
     const bar = h(part > 0 ? "span.bar.up" : "span.bar", { style: { left: `${part > 0 ? 50 : 50 - width}%`, width: `${width}%` } });
     const label = h("th", { scope: "row" }, name, " ", h("span.muted.plain", level(features[name] ?? "")));
-    return h("tr", label, h("td.plot", bar), h("td.number", `${part > 0 ? "+" : ""}${fixed(part, 2)}`));
+    return h("tr", label, h("td.plot", bar), h("td.number", signed(part, 2)));
   });
   const likeliest = classes.map((label, i) => [String(label), shares[i]]).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
+  const hint = `Log-odds of ${classes[index]}, against the average row.${hasPairs ? " What a pair adds is split evenly between its two features." : ""}`;
   const meter = (label, value) => h("progress", { value, "aria-label": `Probability of ${label}` });
   return [
     h(
@@ -80,7 +84,7 @@ function outcome(summary, features, { classes, predictions: [predicted], probabi
       isPair && h("p.muted", `At the threshold of ${number(summary.threshold)}, the prediction is `, h("b", String(predicted)), "."),
     ),
     notices(warnings),
-    h("div.stack.tight", h("h3", "What drove it"), h("p.muted.small", `Log-odds of ${classes[index]}, against the average row.`), h("table.small", h("tbody", rows))),
+    h("div.stack.tight", h("h3", "What drove it"), h("p.muted.small", hint), h("table.small", h("tbody", rows))),
   ];
 }
 

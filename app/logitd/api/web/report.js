@@ -4,6 +4,8 @@ import { get } from "./api.js";
 import { guide, line, lines, marker, share } from "./charts.js";
 import { card, fill, h, notices, scrolling } from "./dom.js";
 import { count, fixed, number, percent, plural } from "./format.js";
+import { isAdditive } from "./kinds.js";
+import { retryWithCurves } from "./retry.js";
 
 const MOST_CLASSES = 20; // in a confusion matrix
 const OUTCOMES = [["cleared", "false alarms"], ["missed", "found"]];
@@ -21,8 +23,9 @@ export async function reportTab(summary) {
   const warnings = new Map([...summary.warnings, ...metrics.warnings].map((warning) => [warning.message, warning]));
   const [first, second] = metrics.per_class ? manyClasses(metrics, matrix, rows) : twoClasses(metrics, matrix, rows, show);
   const state = `${history.converged ? "Converged" : "Did not converge"} in ${plural(summary.fit.iterations, "iteration")} (${history.solver}).`;
-  const loss = card("Loss", state, lossChart([["Loss", history]]));
-  return [figures, notices([...warnings.values()]), h("div.grid.fit.halves", first), h("div.grid.fit", second, loss)];
+  const retuned = isAdditive(summary) ? " This is the last fit, after the terms were chosen. It tunes their strengths as it goes." : "";
+  const loss = card("Loss", state + retuned, lossChart([["Loss", history]]));
+  return [figures, notices([...warnings.values()]), retryWithCurves(summary), h("div.grid.fit.halves", first), h("div.grid.fit", second, loss)];
 }
 
 /** `runs` are pairs of a label and a history. */

@@ -1,9 +1,10 @@
 // From a dropped file to a trained model.
 
-import { form, get, json } from "./api.js";
+import { form, json } from "./api.js";
 import { columnTable } from "./columns.js";
 import { attempt, card, field, fill, h, notices, select, slot } from "./dom.js";
-import { link, plural } from "./format.js";
+import { plural } from "./format.js";
+import { progressBar, trainAndOpen } from "./job.js";
 import { settings } from "./settings.js";
 
 const READING = ["header", "delimiter", "decimal", "encoding", "missing", "merge_levels"];
@@ -56,50 +57,14 @@ function build() {
     });
   }
 
-  async function submit(event) {
+  function submit(event) {
     event.preventDefault();
     const fields = [["file", file], ["target", target.value], ["name", name.value], ...columns.fields(), ...more.values()];
-    const training = new AbortController();
-    button.hidden = true;
-    await attempt(problems, async () => {
-      const summary = await train(fields, progressBar(progress, "Uploading", () => training.abort()), training.signal);
-      if (summary && page.isConnected) location.hash = link(summary.model);
-    });
-    fill(progress);
-    button.hidden = false;
-    if (page.isConnected) button.focus();
+    trainAndOpen(fields, { button, progress, problems });
   }
 
   const intro = h("div.stack.tight", h("h1", "Train a model"), h("p.muted", "Give it a table with one row per example, and choose the column to predict."));
   return h("div.stack", intro, drop, preview, choices);
-}
-
-/** The summary, or null if it was cancelled. */
-async function train(fields, bar, signal) {
-  let job = await json("POST", "train", form([...fields, ["wait", "false"]]), { signal, onUpload: (share) => bar.set(share / 5) });
-  for (let pause = 30; ["queued", "running"].includes(job.status); pause = Math.min(1.3 * pause, 600)) {
-    bar.set(0.2 + 0.8 * job.progress, job.stage);
-    await new Promise((resolve) => setTimeout(resolve, pause));
-    // A job that ends just as it is cancelled refuses, and then its result counts.
-    if (signal.aborted) await json("DELETE", `jobs/${job.id}`).catch(() => null);
-    job = await get(`jobs/${job.id}`);
-  }
-  if (job.status === "failed") throw new Error(job.error.detail);
-  return job.result;
-}
-
-function progressBar(place, first, onCancel) {
-  const stage = h("span.muted", { role: "status" }, `${first}…`);
-  const bar = h("progress", { value: 0, "aria-label": "Progress" });
-  const cancel = onCancel && h("button.compact", { type: "button", onclick: onCancel }, "Cancel");
-  fill(place, h("div.stack.tight", h("div.row.spread", stage, cancel), bar));
-  cancel?.focus();
-  return {
-    set(share, now) {
-      bar.value = share;
-      if (now) stage.textContent = `${now[0].toUpperCase()}${now.slice(1)}…`;
-    },
-  };
 }
 
 function dropZone(onFile) {

@@ -3,6 +3,7 @@
 import { get, json, request } from "./api.js";
 import { attempt, card, h, notices, save, scrolling, slot } from "./dom.js";
 import { count, fixed, link, moment, number, percent } from "./format.js";
+import { isAdditive } from "./kinds.js";
 import { lossChart } from "./report.js";
 
 const MOST_VERSIONS = 6;
@@ -28,7 +29,7 @@ export async function versionsTab(summary, versions) {
   const problems = slot();
   const hint = sound.length > chosen.length ? "To compare an older version, choose it at the top." : "The live version answers requests that name none.";
   const runs = summaries.map(({ version, params }, index) => [
-    `Version ${version}: ${params.solver}${params.solver === "newton" ? "" : `, learning rate ${params.learning_rate}`}`,
+    `Version ${version}: ${isAdditive({ params }) ? "expand=auto" : params.solver}${params.solver === "newton" ? "" : `, learning rate ${params.learning_rate}`}`,
     histories[index],
   ]);
   return [
@@ -51,7 +52,7 @@ function comparison(summaries, live, problems) {
   }
   const spell = (value) => (value == null || typeof value === "number" ? number(value, 6) : typeof value === "string" ? value : JSON.stringify(value));
   const settings = Object.keys(summaries[0].params)
-    .map((name) => [name, (s) => spell(s.params[name])])
+    .map((name) => [name, (s) => (name === "C" && isAdditive(s) ? "per feature" : spell(s.params[name]))])
     .filter(([name, read]) => name !== "target" && new Set(summaries.map(read)).size > 1);
   const row = ([label, read]) => h("tr", h("th", { scope: "row" }, label), summaries.map((s) => h("td", read(s))));
   const head = h("tr", h("td"), summaries.map((s) => h("th", { scope: "col" }, h("a", { href: link(s.model) }, `Version ${s.version}`))));

@@ -1,4 +1,4 @@
-"""Every benchmark, in about half an hour. `make bench` runs this; docs/benchmarks.md has the results.
+"""Every benchmark, in about an hour. `make bench` runs this; docs/benchmarks.md has the results.
 
 Needs Linux, curl and wrk. Those on public data sets run if LOGITD_TEST_DATA names their folder.
 """
@@ -24,6 +24,7 @@ if __name__ == "__main__":
         subprocess.run([f"{venv}/bin/pip", "install", "--quiet", "mlserver", "mlserver-sklearn"], check=True)
         run("serve.py", f"{venv}/bin/mlserver")
     run("upload.py", *data)
+    run("additive.py", *data)
     for script in (
         "score.py",
         "interfaces.py",

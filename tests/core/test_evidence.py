@@ -26,7 +26,7 @@ def test_with_fixed_variances_it_is_a_ridge_on_the_components(n_classes, kind):
     y = np.digitize(dense[:, 0] + codes.sum(axis=0) / 3 + rng.logistic(size=800), [2, 3][: n_classes - 1])
     weight, basis, k = rng.uniform(1, 5, 800), rng.normal(size=(8, 3)), family.n_outputs
     priors = [
-        DensePrior(np.array([0.5, 2.0]), np.array([1, 2]), np.zeros((k, 2))),
+        DensePrior(0.5, np.array([1, 2]), k),
         LevelPrior(0.3, slice(3, 8), k),
         SmoothPrior(basis, np.array([0, 1, 1]), np.array([1.5, 0.1]), slice(8, 16), k),
     ]

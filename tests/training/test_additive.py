@@ -142,7 +142,7 @@ def test_weights_change_the_answer_but_their_unit_does_not():
     frame, new = normal(8000, 3), normal(2000, 3, seed=1)
     rows = labelled(frame, frame.x0**2 - 1)
     weight = np.where(rows.y, 3.0, 1.0) * np.random.default_rng(1).uniform(0.5, 1.5, 8000)
-    small, large = (train(rows.assign(w=unit * weight), **AUTO, weight_column="w") for unit in (0.01, 5000))
+    small, large = (train(rows.assign(w=unit * weight), **AUTO, weight_column="w") for unit in (1e-170, 5000))
     assert_allclose(small.saved.predict_proba(new), large.saved.predict_proba(new), atol=1e-6)
     assert regret(large, new, new.x0**2 - 1 + np.log(3)) < 0.006
 
@@ -165,6 +165,31 @@ def test_a_groups_many_rows_are_not_taken_for_a_curve():
         by_name(train(rows, **AUTO, **f)) for f in ({"group_column": "g"}, {"exclude": "g"})
     )
     assert grouped["x0"]["span"] < 1 < 3 < ungrouped["x0"]["span"]
+
+
+def test_a_curve_within_a_few_groups_is_found():
+    rng, frame = np.random.default_rng(5), normal(6000, 2)
+    group = rng.integers(30, size=6000)
+    rows = labelled(frame.assign(g=group), frame.x0**2 - 1 + frame.x1 + rng.normal(0, 1.5, 30)[group])
+    assert by_name(train(rows, **AUTO, group_column="g"))["x0"]["span"] > 3
+
+
+def test_a_small_difference_between_two_curved_columns_is_kept():
+    rng = np.random.default_rng(1)
+    start, length = rng.uniform(0, 1000, 6000).round(2), rng.exponential(5, 6000).round(2)
+    frame, score = (
+        pd.DataFrame({"start": start, "end": start + length}),
+        (length - 5) / 2 + np.sin(start / 150),
+    )
+    summary = train(labelled(frame, score), **AUTO)
+    assert summary["fit"]["converged"]
+    assert regret(summary, frame, score) < 0.005
+
+
+@pytest.mark.parametrize("fields", [{"C": 1e-4}, {"fit_intercept": False}])
+def test_a_line_that_was_held_back_is_not_called_bent(fields):
+    frame = normal(3000, 2) + 3
+    assert "nonlinear_effects" not in codes(train(labelled(frame, 2 * frame.x0 - 7), **fields))
 
 
 def test_rebalancing_keeps_probabilities_true_and_a_threshold_is_tuned():

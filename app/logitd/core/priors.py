@@ -1,7 +1,7 @@
 """Gaussian priors on groups of terms, whose variances are learned from the data.
 
 A group's coefficients are `mode @ basis.T`. Each entry of `mode` is a component, and has the variance of the
-part that it belongs to. A curve, for example, has a part that is a line and a part that is a random walk.
+part that it belongs to. A curve, for example, has a part that is a trend and a part that is a random walk.
 Arrays have the outputs on their first axis, and all outputs share the variances.
 """
 
@@ -14,11 +14,13 @@ from logitd.core.arrays import Floats, Ints
 # Each variance is estimated as if its part had this many more degrees of freedom, at an anchor: its first value.
 # Without them a variance that is small by chance falls to zero, and never recovers.
 _PRIOR_FREEDOM = 0.3
-_SLOPE_VARIANCES = 4.0 ** np.arange(-9, 5)  # of the mixture
-_VARIANCE_RANGE = 1e-8, 1e3
+_SLOPE_VARIANCES = 4.0 ** np.arange(-9, 9)  # of the mixture
+_VARIANCE_RANGE = 1e-8, 1e6
 
 
 class Prior(ABC):
+    design_effect = 1.0  # how many times noisier these terms are than independent rows would make them
+
     def __init__(self, terms: Ints | slice, parts: Ints, variances: Floats, n_outputs: int) -> None:
         self.terms, self.parts = terms, parts  # `parts` has the part of each component
         self.variances = self._anchors = variances
@@ -63,12 +65,12 @@ class Prior(ABC):
 
     def chi_squared(self) -> float:
         """How far the mode is from zero, if the components are uncorrelated in the posterior."""
-        return float(np.sum(self.mode**2 / self.posterior_variances()))
+        return float(np.sum(self.mode**2 / self.posterior_variances())) / self.design_effect
 
     def adapt(self, gradient: Floats) -> None:
         """A step toward the variances of the highest marginal likelihood."""
         best = self.mode - self.solve(gradient + self.precisions * self.mode)
-        self.variances = np.clip(self._better_variances(best), *_VARIANCE_RANGE)
+        self.variances = np.clip(self._better_variances(best) / self.design_effect, *_VARIANCE_RANGE)
 
     def _better_variances(self, mode: Floats) -> Floats:
         """MacKay's (1992) update."""
@@ -94,9 +96,8 @@ class DensePrior(_MatrixPrior):
 
     terms: Ints
 
-    def __init__(self, variances: Floats, terms: Ints, start: Floats) -> None:
-        super().__init__(terms, np.arange(len(terms)), variances, len(start))
-        self.mode = start
+    def __init__(self, variance: float, terms: Ints, n_outputs: int) -> None:
+        super().__init__(terms, np.arange(len(terms)), np.full(len(terms), variance), n_outputs)
 
     def observe(self, curvature: Floats, totals: Floats) -> None:
         self._factorise(curvature[:, 1:, 1:], curvature[:, 0, 1:], totals)

@@ -181,13 +181,14 @@ class _Training:
         profile, deciles = training_profile(model, data, probabilities)
         found, *errors = infer(learned, data.balance.real, profile, self._fields)
         hints: Iterable[Notice] = ()
-        # The rows of a group share their residuals, which the check would take for an effect.
-        if (
-            self._fields.expand == "none"
+        # Residuals also have a pattern if the fit was held back, or if they are shared by a group's rows.
+        is_free = (
+            result.converged
+            and method.fit_intercept
             and method.shrinks
-            and result.converged
-            and not self._fields.group_column
-        ):
+            and (self._fields.tunes_C or method.C >= 1)
+        )
+        if is_free and self._fields.expand == "none" and not self._fields.group_column:
             hints = about_residuals(model, data.sample, probabilities, profile, deciles)
         tol, max_iter = method.stopping
         params = self._fields.model_dump(mode="json", exclude={"name", "activate"})

@@ -63,7 +63,7 @@ class Posterior:
             bends = [(move.ravel(), change.ravel(), float(np.vdot(move, change))) for move, change in changes]
             step = -self._solve(bends, gradient.ravel()).reshape(at.x.shape)
             decrement = -float(np.vdot(gradient, step))
-            converged = iteration > n_adapting and decrement <= tol * _objective(at, precisions)
+            converged = iteration > max(n_adapting, 1) and decrement <= tol * _objective(at, precisions)
             if converged or iteration > max_iter:
                 break
             ends_round = iteration % _STEPS_PER_ROUND == 0 and iteration <= n_adapting
@@ -98,7 +98,8 @@ class Posterior:
     ) -> _Point:
         value = _objective(start, precisions)
         # A rare class's curvature is small at first, and would ask for a step far beyond the optimum.
-        length = min(1.0, 2.0 / float(np.abs(self._theta(step)).max() or 1.0))
+        by_level = self._theta(step)[:, self.design.dense.stop :]
+        length = 2.0 / float(np.abs(by_level).max(initial=2.0))
         for _ in range(30):
             trial = self._evaluate(start.x + length * step, with_curvatures)
             rise = _objective(trial, precisions) - value

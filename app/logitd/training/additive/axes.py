@@ -116,22 +116,19 @@ def _round_between(low: float, high: float) -> float:
 def curve_basis(fine: SampledAxis) -> tuple[Floats, Ints, Floats]:
     """A basis for a curve's bins, each component's part, and each part's first variance.
 
-    The parts are a line in the value, a line in the rank, a random walk, and the effect of a gap.
+    The parts are a line in the rank, and a random walk. The feature keeps its dense terms, for a line in the value
+    and for gaps: bins alone would lose what a small difference between two columns says.
     """
     axis, shares = fine.axis, fine.shares
     assert isinstance(axis, Bins)
     n_bins = len(axis.medians)
     known = shares[:n_bins] / shares[:n_bins].sum()
-    medians = np.array(axis.medians) / np.abs(axis.medians).max()
-    columns = np.column_stack([medians, np.cumsum(known) - known / 2, np.tri(n_bins, n_bins - 1, -1)])
+    columns = np.column_stack([np.cumsum(known) - known / 2, np.tri(n_bins, n_bins - 1, -1)])
     columns -= known @ columns
-    columns[:, :2] /= np.sqrt(known @ columns[:, :2] ** 2)
-    columns[:, 2:] *= np.sqrt(6 / n_bins)  # which gives the walk a variance of about 1 over the bins
-    basis = np.zeros((axis.size, n_bins + 1 + axis.has_gaps))
-    basis[:n_bins, : n_bins + 1] = columns
-    basis[n_bins:, n_bins + 1 :] = 1.0
-    parts = np.array([0, 1, *[2] * (n_bins - 1), *[3] * axis.has_gaps])
-    return basis, parts, np.array([0.1, 0.1, 0.1, 1.0])[: 3 + axis.has_gaps]
+    columns[:, 0] /= np.sqrt(known @ columns[:, 0] ** 2)
+    columns[:, 1:] *= np.sqrt(6 / n_bins)  # which gives the walk a variance of about 1 over the bins
+    basis = np.vstack([columns, np.zeros((int(axis.has_gaps), n_bins))])
+    return basis, np.arange(n_bins).clip(max=1), np.array([0.3, 0.1])
 
 
 def pair_basis(first: SampledAxis, second: SampledAxis) -> Floats:

@@ -80,7 +80,8 @@ class AdditiveLearner:
 
     def _searched(self, rows: Part) -> Search:
         dispersion = self._dispersion(MemoryParts([rows]), len(self._sample.train.y) / self._data.n_train)
-        search = Search(self._plain.encoding, self._plain.scaling, self._family, rows, dispersion, self._room)
+        encoding, effects = self._plain.encoding, _design_effects(self._plain.encoding, rows)
+        search = Search(encoding, self._plain.scaling, self._family, rows, dispersion, effects, self._room)
         search.run()
         return search
 
@@ -88,22 +89,41 @@ class AdditiveLearner:
         """The weight that is worth one independent row. `parts` were drawn from the rows at the rate `sampled`.
 
         It is how many times the variance of the residuals exceeds what it would be if weights were counts.
-        Without it, survey weights, or a customer's many rows, would make noise look like a sure effect.
+        Without it, survey weights would make noise look like a sure effect.
         """
-        shares, are_counts = self._data.balance.fitted / self._data.balance.fitted.sum(), self._are_counts
+        total, are_counts = self._data.balance.fitted.sum(), self._are_counts
+        shares, unit = self._data.balance.fitted / total, total / self._data.n_train
 
         def spread(part: Part) -> tuple[float, float]:
             _, y, real = part.train
-            weight = rebalanced_block_of(part).row_weights()
+            weight = rebalanced_block_of(part).row_weights() / unit  # so that squares stay in range
             copies = real * sampled if are_counts and real is not None else 1.0
             squares = (weight**2 / copies) @ (1 - 2 * shares[y] + shares @ shares)
-            if part.groups is not None:
-                by_class = (np.bincount(part.groups, weight * ((y == k) - s)) for k, s in enumerate(shares))
-                squares = max(squares, sum(sums @ sums for sums in by_class))
             return float(squares), float(weight.sum() * (1 - shares @ shares))
 
         squares, expected = parts.sum(spread)
-        return squares / expected if expected else 1.0
+        return float(unit * (squares / expected if squares and expected else 1.0))
+
+
+def _design_effects(encoding: Encoding, rows: Part) -> Floats:
+    """Per feature, how many times noisier its effect is for the rows' coming in groups.
+
+    That is near 1 for a feature that varies within groups, and up to a group's size for one that is the group's.
+    """
+    effects = np.ones(len(encoding.features))
+    if rows.groups is None:
+        return effects
+    weight, y = rebalanced_block_of(rows).row_weights(), rows.train.y
+    weight = weight / weight.mean()
+    is_commonest = y == np.bincount(y).argmax()
+    residuals = weight * (is_commonest - np.average(is_commonest, weights=weight))
+    sizes = np.bincount(rows.groups, weight)
+    for index, column in enumerate(encoding.columns(rows.train.inputs)):
+        ranks = np.unique(column, return_inverse=True)[1]
+        scores = residuals * (ranks - ranks.mean())
+        sums = np.bincount(rows.groups, scores) - sizes * scores.sum() / sizes.sum()
+        effects[index] = max(1.0, sums @ sums / (scores @ scores or 1.0))
+    return effects
 
 
 def _with_shares(lookups: list[Lookup], encoded: Encoded) -> list[Derived]:

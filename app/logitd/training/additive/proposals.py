@@ -29,7 +29,8 @@ class _Found(NamedTuple):
 
 
 class Proposer:
-    def __init__(self, plain: Encoding, inputs: Inputs, n_outputs: int) -> None:
+    def __init__(self, plain: Encoding, inputs: Inputs, n_outputs: int, design_effects: Floats) -> None:
+        self._design_effects = design_effects
         self._plain, self._inputs, n_rows = plain, inputs, len(inputs.values) / n_outputs
         self._n_bins = int(np.clip(0.7 * n_rows**0.5, 4, _MOST_BINS))
         self._n_grid = int(np.clip(1.3 * n_rows**0.25, 4, _MOST_GRID))
@@ -54,20 +55,26 @@ class Proposer:
             chosen = set(sorted(axes, key=lambda sampled: -strengths[sampled.axis.feature])[:most])
             return [sampled for sampled in axes if sampled in chosen]
 
+        def seen_by(*axes: SampledAxis) -> Residuals:
+            """A pair varies within groups if either of its features does."""
+            return residuals.times(1 / min(self._design_effects[each.axis.feature] for each in axes))
+
         paired = list(combinations(strongest(self._paired, _PAIRED_AXES), 2))
         crossed = list(combinations(strongest(self._crossed, _CROSSED_AXES), 2))
         pairs = [
-            *in_parallel(lambda pair: residuals.pair(*pair), paired),
-            *in_parallel(lambda pair: residuals.independent(*pair), crossed),
+            *in_parallel(lambda pair: seen_by(*pair).pair(*pair), paired),
+            *in_parallel(lambda pair: seen_by(*pair).independent(*pair), crossed),
         ]
         if len(self._paired) > _PAIRED_AXES:  # Two features may matter only together.
             axes = strongest(self._paired, _PAIRED_AXES**2)
             others = (
-                residuals.pair(*pair) for pair in residuals.strongest_products(axes, 8) if pair not in paired
+                seen_by(*pair).pair(*pair)
+                for pair in residuals.strongest_products(axes, 8)
+                if pair not in paired
             )
             pairs += [proposal for proposal in others if proposal.gain > math.log(len(axes) ** 2 / 8)]
         best = sorted(pairs, key=lambda proposal: -proposal.gain)[:_MOST_PAIRS]
-        proposals = (*map(residuals.independent, self._whole_numbers), *best)
+        proposals = (*(seen_by(each).independent(each) for each in self._whole_numbers), *best)
         return [proposal for proposal in proposals if proposal.gain > _PAIR_GAIN]
 
     def _of_numbers(self, slot: int, residuals: Residuals) -> _Found:
@@ -76,6 +83,7 @@ class Proposer:
         column = NumberColumn(index, values.clip(*feature.clip) if feature.clip else values, feature.has_gaps)
         if not column.varies:
             return found
+        residuals = residuals.times(1 / self._design_effects[index])
         coarse, cycles = column.bins(self._n_grid), column.cycles() if feature.takes == "dates" else []
         found.paired.extend([coarse, *cycles])
         if len(column.distinct) > 2:
@@ -83,7 +91,7 @@ class Proposer:
         found.proposals.extend(map(residuals.independent, cycles))
         if feature.takes == "numbers" and not feature.clip and (whole := column.whole_numbers()):
             # A common value has a bin to itself, so only the others show whether their order matters.
-            rest = residuals.only(whole.shares.take(whole.positions) < 1 / self._n_bins)
+            rest = residuals.times(whole.shares.take(whole.positions) < 1 / self._n_bins)
             is_code = rest.independent(whole).gain > max(_PAIR_GAIN, rest.independent(coarse).gain)
             if is_code:
                 found.proposals.append(residuals.independent(whole))

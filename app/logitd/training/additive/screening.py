@@ -94,8 +94,9 @@ class Residuals:
             (axes[first[best]], axes[second[best]]) for best in np.argsort(-scores[first, second])[:count]
         ]
 
-    def only(self, rows: Mask) -> "Residuals":
-        return Residuals(self.slopes * rows, self.curvatures * rows)
+    def times(self, weight: float | Mask) -> "Residuals":
+        is_same = isinstance(weight, float) and weight == 1
+        return self if is_same else Residuals(self.slopes * weight, self.curvatures * weight)
 
     def _by_cell(self, cells: Ints, size: int) -> tuple[Floats, Floats]:
         cells = cells.astype(np.intp, copy=False)

@@ -40,19 +40,25 @@ class Search:
     """After `run`, `posterior` is near its mode on the rows of `block`, whose codes include the lookups'."""
 
     def __init__(
-        self, plain: Encoding, scaling: Scaling, family: Family, part: Part, dispersion: float, room: Room
+        self,
+        plain: Encoding,
+        scaling: Scaling,
+        family: Family,
+        part: Part,
+        dispersion: float,
+        design_effects: Floats,
+        room: Room,
     ) -> None:
         self._plain, self._scaling, self._inputs, self._room = plain, scaling, part.train.inputs, room
-        self.block, self._n_outputs, self._chosen = (
-            rebalanced_block_of(part),
-            family.n_outputs,
-            list[_Chosen](),
-        )
+        self.block, self._n_outputs = rebalanced_block_of(part), family.n_outputs
+        self._chosen: list[_Chosen] = []
+        self._design_effects, owners = design_effects, plain.categorical_indexes
         self._levels = [LevelPrior(_FIRST_VARIANCE, span, family.n_outputs) for span in plain.level_spans]
-        self._dense, self._dense_variances = (
-            list[DensePrior](),
-            np.full(1 + plain.layout.n_dense, _FIRST_VARIANCE),
-        )
+        for prior, owner in zip(self._levels, owners, strict=True):
+            prior.design_effect = design_effects[owner]
+        terms = np.arange(1, 1 + plain.layout.n_dense)
+        groups = (terms[start : start + _DENSE_GROUP] for start in range(0, len(terms), _DENSE_GROUP))
+        self._dense = [DensePrior(_FIRST_VARIANCE, group, family.n_outputs) for group in groups]
         rows = MemoryRows(self.block)
         totals = class_totals(rows, family.n_classes)[1] + 1e-3 * dispersion  # a fold may lack a class
         intercepts = family.intercepts(totals)[:, None]
@@ -64,42 +70,33 @@ class Search:
         return [chosen.lookup for chosen in self._chosen]
 
     def run(self) -> None:
-        proposer = Proposer(self._plain, self._inputs, self._n_outputs)
+        proposer = Proposer(self._plain, self._inputs, self._n_outputs, self._design_effects)
         self.posterior.fit(n_rounds=2)
         self._add(proposer.singles(self._residuals()))
         self.posterior.fit(n_rounds=3)
         self._add(proposer.pairs(self._residuals(), self._strengths()))
         self.posterior.fit(n_rounds=2)
         # Each was judged alone, so some have faded beside the others.
+        # The test does not suit a curve, whose components overlap.
         self._choose(
             [each for each in self._chosen if each.lookup.is_curve or each.prior.chi_squared() > _FADED]
         )
 
     def _add(self, proposals: list[Proposal]) -> None:
-        chosen, theta = self._chosen.copy(), self.posterior.theta()
+        chosen = self._chosen.copy()
         for proposal in proposals:
             lookup = proposal.lookup()
             if self._room.lookups < 1 or self._room.terms < lookup.size:
                 continue
             self._room = Room(self._room.lookups - 1, self._room.terms - lookup.size)
             prior = proposal.prior(slice(0, lookup.size), self._n_outputs)
-            if lookup.is_curve:  # whose first component is the line that it takes over
-                prior.mode[:, 0] = theta[:, 1 + self._plain.slots[lookup.owners[0]]]
+            prior.design_effect = self._design_effects[list(lookup.owners)].min()
             chosen.append(_Chosen(lookup, prior, lookup.codes([axis.positions for axis in proposal.axes])))
         self._choose(chosen)
 
     def _choose(self, chosen: list[_Chosen]) -> None:
-        """Makes these the model's lookups. A feature with a curve gives up its dense terms."""
-        plain, theta = self._plain, self.posterior.theta()
-        curved = {each.lookup.owners[0] for each in chosen if each.lookup.is_curve}
-        terms = np.array(
-            [i for i, (_, [owner]) in enumerate(plain.owned_terms, 1) if owner not in curved], np.intp
-        )
-        groups = (terms[start : start + _DENSE_GROUP] for start in range(0, len(terms), _DENSE_GROUP))
-        for prior in self._dense:
-            self._dense_variances[prior.terms] = prior.variances
-        self._dense = [DensePrior(self._dense_variances[group], group, theta[:, group]) for group in groups]
-
+        """Makes these the model's lookups."""
+        plain = self._plain
         codes = np.vstack([self._inputs.codes, *(each.codes for each in chosen)], dtype=np.intp)
         self._chosen = [
             each._replace(codes=row) for each, row in zip(chosen, codes[len(self._levels) :], strict=True)

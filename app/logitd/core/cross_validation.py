@@ -1,11 +1,15 @@
 """Cross-validation. Folds are row weights, so no rows are copied."""
 
+import math
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.data.design import Design
 from logitd.core.data.rows import Block, ReweightedRows, Rows, class_totals
 from logitd.core.data.threads import fitting
 from logitd.core.failures import FitFailure
@@ -21,6 +25,13 @@ from logitd.core.solvers.steps import MatrixCurvature
 
 C_GRID: list[float] = np.logspace(-4, 4, 20).tolist()
 _PATH_TOL = 1e-5  # far below the differences between neighbouring values of C
+_QUICK_TOL = 4e-3  # likewise, where they are a factor of ten apart
+_ENOUGH_ROWS, _ENOUGH_EVENTS = (
+    800,
+    100,
+)  # held out, to tell such values apart; events are outside the largest class
+_CAUTION = 0.15  # in powers of ten; this costs log loss almost nothing, and ranking prefers a smaller C
+_SLIGHT = 0.002  # a share of the held-out loss that is not worth another factor of ten
 
 
 @dataclass(frozen=True)
@@ -54,28 +65,103 @@ def cross_validate(data: Dataset, method: Method, Cs: list[float] = C_GRID) -> P
     """Held-out log loss along `Cs`, from the strongest penalty until the loss has clearly turned up."""
     method = replace(method, solver="newton")
     with fitting():
-        design, terms = make_design(data, method, data.rows), free_terms(data, method)
-        weights = class_totals(data.rows, data.n_classes)[1]
-        family = family_for(data.n_classes, method.multi_class)
-        fits: list[_FoldFits] = []
+        design, weights = make_design(data, method, data.rows), class_totals(data.rows, data.n_classes)[1]
         losses: list[Floats] = []
-        for C in Cs:
-            objectives = make_objectives(data, replace(method, C=C), design, terms)
-            fits = fits or [
-                _FoldFits(null_start(o, weights).x, method.folds, len(objectives)) for o in objectives
-            ]
-            thetas = np.concatenate([f.advance(o) for f, o in zip(fits, objectives, strict=True)], axis=1)
-            losses.append(_held_out_losses(objectives[0], thetas, family) / weights.sum())
+        for _, fold_losses in _walk(data, method, design, weights, Cs, method.folds, _PATH_TOL):
+            losses.append(fold_losses / weights.sum())
             path = PenaltyPath(Cs[: len(losses)], np.array(losses))
             if len(losses) - path.best > 3 and path.losses[-1] > 1.0005 * path.losses.min():
                 break
     return path
 
 
+class Tuned(NamedTuple):
+    C: float
+    start: Floats  # for `fit` on all the rows
+    path: PenaltyPath  # the values that were tried, in rising order, on the folds that were used
+
+
+def tune_quickly(data: Dataset, method: Method) -> Tuned:
+    """A good C for the price of two or three fits, where `cross_validate` would be too dear.
+
+    It walks from 1 by factors of ten, up or else down, on only as many folds as hold enough rows. C is just
+    below the lowest point of a parabola through the best three.
+    """
+    method = replace(method, solver="newton")
+    with fitting():
+        design = make_design(data, method, data.rows)
+        counts, weights = class_totals(data.rows, data.n_classes)
+        n_folds, held_out = _enough_folds(data, method.folds, int(counts.argmax()))
+        thetas: dict[int, Floats] = {}  # by the power of ten
+        losses: dict[int, Floats] = {}
+        for powers in (range(5), range(-1, -5, -1)):
+            walk = _walk(data, method, design, weights, [10.0**p for p in powers], n_folds, _QUICK_TOL)
+            for power, (by_fold, fold_losses) in zip(powers, walk, strict=True):
+                thetas[power], losses[power] = by_fold.mean(axis=0), fold_losses / held_out
+                totals = [float(losses[p].sum()) for p in sorted(losses)]
+                # Strong penalties are cheap to fit, so on the way down nothing is left to a forecast.
+                if _has_levelled(totals[-3:] if power >= 0 else totals[1::-1]):
+                    break
+            if losses[0].sum() > min(map(np.sum, losses.values())):
+                break
+    tried = sorted(losses)
+    path = PenaltyPath([10.0**power for power in tried], np.array([losses[power] for power in tried]))
+    best = tried[0] + max(0.0, _lowest_point(path.losses) - _CAUTION)
+    start = sum(thetas[power] * (1 - abs(power - best)) for power in {math.floor(best), math.ceil(best)})
+    return Tuned(float(f"{10**best:.2g}"), design.to_original_units(np.asarray(start)), path)
+
+
+def _enough_folds(data: Dataset, n_folds: int, largest_class: int) -> tuple[int, float]:
+    """How many of the first folds to hold out in turn, and their weight."""
+
+    def count(block: Block) -> tuple[Floats]:
+        weight = block.row_weights()
+        each = (weight > 0, (weight > 0) & (block.y != largest_class), weight)
+        return (np.array([np.bincount(np.asarray(block.fold), values, n_folds) for values in each], float),)
+
+    rows, events, weights = data.rows.sum(count, min_rows=200_000, width=1)[0].cumsum(axis=1)
+    needed = min(n_folds, 1 + int(((rows < _ENOUGH_ROWS) | (events < _ENOUGH_EVENTS)).sum()))
+    return needed, float(weights[needed - 1])
+
+
+def _has_levelled(losses: list[float]) -> bool:
+    """Whether the next step would gain little, if gains go on shrinking as they have."""
+    gains = -np.diff(losses)
+    return len(gains) > 0 and min(gains[-1], 2 * gains[-1] - gains[0]) < _SLIGHT * losses[-1]
+
+
+def _lowest_point(losses: Floats) -> float:
+    """As a position among them, which need not be whole."""
+    best = int(losses.argmin())
+    if len(losses) < 3:
+        return best
+    middle = min(max(best, 1), len(losses) - 2)
+    before, at, after = losses[middle - 1 : middle + 2]
+    if (bend := before - 2 * at + after) <= 0:
+        return best
+    return float(np.clip(middle + (before - after) / (2 * bend), 0, len(losses) - 1))
+
+
+def _walk(
+    data: Dataset, method: Method, design: Design, weights: Floats, Cs: list[float], n_folds: int, tol: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each C, and each of the first folds: the coefficients fitted without it, and their loss on it."""
+    terms, family = free_terms(data, method), family_for(data.n_classes, method.multi_class)
+    fits: list[_FoldFits] = []
+    for C in Cs:
+        objectives = make_objectives(data, replace(method, C=C), design, terms)
+        fits = fits or [
+            _FoldFits(null_start(o, weights).x, n_folds, len(objectives), tol) for o in objectives
+        ]
+        thetas = np.concatenate([f.advance(o) for f, o in zip(fits, objectives, strict=True)], axis=1)
+        yield thetas, _held_out_losses(objectives[0], thetas, family)
+
+
 class _FoldFits:
     """The fits of one objective without each fold, along the path. All folds reuse one Hessian."""
 
-    def __init__(self, start: Floats, n_folds: int, n_objectives: int) -> None:
+    def __init__(self, start: Floats, n_folds: int, n_objectives: int, tol: float) -> None:
+        self._tol = tol
         # The Hessians of all objectives together may be no larger than the largest that one fit may have.
         self._keeps_hessian = n_objectives * len(start) ** 2 <= MOST_FOR_HESSIAN**2
         self._points = np.tile(start, (n_folds, 1))
@@ -97,7 +183,7 @@ class _FoldFits:
         curvature = MatrixCurvature(self._information, objective.penalty.l2)
         changes = (self._l2 - objective.penalty.l2) * self._points
         steps = np.array([curvature.solve(change) for change in changes])
-        if np.vecdot(steps, changes).max() > 0.1 * _PATH_TOL * self._value or not all(map(is_short, steps)):
+        if np.vecdot(steps, changes).max() > 0.1 * self._tol * self._value or not all(map(is_short, steps)):
             return False
         self._points += steps
         self._move = steps.mean(axis=0)
@@ -110,7 +196,7 @@ class _FoldFits:
             guess = objective.penalty.stop_at_kinks(last, last + np.mean(moves[1:] or moves, axis=0))
             rest = replace(objective, rows=_without_fold(objective.rows, fold))
             start = Start(guess, self._information, n_fits=len(self._points))
-            solution = newton(rest, start, _PATH_TOL, 50, rough=True)
+            solution = newton(rest, start, self._tol, 50, rough=True)
             moves.append(solution.x - last)
             self._points[fold], self._information = solution.x, solution.information
         self._move, self._value = np.mean(moves[1:], axis=0), solution.history[-1].loss
@@ -120,9 +206,11 @@ class _FoldFits:
 
 def _held_out_losses(objective: Objective, thetas: Floats, family: Family) -> Floats:
     def work(block: Block, all_scores: Floats) -> tuple[Floats]:
-        scores = all_scores.reshape(len(thetas), -1, len(block.y))[block.fold, :, np.arange(len(block.y))].T
+        folds = np.asarray(block.fold)
+        own = np.minimum(folds, len(thetas) - 1)  # Later folds have no fit, and are left out below.
+        scores = all_scores.reshape(len(thetas), -1, len(block.y))[own, :, np.arange(len(block.y))].T
         losses = block.weighted(family.row_losses(scores, block.y))
-        return (np.bincount(np.asarray(block.fold), losses, len(thetas)).astype(np.float64),)
+        return (np.bincount(folds, losses, len(thetas))[: len(thetas)].astype(np.float64),)
 
     return objective.sum(work, np.concatenate(thetas))[0]
 

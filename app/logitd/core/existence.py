@@ -128,11 +128,12 @@ def newton_unless_separated(objective: Objective, start: Start, tol: float, max_
 
 def _with_fewest_terms(objective: Objective, found: Separation) -> Separation:
     """Once the classes are apart every term grows, so find the few that are enough."""
-    if min(found.terms, default=0) >= objective.design.dense.stop:
+    design = objective.design
+    if found.terms and all(design.dense.stop <= term < design.sparse.start for term in found.terms):
         return found  # each level that is named may separate on its own
     count = 1
     while count < len(found.terms):
-        chosen = np.isin(np.arange(objective.design.n_terms), [0, *found.terms[:count]])
+        chosen = np.isin(np.arange(design.n_terms), [0, *found.terms[:count]])
         try:
             _look_for_separation(objective, objective.free & chosen)
         except Separation as fewer:

@@ -22,7 +22,7 @@ from logitd.core.solvers.descent import descend
 from logitd.core.solvers.evidence import Posterior
 from logitd.core.solvers.history import Iterate, Solution
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
-from logitd.core.solvers.starts import by_growing_weights, sampled_start, shrinking_samples
+from logitd.core.solvers.starts import by_growing_weights, by_orthant_steps, sampled_start, shrinking_samples
 
 
 class Trace(NamedTuple):
@@ -86,7 +86,10 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
     with fitting():
         counts, weights = class_totals(data.rows, data.n_classes)
         samples: list[Rows] = []
-        if method.solver == "newton" and start is None and not penalty_type(method).depends_on_rows:
+        wants_samples = (
+            method.solver == "newton" and start is None and data.layout.n_sparse <= MOST_FOR_HESSIAN
+        )
+        if wants_samples and not penalty_type(method).depends_on_rows:
             samples = shrinking_samples(data.rows, counts, data.layout.n_terms)
         design = make_design(data, method, samples[-1] if samples else data.rows)
         terms, repeats = free_terms(data, method), {}
@@ -148,8 +151,9 @@ def _solve_by_newton(
 ) -> Solution:
     start = sampled_start(objective, samples, class_weights)
     # A warm start can be far worse than none, as when a column has changed its units.
-    if x is not None and objective.evaluate(x)[0] <= objective.evaluate(start.x)[0]:
-        start = Start(x)
+    if x is not None and (there := objective.evaluate(x))[0] <= objective.evaluate(start.x)[0]:
+        start = Start(x, evaluated=there)
+    start = by_orthant_steps(objective, start, method.stopping[0])
     start = start._replace(restart=partial(by_growing_weights, objective, method.C))
     solver = newton if objective.penalty.prevents_separation else newton_unless_separated
     return solver(objective, start, *method.stopping)

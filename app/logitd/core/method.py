@@ -27,7 +27,7 @@ class Method:
     penalty: PenaltyName = _declare("l2", "`l2`, `l1`, `elasticnet`, `none`, or `firth` for two classes.")
     C: float = _declare(
         1.0,
-        "Inverse strength of the penalty, or `auto` to cross-validate it. 1 by default; `auto` with `expand`.",
+        "Inverse strength of the penalty, or `auto` to cross-validate it. 1, or `auto` with text or `expand`.",
         gt=0,
     )
     l1_ratio: float | None = _declare(None, "The share of L1 in `elasticnet`, between 0 and 1.", ge=0, le=1)

@@ -92,3 +92,13 @@ class Objective:
             return (design.gram_diagonal(block, block.weighted(loss.curvatures(scores))),)
 
         return self.sum(work, self.theta(x))[0][self.free] + self.penalty.l2
+
+    def curvature_moments(self, x: Floats) -> tuple[Floats, Floats]:
+        """Per output and term, the sums of the term and of its square, weighted by the rows' curvatures."""
+        design, loss = self.design, self.loss
+
+        def work(block: Block, scores: Floats) -> tuple[Floats, Floats]:
+            weights = block.weighted(loss.curvatures(scores))
+            return design.backward(block, weights), design.gram_diagonal(block, weights)
+
+        return self.sum(work, self.theta(x))

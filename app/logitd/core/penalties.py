@@ -13,7 +13,14 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block
 from logitd.core.method import Method
 from logitd.core.objective import Objective
-from logitd.core.solvers.steps import Curvature, NewtonStep, lasso_step, soft_threshold
+from logitd.core.solvers.steps import (
+    Curvature,
+    NewtonStep,
+    SecantCurvature,
+    lasso_step,
+    orthant_step,
+    soft_threshold,
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class ElasticNet(Penalty):
         return value + float(self.l1 @ np.abs(x)), gradient
 
     def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> NewtonStep:
+        if isinstance(curvature, SecantCurvature):
+            return orthant_step(curvature, x, gradient, self.l1)
         return lasso_step(curvature, x, gradient, self.l1)
 
     def nonsmooth_slope(self, x: Floats, step: Floats) -> float:

@@ -25,14 +25,16 @@ class Dataset:
 
 def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
     """Newton's method gives the same answer in any coordinates, so it always gets well-scaled ones."""
-    zeros, scaling = np.zeros(data.layout.n_dense), data.scaling
+    zeros, scaling, length = np.zeros(data.layout.n_dense), data.scaling, 0.0
     if method.solver == "newton":
         few = evenly_spaced(sample, 1000 if scaling is None else 32)
         # Rough scales will do, except to judge collinearity and separation by.
         scaling = scaling or mean_and_sd(few if method.shrinks else data.rows)
         scaling = robust_scaling(scaling, few.block.dense, method.fit_intercept)
+        if few.block.sparse is not None:
+            length = len(few.block.sparse.columns) / few.n_rows
     center, scale = scaling or Scaling(zeros, zeros + 1)
-    return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale))
+    return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale), length)
 
 
 def free_terms(data: Dataset, method: Method) -> Mask:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import Field
 from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from logitd.common.errors import InvalidInput, listed
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import balancing_factors
+from logitd.core.data.sparse import Sparse
 from logitd.core.method import HYPERPARAMETERS, Method
 
 # The values that the estimator takes besides those that `Method` declares.
@@ -69,28 +70,54 @@ def _invalid(detail: str) -> InvalidInput:
     return InvalidInput("invalid_array", detail)
 
 
-def matrix(X: ArrayLike, n_features: int | None = None) -> Floats:
-    if hasattr(X, "toarray"):
-        raise TypeError("X is sparse, but dense data is required. Use X.toarray().")
-    array = np.asarray(X)
+class Matrix(NamedTuple):
+    """X as a block holds it: all of its columns are in one part or the other."""
+
+    dense: Floats
+    sparse: Sparse | None
+    n_features: int
+
+
+def matrix(X: ArrayLike, n_features: int | None = None) -> Matrix:
+    is_sparse = hasattr(X, "tocsr")
+    array: Any = X if is_sparse else np.asarray(X)
     if array.dtype.kind == "c":
         raise _invalid("Complex data not supported in X.")
     if array.ndim != 2:
         raise _invalid(f"X must be 2D, not {array.ndim}D. Reshape your data to (rows, features).")
-    if not array.size:
-        what = "feature(s)" if len(array) else "sample(s)"
+    if 0 in array.shape:
+        what = "feature(s)" if array.shape[0] else "sample(s)"
         raise _invalid(f"X has 0 {what} (shape={array.shape}) while a minimum of 1 is required.")
     if n_features not in (None, array.shape[1]):
         raise _invalid(
             f"X has {array.shape[1]} features, but LogisticRegression is expecting {n_features} features as input."
         )
+    if is_sparse:
+        return Matrix(np.empty((array.shape[0], 0)), _compressed(array), array.shape[1])
     # BLAS needs one axis to be contiguous.
-    return np.asarray(array, np.float64, order="K" if 8 in array.strides else "C")
+    return Matrix(
+        np.asarray(array, np.float64, order="K" if 8 in array.strides else "C"), None, array.shape[1]
+    )
 
 
-def require_finite(X: Floats) -> None:
-    if not (finite := np.isfinite(X)).all():
-        row, column = np.unravel_index(finite.argmin(), X.shape)
+def _compressed(X: Any) -> Sparse:
+    """One of SciPy's matrices or arrays, by its own methods. The caller's is left as it was."""
+    rows = X.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    # NumPy would widen narrower indexes in every pass.
+    starts, columns = (np.asarray(indexes, np.intp) for indexes in (rows.indptr, rows.indices[: rows.nnz]))
+    return Sparse(starts, columns, np.asarray(rows.data[: rows.nnz], np.float64))
+
+
+def require_finite(X: Matrix) -> None:
+    if not (finite := np.isfinite(X.dense if X.sparse is None else X.sparse.values)).all():
+        first = int(finite.argmin())
+        if X.sparse is None:
+            row, column = divmod(first, X.n_features)
+        else:
+            row, column = int(X.sparse.starts.searchsorted(first, "right")) - 1, X.sparse.columns[first]
         raise _invalid(f"X contains NaN or infinity, first at X[{row}, {column}]. Fill or drop such values.")
 
 

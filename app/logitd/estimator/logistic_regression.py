@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints
 from logitd.core.cross_validation import cross_validate
-from logitd.core.data.design import Layout, moments
+from logitd.core.data.design import Layout, moments, sparse_scales
 from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.data.sampling import stratified_folds
 from logitd.core.data.threads import fitting
@@ -30,6 +30,9 @@ class LogisticRegression:
     The parameters mean what the fields of `/train` mean. As in scikit-learn, `standardize` is off and
     `class_weight` only weights the rows, with no correction of the intercept. With `penalty="auto"`,
     `l1_ratio` chooses the penalty: 0 or None is L2, 1 is the lasso. `C=inf` is no penalty.
+
+    X may be one of SciPy's sparse matrices or arrays, and stays sparse. `standardize` then divides its
+    columns by their SDs without centring them, which has the same optimum.
 
     After `fit`: `coef_`, `intercept_`, `theta_` (both, intercept first), `classes_`, `n_iter_`, `C_`,
     `converged_` and `loss_curve_`.
@@ -56,8 +59,8 @@ class LogisticRegression:
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         method = arguments.method(vars(self))
         names, matrix = arguments.column_names(X), arguments.matrix(X)
-        classes, codes = arguments.labels(y, len(matrix))
-        weight = arguments.weights(sample_weight, len(matrix))
+        classes, codes = arguments.labels(y, len(matrix.dense))
+        weight = arguments.weights(sample_weight, len(codes))
         if len(classes) < 2 or (weight is not None and np.ptp(codes[weight > 0]) == 0):
             raise InvalidInput("one_class", "y holds only one class with any weight; a fit needs two.")
         if method.penalty == "firth" and not family_for(len(classes), method.multi_class).allows_firth:
@@ -80,7 +83,7 @@ class LogisticRegression:
             message = f"No convergence after {result.iterations} iterations. {result.remedy}"
             warnings.warn(message, arguments.sklearn_class("ConvergenceWarning", UserWarning), stacklevel=2)
 
-        self.classes_, self.n_features_in_ = classes, matrix.shape[1]
+        self.classes_, self.n_features_in_ = classes, matrix.n_features
         self.intercept_, self.coef_ = result.theta[:, 0].copy(), result.theta[:, 1:].copy()
         self.n_iter_, self.converged_ = np.array([result.iterations]), result.converged
         self.C_, self.loss_curve_ = result.method.C, result.losses()
@@ -89,23 +92,35 @@ class LogisticRegression:
             self.feature_names_in_ = names
         return self
 
-    def _fit(self, method: Method, X: Floats, classes: NDArray[Any], y: Ints, weight: Floats | None) -> Fit:
-        block = Block(X, np.empty((0, len(y)), np.int32), y, weight)
-        scaling = None
+    def _fit(
+        self, method: Method, X: arguments.Matrix, classes: NDArray[Any], y: Ints, weight: Floats | None
+    ) -> Fit:
+        block = Block(X.dense, np.empty((0, len(y)), np.int32), y, weight, sparse=X.sparse)
+        layout = Layout(X.dense.shape[1], (), X.n_features - X.dense.shape[1])
+        scaling, units = None, np.ones(layout.n_terms)
         if self.standardize:
             with fitting():
-                scaling = moments(MemoryRows(block))
+                if X.sparse is None:
+                    scaling = moments(MemoryRows(block))
+                else:
+                    units[1:] = sparse_scales(X.sparse, block.row_weights(), X.n_features)
+                    values = X.sparse.values / units[1:].take(X.sparse.columns)
+                    block = block._replace(sparse=replace(X.sparse, values=values))
         if self.class_weight is not None:
             factors = arguments.class_weights(self.class_weight, classes, np.bincount(y, weight))
             block = block._replace(weight=block.weighted(factors[y]))
         if self.C == "auto":
             block = block._replace(fold=stratified_folds(y, method.folds, method.seed))
-        data = Dataset(MemoryRows(block), Layout(X.shape[1]), len(classes), scaling)
+        data = Dataset(MemoryRows(block), layout, len(classes), scaling)
         if self.C == "auto":
             method = replace(method, C=cross_validate(data, method).best_C)
         resumes = self.warm_start and np.array_equal(getattr(self, "classes_", ()), classes)
-        start = np.atleast_2d(self.theta_) if resumes and self.n_features_in_ == X.shape[1] else None
-        return fit(data, method, start)
+        start = (
+            np.atleast_2d(self.theta_) * units if resumes and self.n_features_in_ == X.n_features else None
+        )
+        result = fit(data, method, start)
+        result.theta[:] /= units
+        return result
 
     @property
     def _family(self) -> Family:
@@ -144,8 +159,11 @@ class LogisticRegression:
         arguments.require_same_names(getattr(self, "feature_names_in_", None), X)
         matrix = arguments.matrix(X, self.n_features_in_)
         with np.errstate(invalid="ignore"):
-            scores: Floats = self.coef_ @ matrix.T + self.intercept_[:, None]
-        if not (np.isfinite(scores).all() and self.coef_.any(axis=0).all()):
+            products = (
+                self.coef_ @ matrix.dense.T if matrix.sparse is None else matrix.sparse.times(self.coef_)
+            )
+            scores: Floats = products + self.intercept_[:, None]
+        if not (np.isfinite(scores).all() and matrix.sparse is None and self.coef_.any(axis=0).all()):
             arguments.require_finite(matrix)
         return scores
 
@@ -189,9 +207,10 @@ class LogisticRegression:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags  # only scikit-learn calls this
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only scikit-learn calls this
 
-        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+        target, inputs = TargetTags(required=True), InputTags(sparse=True)
+        return Tags("classifier", target, classifier_tags=ClassifierTags(), input_tags=inputs)
 
 
 _DEFAULTS = {parameter.name: parameter.default for parameter in fields(LogisticRegression)}

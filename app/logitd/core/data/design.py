@@ -1,6 +1,6 @@
 """The design matrix, never built: products with it, from a block's numbers and level codes.
 
-Terms are ordered intercept, dense terms, then each level column's levels. Coefficients are
+Terms are ordered intercept, dense terms, each level column's levels, then sparse terms. Coefficients are
 (outputs, terms) and scores (outputs, rows). Solvers work on (x - center) / scale.
 """
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block, Rows
+from logitd.core.data.sparse import Sparse
 from logitd.core.failures import NotFinite
 
 ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the values' size is rounding error
@@ -30,6 +31,21 @@ def moments(rows: Rows) -> Scaling:
     instead, which leaves it as constant as it was meant to be."""
     mean, sd = mean_and_sd(rows)
     return Scaling(mean, np.where(sd > ROUNDING * np.abs(mean), sd, np.maximum(np.abs(mean), 1.0)))
+
+
+def sparse_scales(sparse: Sparse, weight: Floats, n_columns: int) -> Floats:
+    """What `moments` would give as the scales of the same columns."""
+    shares = weight[None] / weight.sum()
+
+    def mean_of(values: Floats) -> Floats:
+        return np.asarray(Sparse(sparse.starts, sparse.columns, values).summed(shares, n_columns)[0])
+
+    mean, zeros = mean_of(sparse.values), 1 - mean_of(np.ones(len(sparse.values)))
+    zeros[zeros < ROUNDING * len(sparse) ** 0.5] = 0.0
+    sd = np.sqrt(mean_of((sparse.values - mean.take(sparse.columns)) ** 2) + zeros * mean**2)
+    if not np.isfinite(sd).all():
+        raise NotFinite((np.flatnonzero(~np.isfinite(sd)) + 1).tolist())
+    return np.where(sd > ROUNDING * len(sparse) ** 0.5 * np.abs(mean), sd, 1.0)
 
 
 def mean_and_sd(rows: Rows) -> Scaling:
@@ -80,10 +96,15 @@ def robust_scaling(scaling: Scaling, sample: Floats, centred: bool) -> Scaling:
 class Layout:
     n_dense: int
     n_levels: tuple[int, ...] = ()
+    n_sparse: int = 0  # these terms are neither centred nor scaled
 
     @property
     def n_terms(self) -> int:
-        return 1 + self.n_dense + sum(self.n_levels)
+        return 1 + self.n_dense + sum(self.n_levels) + self.n_sparse
+
+    @property
+    def sparse_span(self) -> slice:
+        return slice(self.n_terms - self.n_sparse, self.n_terms)
 
     @property
     def level_spans(self) -> list[slice]:
@@ -95,10 +116,12 @@ def consecutive_spans(sizes: Sequence[int], start: int) -> list[slice]:
 
 
 class Design:
-    def __init__(self, layout: Layout, scaling: Scaling) -> None:
+    def __init__(self, layout: Layout, scaling: Scaling, sparse_length: float = 0.0) -> None:
+        self.sparse_length = sparse_length  # entries in a typical row, to weigh costs by
         self.n_terms = layout.n_terms
         self.dense = slice(1, 1 + layout.n_dense)
         self.spans = layout.level_spans
+        self.sparse, self.n_sparse = layout.sparse_span, layout.n_sparse
         self.center, self.scale = scaling
         # Centring and scaling are folded into the coefficients, unless that would cost digits or
         # take float32 out of range. Then each block is standardised as it is read.
@@ -112,7 +135,8 @@ class Design:
         self._few_levels = min(max(7, layout.n_dense // 2), 50)
         # A Gram matrix needs long blocks too, but it copies them, so they must also stay small enough.
         copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
-        self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if self.spans else 0)
+        tabled = self.n_terms > self.dense.stop
+        self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if tabled else 0)
 
     def gram_rows(self, n_outputs: int) -> int:
         """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
@@ -142,6 +166,8 @@ class Design:
         scores += theta[:, :1] - slopes.dot(self._offset[:, None])
         for index, span in enumerate(self.spans):
             scores += theta[:, span].take(block.codes[index], axis=1)
+        if block.sparse is not None:
+            scores += block.sparse.times(theta[:, self.sparse])
         return scores
 
     def backward(self, block: Block, values: Floats) -> Floats:
@@ -153,11 +179,14 @@ class Design:
         for index, span in enumerate(self.spans):
             for output, row in enumerate(values):
                 sums[output, span] = np.bincount(block.codes[index], row, span.stop - span.start)
+        if block.sparse is not None:
+            sums[:, self.sparse] = block.sparse.summed(values, self.n_sparse)
         return sums
 
     def gram_diagonal(self, block: Block, weights: Floats) -> Floats:
         """weights @ X**2"""
-        sums = self.backward(block, weights)
+        squares = block if block.sparse is None else block._replace(sparse=block.sparse.squared())
+        sums = self.backward(squares, weights)
         sums[:, self.dense] = weights @ self._centred(block) ** 2 * self._factor**2
         return sums
 
@@ -168,7 +197,7 @@ class Design:
         whose only curvature is the penalty's, and float32 noise would swamp it.
         """
         grams = np.zeros((len(weights), self.n_terms, self.n_terms))
-        columns = self._centred(block, np.float64 if self.spans else dtype)
+        columns = self._centred(block, np.float64 if self.n_terms > self.dense.stop else dtype)
         grams[:, 0, 0] = weights.sum(axis=1)
         narrowed = weights.astype(columns.dtype, copy=False)
         grams[:, 0, self.dense] = grams[:, self.dense, 0] = narrowed.dot(columns)
@@ -185,6 +214,9 @@ class Design:
         if self.spans:
             for gram, weight in zip(grams, weights, strict=True):
                 self._add_levels(gram, block, columns, weight)
+        if self.n_sparse:
+            for gram, weight in zip(grams, weights, strict=True):
+                self._add_sparse(gram, block, columns, weight)
         grams[:, self.dense] *= self._factor[:, None]
         grams[:, :, self.dense] *= self._factor
         return grams
@@ -219,6 +251,15 @@ class Design:
                 gram[span, other] = table.reshape(size, other_size)
                 gram[other, span] = gram[span, other].T
 
+    def _add_sparse(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
+        sparse, span = block.sparse, self.sparse
+        assert sparse is not None
+        gram[: self.dense.stop, span] = sparse.summed(np.vstack([weight, columns.T * weight]), self.n_sparse)
+        for levels, codes in zip(self.spans, block.codes, strict=True):
+            gram[levels, span] = sparse.grouped(weight, codes, levels.stop - levels.start, self.n_sparse)
+        gram[span, : span.start] = gram[: span.start, span].T
+        gram[span, span] = sparse.gram(weight, self.n_sparse)
+
     def quadratic(self, block: Block, matrix: Floats) -> Floats:
         """Per row, x @ matrix @ x, for a symmetric matrix."""
         head = slice(0, self.dense.stop)
@@ -226,12 +267,21 @@ class Design:
         terms = [span.start + codes for span, codes in zip(self.spans, block.codes, strict=True)]
         mixed = columns @ matrix[head, head] + 2 * sum(matrix[term, head] for term in terms)
         levels = sum(matrix[term, other] for term in terms for other in terms)
-        return np.asarray(np.vecdot(mixed, columns) + levels)
+        forms: Floats = np.vecdot(mixed, columns) + levels
+        if block.sparse is not None and self.n_sparse:
+            for rows, run in block.sparse.dense_runs(self.n_sparse):
+                mixed, each = run @ matrix[self.sparse], np.arange(len(run))
+                across = np.vecdot(mixed[:, head], columns[rows]) + sum(mixed[each, t[rows]] for t in terms)
+                forms[rows] += np.vecdot(mixed[:, self.sparse], run) + 2 * across
+        return forms
 
     def row_lengths(self, block: Block) -> Floats:
-        """Of each row's dense terms, with the intercept's 1."""
+        """Of each row's dense and sparse terms, with the intercept's 1."""
         columns = self._centred(block) * self._factor
-        return np.asarray(np.sqrt(1.0 + np.einsum("ij,ij->i", columns, columns)))
+        squares = 1.0 + np.einsum("ij,ij->i", columns, columns)
+        if block.sparse is not None:
+            squares += block.sparse.row_sums(block.sparse.values**2)
+        return np.asarray(np.sqrt(squares))
 
     def _centred(self, block: Block, dtype: type = np.float64) -> NDArray[Any]:
         columns: NDArray[Any] = block.dense.astype(dtype)

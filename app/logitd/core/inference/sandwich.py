@@ -42,6 +42,7 @@ def spread_of_clusters(objective: Objective, x: Floats, block: Block, clusters: 
     order = np.argsort(clusters, kind="stable")
     ordered, n_clusters = clusters[order], int(clusters.max()) + 1
     row_cells = block.dense.shape[1] + len(block.codes) + objective.loss.n_outputs
+    row_cells += 0 if block.sparse is None else len(block.sparse.columns) // len(order)
     edges = np.union1d(
         np.r_[0 : len(order) : max(1, _CELLS // row_cells), len(order)],
         np.searchsorted(ordered, np.arange(0, n_clusters, max(1, _CELLS // objective.free.size))),
@@ -69,4 +70,6 @@ def _gradients(objective: Objective, x: Floats, block: Block, clusters: Ints) ->
             width = span.stop - span.start
             table = np.bincount(clusters * width + codes, slope, size * width)
             gradients[:, output, span] = table.reshape(size, width)
+        if block.sparse is not None:
+            gradients[:, output, design.sparse] = block.sparse.grouped(slope, clusters, size, design.n_sparse)
     return gradients[:, objective.free]

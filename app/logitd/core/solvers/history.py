@@ -12,7 +12,9 @@ class Iterate(NamedTuple):
 
 
 def _max_iterates(n_coefficients: int) -> int:
-    return min(1000, max(8, 200_000 // max(n_coefficients, 1)))
+    """Besides the latest. The history goes into the model file, so a very wide fit keeps only its ends."""
+    size = max(n_coefficients, 1)
+    return min(1000, max(200_000 // size, min(8, 400_000 // size), 1))
 
 
 class IterateLog:

@@ -2,7 +2,7 @@
 
 Passes over the rows are the cost. So the solver keeps one float32 Hessian, often a sample's, and
 corrects it by BFGS. Gradients are always exact, so the answer is too. When progress is slow it pays
-for a new Hessian of all the rows.
+for a new Hessian of all the rows. With many sparse terms it begins from a diagonal instead.
 """
 
 import math
@@ -15,9 +15,11 @@ from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
 from logitd.core.objective import Objective
 from logitd.core.solvers.history import IterateLog, Solution
-from logitd.core.solvers.steps import Curvature, MatrixCurvature, ProductCurvature
+from logitd.core.solvers.steps import Curvature, MatrixCurvature, ProductCurvature, SecantCurvature
 
 MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
+LOOSE_TOL = 1e-8  # from here up, secant steps end by the objective alone
+_DEAR = 30  # iterations; a Hessian of sparse terms that costs more is put off
 _USUAL_ITERATIONS = 25  # a fit that needs more is held up by far or heavy rows
 _FAR = 1e4  # only a row over 100 SDs out can make the curvature this many times the objective
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
@@ -32,6 +34,8 @@ class Start(NamedTuple):
     first_step: Callable[[Floats, float], Floats] | None = None  # improves on Newton's, given its decrement
     n_fits: int = 1  # how many fits would share a new Hessian, and so its cost
     restart: Callable[[], Floats | None] | None = None  # a slower and surer start, for a fit that drags on
+    secant_steps: int = 80  # at most, where `starts_by_secants`; then true curvature takes over
+    evaluated: tuple[float, Floats] | None = None  # the objective and its gradient at x, if they are known
 
 
 def newton(
@@ -49,11 +53,11 @@ def newton(
     `check(x, step)` is called while a fit drags on, and may raise.
     """
     x = start.x
-    value, gradient = objective.evaluate(x)
+    value, gradient = start.evaluated or objective.evaluate(x)
     if not math.isfinite(value + gradient.sum()):
         raise NotFinite
     history = IterateLog(value, x)
-    finder = _StepFinder(objective, start.information, start.n_fits)
+    finder = _StepFinder(objective, start)
     last_step: Floats | None = None
     converged, tried_long_step, stalled = False, False, 0
 
@@ -80,7 +84,8 @@ def newton(
             converged = True
         else:
             converged = abs(decrement) <= tol * size
-            converged = converged and (rough or _has_settled(objective, x, step, last_step, tol))
+            will_do = rough or (finder.by_secants and tol >= LOOSE_TOL)
+            converged = converged and (will_do or _has_settled(objective, x, step, last_step, tol))
         if converged and not finder.sees_far_rows and decrement <= 1e-5 * size and is_short(step):
             # This close, the quadratic model is as good as a pass.
             x = x + step
@@ -94,9 +99,11 @@ def newton(
                 continue
         if check and iteration > 6:
             check(x, step)
-        if iteration == 1 and start.first_step:
+        if iteration == 1 and start.first_step and not finder.by_secants:
             step = start.first_step(step, decrement)
-        is_creeping = iteration > _USUAL_ITERATIONS and not objective.penalty.depends_on_rows
+        is_creeping = iteration > _USUAL_ITERATIONS and not (
+            objective.penalty.depends_on_rows or finder.by_secants
+        )
         found = _line_search(objective, x, value, step, decrement, finder.sees_far_rows or is_creeping)
         if found is None:
             if finder.make_exact():
@@ -201,7 +208,8 @@ def _has_settled(objective: Objective, x: Floats, step: Floats, last_step: Float
 class _StepFinder:
     """Finds steps, and decides when a new Hessian costs less than more passes with the old one."""
 
-    def __init__(self, objective: Objective, information: Floats | None, n_fits: int) -> None:
+    def __init__(self, objective: Objective, start: Start) -> None:
+        information, n_fits = start.information, start.n_fits
         self._objective, self._penalty = objective, objective.penalty
         self.information = information
         self._curvature: Curvature | None = None
@@ -215,6 +223,8 @@ class _StepFinder:
         self._decrements: list[float] = []  # since then
         self._first_decrement = 0.0
         self.sees_far_rows = False  # whose curvature changes with the smallest step
+        self._secant_steps = start.secant_steps
+        self.by_secants = information is None and starts_by_secants(objective, n_fits)
 
     def step(self, x: Floats, value: float, gradient: Floats, goal: float) -> tuple[Floats, float]:
         """The step and its decrement. The fit will end when that falls to `goal`."""
@@ -223,6 +233,8 @@ class _StepFinder:
         if loss_fell and isinstance(self._curvature, MatrixCurvature):
             # As the loss falls, the mean of p(1 - p) falls a little faster.
             self._curvature.scale = (value / self._value) ** 1.15
+        if self.by_secants:
+            self._tend_secants(x, value)
         if self._curvature is not None:
             step, decrement = self._solve(self._curvature, x, gradient, goal)
         if self._curvature is None or self._is_slow(decrement, goal):
@@ -234,7 +246,10 @@ class _StepFinder:
         return step, decrement
 
     def moved(self, move: Floats, gradient_change: Floats, length: float) -> None:
-        if isinstance(self._curvature, MatrixCurvature) and 0.2 < length < 5 and not self.sees_far_rows:
+        is_steady = 0.2 < length < 5 and not self.sees_far_rows
+        if isinstance(self._curvature, SecantCurvature) or (
+            isinstance(self._curvature, MatrixCurvature) and is_steady
+        ):
             self._curvature.update(move, gradient_change)
         else:
             self._curvature = None
@@ -243,7 +258,19 @@ class _StepFinder:
         """After a failed step, ask for the best curvature; False if that was already in use."""
         was_exact = self._is_precise and len(self._decrements) == 1
         self._is_precise, self._dtype, self._curvature = True, np.float64, None
+        self.by_secants = False
         return not was_exact
+
+    def _tend_secants(self, x: Floats, value: float) -> None:
+        """Renews their diagonal once it is stale, or drops them."""
+        n_steps = len(self._decrements)
+        # Beside a far row, only true curvature can tell that the fit is over.
+        if n_steps == self._secant_steps or (self.sees_far_rows and self._decrements[-1] < 1e-6 * value):
+            self._curvature = None
+        # Under L1 nothing steadies the diagonal, as L2 does.
+        elif n_steps % (20 if self._penalty.is_smooth else 5) == 0 or value < self._value / 2:
+            self._value, self._curvature = value, SecantCurvature(self._objective, x, self._curvature)
+            self._look_for_far_rows(self._curvature.diagonal() - 1.001 * self._penalty.l2)
 
     def _is_slow(self, decrement: float, goal: float) -> bool:
         # One poor step says little, so the more a Hessian costs, the more steps are judged together.
@@ -260,7 +287,7 @@ class _StepFinder:
         progress = 1.0
         if self._decrements and self._first_decrement:
             progress = self._decrements[-1] / self._first_decrement
-        self._decrements = []
+        self._decrements, self.by_secants = [], False
         if len(x) > MOST_FOR_HESSIAN:
             products = ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
             self._look_for_far_rows(products.diagonal() - 1.001 * self._penalty.l2)
@@ -292,6 +319,14 @@ class _StepFinder:
         return step, decrement
 
 
+def starts_by_secants(objective: Objective, n_fits: int = 1) -> bool:
+    """Only with shrinkage: the checks of a fit without it need the matrix anyway."""
+    penalty = objective.penalty
+    if not (objective.design.n_sparse and (penalty.l2.any() or penalty.l1.any())):
+        return False
+    return objective.n_free > MOST_FOR_HESSIAN or _hessian_cost(objective) > _DEAR * n_fits
+
+
 def _hessian_cost(objective: Objective) -> float:
     """Roughly, in iterations without one. The constants are measured nanoseconds."""
     n_rows, n_outputs = objective.rows.n_rows, objective.loss.n_outputs
@@ -299,5 +334,9 @@ def _hessian_cost(objective: Objective) -> float:
     grams = max(1, n_outputs * (n_outputs - 1) // 2)
     iteration = 30_000 + n_rows * (0.28 * dense + n_outputs * (2 + 2 * columns))
     per_row = 0.9 * dense + 0.009 * dense**2 + columns * (dense + columns)
+    if n_sparse := objective.design.n_sparse:
+        length = objective.design.sparse_length
+        iteration += 60_000 + 30 * size + n_rows * length * 3 * min(n_outputs, 4 + n_outputs / 8)
+        per_row += 3 * length * (dense + columns) + min(4 * length**2, n_sparse + 0.015 * n_sparse**2)
     hessian = grams * (20_000 + 3000 * columns**2 + n_rows * per_row)
     return (hessian + 10 * size**2 + 0.01 * size**3) / iteration

@@ -10,7 +10,7 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block, ReweightedRows, Rows, class_totals
 from logitd.core.data.sampling import draw_sample
 from logitd.core.objective import Objective
-from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
+from logitd.core.solvers.newton import LOOSE_TOL, MOST_FOR_HESSIAN, Start, newton, starts_by_secants
 
 _SHRINK = 10  # each sample has this many times fewer rows than the one before
 _MAX_CELLS = 6_000_000  # a sample is copied, and may have to be sent between machines
@@ -40,8 +40,8 @@ def shrinking_samples(rows: Rows, counts: Floats, n_terms: int) -> list[Rows]:
 
 def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: Floats) -> Start:
     """The optimum of the largest sample and its Hessian, reached by way of the smaller ones."""
-    start, penalty = null_start(objective, class_weights), objective.penalty
-    if len(start.x) > MOST_FOR_HESSIAN:
+    start, penalty, design = null_start(objective, class_weights), objective.penalty, objective.design
+    if len(start.x) > MOST_FOR_HESSIAN or starts_by_secants(objective):
         return start
     for sample in reversed(samples):
         # A sample can be separable where all the rows are not; a slight ridge keeps it finite.
@@ -49,12 +49,20 @@ def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: 
         coarse = replace(objective, rows=sample, penalty=replace(penalty, l2=l2))
         # Get no closer than the sample itself is to the true optimum.
         x = newton(coarse, start, 0.2 * len(start.x) / sample.n_rows, 30, rough=True).x
-        if objective.design.spans and sample.n_rows < 100 * objective.design.n_terms:
-            start = Start(x)  # too many levels are rare in this sample for its Hessian to help
+        if design.n_terms > design.dense.stop and sample.n_rows < 100 * design.n_terms:
+            start = Start(x)  # too many terms are rare in this sample for its Hessian to help
             continue
         # The ridge stays in the Hessian, where it stands in for rare values that the sample missed.
         start = Start(x, coarse.information(x, np.float32) + np.diag(l2 - penalty.l2))
     return start
+
+
+def by_orthant_steps(objective: Objective, start: Start, tol: float) -> Start:
+    """Under L1, hundreds of secant steps find the active terms for less than one exact step from afar."""
+    if objective.penalty.is_smooth or not starts_by_secants(objective):
+        return start
+    near = newton(objective, Start(start.x, secant_steps=500), max(tol / 100, 1e-10), 500, rough=True)
+    return Start(near.x, near.information, secant_steps=10 if near.converged and tol >= LOOSE_TOL else 0)
 
 
 def by_growing_weights(objective: Objective, C: float) -> Floats | None:

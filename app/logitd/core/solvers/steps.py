@@ -13,6 +13,9 @@ from logitd.core.objective import Objective
 
 _PANEL = 96  # rows of a triangular factor that are inverted together
 _ACTIVE_DAMPING = 1e-13  # under L1 alone, levels that add up to the intercept make the active set singular
+# Sparse terms are mostly rare, and much of a rare term's curvature is shared with the others in its rows.
+_OWN_SHARE = 0.3
+_LONGEST_PULL = 3.0  # how far L1 may move a coefficient in a step, once its rows have no curvature left
 _MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton iteration carries on
 
 # The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
@@ -111,12 +114,106 @@ class MatrixCurvature:
         return self._matrix
 
 
+class CentredDiagonal:
+    """The Hessian's diagonal as if each term were centred on its mean under the rows' curvatures.
+
+    Sparse terms cannot be centred in fact, and what they share with the intercept would swamp the rest.
+    """
+
+    def __init__(self, objective: Objective, x: Floats, shift_apart: bool = False) -> None:
+        self._objective = objective
+        sums, squares = objective.curvature_moments(x)
+        self.uncentred = squares[objective.free] + objective.penalty.l2
+        self._means = sums / _floored(sums[:, 0])[:, None] * objective.free[-1, 0]
+        self._means[:, 0] = 0.0
+        spread = np.maximum(squares - sums * self._means, 1e-12 * squares)
+        spread[:, objective.design.sparse] *= _OWN_SHARE
+        l2 = objective.theta(objective.penalty.l2)
+        spread += l2
+        if not objective.penalty.is_smooth:
+            spread += objective.theta(objective.penalty.l1 / _LONGEST_PULL)
+        self._inverse = objective.free / _floored(spread)
+        # Holding the first output's intercept at zero would leave the others' common shift almost flat.
+        self._shifts = bool(objective.free[-1, 0] and not objective.free[0, 0])
+        if self._shifts:
+            self._inverse[0, 0] = 1 / _floored(spread[:, 0])[0]
+        # A shift common to all outputs has only the penalty's curvature, so solving for it apart saves
+        # steps. Beside a far row it would lose the others' digits.
+        self._common: Floats | None = None
+        if shift_apart and objective.loss.shift_invariant and objective.penalty.is_smooth and l2.any():
+            self._common = (l2[0] > 0) / _floored(l2[0])
+
+    def solve(self, b: Floats, active: Mask | None = None) -> Floats:
+        """`active` must include the intercepts."""
+        objective = self._objective
+        theta = objective.theta(b)
+        if self._shifts:
+            theta[0, 0] = -theta[1:, 0].sum()
+        x: Floats = self._means * -theta[:, :1]
+        x += theta
+        if self._common is not None:
+            common = theta.mean(axis=0)
+            x -= common
+        x *= self._inverse
+        if active is not None:
+            x[:, 1:] *= objective.theta(active.astype(np.float64))[:, 1:]
+        x[:, 0] -= np.vecdot(self._means, x)
+        if self._common is not None:
+            x += common * self._common - x.mean(axis=0)
+        if self._shifts:
+            x[:, 0] -= x[0, 0]
+        return x.ravel() if len(b) == x.size else x[objective.free]
+
+
+class SecantCurvature:
+    """L-BFGS. A step needs no pass of its own, whereas a product with the Hessian costs more than a gradient."""
+
+    def __init__(self, objective: Objective, x: Floats, inherit: "Curvature | None" = None) -> None:
+        self._base, self._scale = CentredDiagonal(objective, x, shift_apart=True), 1.0
+        self._moves: list[Move] = inherit._moves if isinstance(inherit, SecantCurvature) else []
+        # More moves save passes, but they should take less memory and time than the entries do.
+        entries = objective.rows.n_rows * objective.design.sparse_length
+        self._memory = min(20, max(5, int(entries / (2 * len(x)))))
+
+    def diagonal(self) -> Floats:
+        return self._base.uncentred
+
+    def update(self, move: Floats, gradient_change: Floats) -> None:
+        if (bend := move.dot(gradient_change)) > 0:
+            self._moves = [*self._moves[1 - self._memory :], (move, gradient_change, bend)]
+            self._scale = bend / gradient_change.dot(self._base.solve(gradient_change))
+
+    def solve(self, b: Floats) -> Floats:
+        return two_loop(self._moves, b, lambda rest: self._base.solve(rest * self._scale))
+
+    def solve_on(self, active: Mask, b: Floats) -> Floats:
+        """Solves for the `active` coefficients, holding the others still."""
+        terms, moves, scale = np.flatnonzero(active), [], self._scale
+
+        def widened(some: Floats) -> Floats:
+            whole = np.zeros_like(b)
+            whole[terms] = some
+            return whole
+
+        def solve(rest: Floats) -> Floats:
+            return self._base.solve(widened(rest), active).take(terms)
+
+        for whole_move, whole_change, whole_bend in self._moves:
+            move, change = whole_move.take(terms), whole_change.take(terms)
+            if (bend := move.dot(change)) > 0.01 * whole_bend:
+                moves.append((move, change, bend))
+        if moves:
+            scale = moves[-1][2] / moves[-1][1].dot(solve(moves[-1][1]))
+        return widened(two_loop(moves, b.take(terms), lambda rest: solve(rest * scale)))
+
+
 class ProductCurvature:
     """For designs too wide for a matrix: conjugate gradients, preconditioned by the diagonal."""
 
     def __init__(self, objective: Objective, x: Floats, accuracy: float) -> None:
         self._objective, self._x, self._accuracy = objective, x, accuracy
-        self._diagonal = _floored(objective.hessian_diagonal(x))
+        self._centred = CentredDiagonal(objective, x) if objective.design.n_sparse else None
+        self._diagonal = _floored(self._centred.uncentred if self._centred else objective.hessian_diagonal(x))
 
     def diagonal(self) -> Floats:
         return self._diagonal
@@ -129,23 +226,31 @@ class ProductCurvature:
 
     def solve_on(self, active: Mask, b: Floats) -> Floats:
         inverse = active / self._diagonal
-        x, residual, direction = np.zeros_like(b), b, inverse * b
+
+        def precondition(residual: Floats) -> Floats:
+            return self._centred.solve(residual, active) if self._centred else inverse * residual
+
+        x, residual, direction = np.zeros_like(b), b, precondition(b)
         size = first_size = float(residual @ direction)
         for _ in range(500):
             if size <= self._accuracy**2 * first_size:
                 break
             product = self.times(direction) + 1e-9 * self._diagonal * direction
-            length = size / float(direction @ product)
+            if (bend := float(direction @ product)) <= 0:  # only rounding is left
+                break
+            length = size / bend
             x, residual = x + length * direction, residual - length * product
-            last_size, size = size, float(residual @ (inverse * residual))
-            direction = inverse * residual + size / last_size * direction
+            scaled = precondition(residual)
+            last_size, size = size, float(residual @ scaled)
+            direction = scaled + size / last_size * direction
         return x
 
 
-Curvature = MatrixCurvature | ProductCurvature
+Model = MatrixCurvature | ProductCurvature  # can also be multiplied, and solved in part
+Curvature = Model | SecantCurvature
 
 
-def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) -> NewtonStep:
+def lasso_step(curvature: Model, x: Floats, gradient: Floats, l1: Floats) -> NewtonStep:
     """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, by an active-set method."""
     point, slope, penalised = x, gradient, l1 > 0
     entering = _excess(point, slope, l1) > 1e-9 * l1
@@ -176,6 +281,19 @@ def lasso_step(curvature: Curvature, x: Floats, gradient: Floats, l1: Floats) ->
     return step, float(each[best]), spoiled
 
 
+def orthant_step(curvature: SecantCurvature, x: Floats, gradient: Floats, l1: Floats) -> NewtonStep:
+    """One solve with the signs fixed, with each coefficient stopped at zero (Andrew and Gao's OWL-QN)."""
+    sign = np.where(_excess(x, gradient, l1) > 0, -np.sign(gradient), np.sign(x)) * (l1 > 0)
+    slope = gradient + l1 * sign
+    move = -curvature.solve_on((sign != 0) | (l1 == 0), slope)
+    for _ in range(30):  # Stopping some can turn a long move uphill.
+        step = np.where((x + move) * sign < 0, -x, move)
+        if (decrement := -float(slope.dot(step))) >= -0.1 * slope.dot(move):
+            break
+        move /= 2
+    return step, decrement, False
+
+
 def _violation(point: Floats, slope: Floats, l1: Floats) -> float:
     """Of the Karush-Kuhn-Tucker conditions, which hold at the optimum."""
     return float(np.where(point == 0, _excess(point, slope, l1), np.abs(slope + l1 * np.sign(point))).max())
@@ -187,7 +305,7 @@ def _excess(point: Floats, slope: Floats, l1: Floats) -> Floats:
 
 
 def _advance(
-    curvature: Curvature, point: Floats, slope: Floats, l1: Floats, move: Floats, sign: Floats
+    curvature: Model, point: Floats, slope: Floats, l1: Floats, move: Floats, sign: Floats
 ) -> tuple[Floats, Floats, bool]:
     """Go along `move`, stopping each coefficient at zero, as far as the model falls."""
     toward_zero = move * sign < 0

@@ -61,3 +61,28 @@ def tangled(n_rows=5200, seed=0, n_classes=2):
         "at": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"),
         "y": pd.qcut(score + rng.logistic(size=n_rows), n_classes, labels=False),
     })  # fmt: skip
+
+
+def reviews(n_rows, seed=0, n_classes=2):
+    """Sentences of made-up words, among which "good", "not good" and "awful" tell the label."""
+    rng, syllables = np.random.default_rng(seed), ["ba", "de", "ka", "lo", "mi", "nu", "ra", "so", "ta"]
+    fillers = np.random.default_rng(99).permutation(
+        [a + b + c for a in syllables for b in syllables for c in syllables]
+    )
+    shares, label = 1 / np.arange(2, 2 + len(fillers)), rng.integers(n_classes, size=n_rows)
+    cues = [["awful", "not good"], ["good", "not awful at all"], ["so so", "fair"]]
+    texts = []
+    for y in np.where(rng.random(n_rows) < 0.05, 0, label):
+        words = rng.choice(fillers, rng.integers(5, 14), p=shares / shares.sum()).tolist()
+        words.insert(rng.integers(len(words)), cues[y][int(rng.random() < 0.25)])
+        texts.append(" ".join(words))
+    return pd.DataFrame({"label": label, "review": texts})
+
+
+def libsvm_rows(n_rows, n_classes=2, first=1, n_columns=30):
+    """A LIBSVM file whose indexes start at `first`."""
+    rng = np.random.default_rng(0)
+    X = (rng.lognormal(size=(n_rows, n_columns)) * (rng.random((n_rows, n_columns)) < 0.2)).round(3)
+    y = (X @ rng.normal(size=(n_columns, n_classes)) + rng.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
+    rows = (" ".join(f"{index}:{value}" for index, value in enumerate(row, first) if value) for row in X)
+    return "".join(f"{label} {row}\n" for label, row in zip(y, rows, strict=True)).encode()

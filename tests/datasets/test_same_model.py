@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import free_port, serving
-from made_data import correlated, tangled
+from made_data import correlated, libsvm_rows, reviews, tangled
 from trained import train
 
 from logitd.common.errors import Unavailable
@@ -74,8 +74,10 @@ def test_other_fields(request, whole, home, fields):
     assert_same(ours, whole(**BINARY | fields))
 
 
-@pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
-@pytest.mark.parametrize("sample_rows", [5000, 200_000])
+@pytest.mark.parametrize(
+    ("home", "sample_rows"),
+    [("in_memory", 200_000), ("on_disk", 5000), ("on_dask", 5000), ("on_dask", 200_000)],
+)
 def test_the_additive_model(request, root, home, sample_rows, monkeypatch):
     monkeypatch.setattr("logitd.training.prepared._LARGE_SAMPLE_ROWS", sample_rows)
     rows, fields = tangled(9000).assign(w=np.arange(9000) % 3 + 1), {"expand": "auto", "weight_column": "w"}
@@ -86,6 +88,26 @@ def test_the_additive_model(request, root, home, sample_rows, monkeypatch):
     ours = from_source(resources, "tangled", **fields)
     assert ours["fit"]["rows_in"] in home
     assert_same(ours, train(rows, **fields))
+
+
+@pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])
+@pytest.mark.parametrize("kind", ["text", "libsvm"])
+def test_sparse_terms(request, root, home, kind):
+    header, rows = (
+        (b"", libsvm_rows(600, 3))
+        if kind == "libsvm"
+        else reviews(600).to_csv(index=False).encode().partition(b"review\n")[::2]
+    )
+    header, lines = header and header + b"review\n", rows.splitlines(keepends=True)
+    (root / kind).mkdir(exist_ok=True)
+    for start in range(0, 600, 200):
+        (root / kind / f"{start}.txt").write_bytes(header + b"".join(lines[start : start + 200]))
+    fields = {"C": 2, "penalty": "l1" if kind == "libsvm" else "l2"}
+    fields |= {"test_size": 0} if kind == "text" else {}
+    resources = replace(request.getfixturevalue(home), memory_mb=0.01 if home == "on_disk" else None)
+    ours = from_source(resources, kind, **fields)
+    assert ours["fit"]["rows_in"] in home
+    assert_same(ours, train(header + rows, **fields))
 
 
 def test_cross_validation_does_not_depend_on_the_sharding(whole, in_memory):

@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import duckdb
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose
 from runtimes import Database, onnxruntime
 
 import logitd
+from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
 from logitd.datasets.placement import Resources
 from logitd.features.feature import Feature
@@ -34,6 +36,7 @@ KINDS = {
     "date": ("date", {}),
     "curve": ("numeric", {"expand": "splines", "C": 1}),
     "interaction": ("categorical", {"expand": "interactions", "C": 1}),
+    "text": ("text", {"C": 3, "shuffle": False}),
     "lookup": ("numeric", {"expand": "auto"}),
     toy_kind.Hinge.model_fields["kind"].default: ("hinge", {"expand": "splines+interactions", "C": 1}),
 }
@@ -48,6 +51,7 @@ def rows(kind, n_rows, seed):
         "numbers": pd.Series(x),
         "dates": pd.Series(pd.Timestamp("2024-06-01") + pd.to_timedelta((60 * x).round(), "D")),
         "levels": pd.Series(np.where(x > 2, f"rare {seed}", np.char.add("level ", x.round().astype(str)))),
+        "text": pd.Series([f"about {value:.0f} or {value:.1f}".replace("-", "minus") for value in x]),
     }[Feature.kinds[kind].takes]
     return pd.DataFrame({"x": cells.mask(rng.random(n_rows) < 0.1), "z": z, "y": y.astype(int)})
 
@@ -86,7 +90,8 @@ def case(request, tmp_path_factory):
 
 
 def test_every_kind_is_under_contract():
-    assert set(Feature.kinds) == set(KINDS)
+    """A LIBSVM file has no other columns, so its kind has the same tests in training/test_libsvm_models.py."""
+    assert set(Feature.kinds) == {*KINDS, "sparse"}
 
 
 def test_contributions_add_up(case):
@@ -108,11 +113,21 @@ def test_the_saved_model_is_the_same(case):
     assert saved.explain(case.as_json) | {"model": "model"} == case.explained
     assert saved.summary()["features"] == case.model.summary()["features"]
     assert json.loads(np.load(io.BytesIO(data))["meta"].item())["format"] == (
-        2 if case.kind == "hinge" or case.record.model.encoding.lookups else 1
+        2 if case.kind in ("hinge", "text") or case.record.model.encoding.lookups else 1
     )
 
 
+def is_refused(case, export):
+    """An export must refuse by name what it cannot hold."""
+    if case.kind == "text":
+        with pytest.raises(InvalidInput, match="text feature 'x'"):
+            export(case.record.model)
+    return case.kind == "text"
+
+
 def test_onnx_agrees(case):
+    if is_refused(case, partial(to_onnx, name="model")):
+        return
     x = case.new.x
     if x.dtype.kind == "M":
         x = (x - pd.Timestamp(0)) / pd.Timedelta(days=1)
@@ -125,6 +140,8 @@ def test_onnx_agrees(case):
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
 def test_sql_agrees(case, dialect):
+    if is_refused(case, to_sql):
+        return
     with closing(sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()) as connection:
         database = Database(dialect, connection)
         database.load(case.new)
@@ -151,4 +168,9 @@ def test_effects_and_drift_describe_it(case):
     counts = case.record.drift.count(inputs.values, inputs.codes, model.probabilities(model.scores(inputs)))
     drift = case.record.drift.report(counts)["features"][0]
     assert (drift["kind"], drift["status"]) == (case.kind, "stable")
-    assert drift["missing_rate"] == pytest.approx(case.new.x.isna().mean())
+    gaps = (
+        next(filter(None, drift["gauges"]["length"]["served"]))
+        if case.kind == "text"
+        else drift["missing_rate"]
+    )
+    assert gaps == pytest.approx(case.new.x.isna().mean())

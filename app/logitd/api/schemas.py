@@ -43,7 +43,7 @@ class Warned(Answer):
 
 class AboutFeature(Open):
     name: str = Field(examples=["plan"])
-    kind: str = Field(description="`numeric`, `categorical` or `date`.", examples=["categorical"])
+    kind: str = Field(description="`numeric`, `categorical`, `date` or `text`.", examples=["categorical"])
 
 
 class FeatureView(AboutFeature):
@@ -60,6 +60,7 @@ class Summary(Warned):
     positive: Label | None = Field(examples=["yes"])
     threshold: float | None = Field(examples=[0.5])
     features: list[FeatureView] = Field(description="In the order that a row given as a list follows.")
+    n_features: int = Field(description="Of a LIBSVM file's, `features` has up to 5,000.", examples=[4])
     rows: dict[str, int] = Field(examples=[{"read": 1000, "used": 1000, "train": 800, "test": 200}])
     intercept: PerOutput = Field(examples=[-1.2])
     coefficients: dict[str, PerOutput] = Field(
@@ -94,6 +95,11 @@ class Explanations(Predictions, Probabilities):
     contributions: list[dict[str, PerOutput]] = Field(
         description="Per row and feature. With `baseline` they add up to `log_odds`.",
         examples=[[{"months": 1.5, "plan": 0.886}]],
+    )
+    words: list[dict[str, list[dict[str, str | float]]]] | None = Field(
+        None,
+        description="Per row and text feature: each `word` that moved it most, with its `contribution`.",
+        examples=[None],
     )
     log_odds: list[PerOutput] = Field(examples=[[1.386]])
 

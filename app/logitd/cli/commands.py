@@ -13,7 +13,7 @@ from logitd.cli.options import JsonOption, Models, Url, connect, with_fields
 from logitd.cli.terminal import input_file, print_result, print_warnings, progress_bar, reporting_errors
 from logitd.model.names import DEFAULT, parse_reference
 
-_FORMATS = "CSV, Parquet, xlsx or JSON lines, also gzipped or zipped; - for standard input."
+_FORMATS = "CSV, Parquet, xlsx, JSON lines or LIBSVM, also gzipped or zipped; - for standard input."
 _TEST_FILE_HELP = "Labelled rows to measure on."
 _OUTPUT_HELP = "Write here, not to standard output."
 _LABELLED_HELP = f"Labelled rows, or else the model's test rows: {_FORMATS}"

@@ -22,7 +22,7 @@ def model(summary: Result, coefficients_of: Callable[[str], Result], max_terms: 
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
     _line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     _line(
-        f"{len(summary['features']):,} features, {rows.get('refit', rows['train']):,} training rows. "
+        f"{summary['n_features']:,} features, {rows.get('refit', rows['train']):,} training rows. "
         f"{'Converged' if fit['converged'] else 'Did not converge'} in {fit['iterations']:,} iterations."
     )
     _figures(summary["metrics"], summary["evaluated_on"], rows[summary["evaluated_on"]], summary["threshold"])

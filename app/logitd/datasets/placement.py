@@ -25,12 +25,14 @@ from logitd.datasets.loaders import Loader, load_piece, load_whole, opening, pla
 from logitd.datasets.sources import DataFile, LocalFile, find_files
 from logitd.table.formats.identify import GZIP, JSON_OBJECT, PARQUET, ZIP, ZIP_ERRORS, table_in
 from logitd.table.formats.isolation import read_isolated
+from logitd.table.formats.libsvm.recognise import is_libsvm
 from logitd.table.options import ReadOptions
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
 _PIECES_AT_ONCE = 4  # On disk, a training takes the memory of up to this many pieces.
 _BYTES_A_CELL = 26  # parsed, copied into the design, and working room
 _BYTES_A_TERM = 16  # for each further term that a cell becomes
+_BYTES_AN_ENTRY = 3 * 12  # an index and a value: in the table, in the design, and as working room
 _DENSEST = 100  # cells to a byte of Parquet; a file that fits even so is spared the count
 
 
@@ -107,6 +109,9 @@ def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) 
     with opening(largest):
         head = largest.read(0, 2**16)
     inflation, head = _unzipped(largest, head) if head.startswith(ZIP) else _gunzipped(head)
+    if is_libsvm(head[: 2**16]):
+        row_bytes = head.count(b"\n") * 3 * _BYTES_A_CELL  # its label, its start and its line
+        return size * inflation, 1 + (head.count(b":") * _BYTES_AN_ENTRY + row_bytes) / len(head)
     is_packed = head.startswith((GZIP, PARQUET, *ZIP)) or JSON_OBJECT.match(head)  # JSON omits empty cells
     cells_per_byte = 1.0 if is_packed else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
     factor = 2 + cells_per_byte * (_BYTES_A_CELL + _BYTES_A_TERM * (growth - 1))

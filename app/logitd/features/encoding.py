@@ -1,12 +1,13 @@
 """All of a model's features, and the terms that they make together.
 
 Terms are in the solver's order: the intercept; the dense terms, of which the first are the numeric features'
-values; then each categorical feature's levels; then each lookup's cells.
+values; then each categorical feature's levels; then each lookup's cells; then the sparse features' terms.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,13 +15,15 @@ from numpy.typing import NDArray
 
 from logitd.common.stored import Stored, ensure
 from logitd.core.arrays import Floats, Ints
-from logitd.core.data.design import Layout
+from logitd.core.data.design import Layout, consecutive_spans
+from logitd.core.data.sparse import Sparse
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.expressions import Number, Plan
 from logitd.features.feature import AnyDerived, AnyFeature, Term
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.features.lookup import Lookup, LookupReader
 from logitd.features.numeric import NumericFeature
+from logitd.features.sparse import GAUGES, Entries, SparseFeature
 from logitd.table.values.cells import name_key
 
 T = TypeVar("T")
@@ -40,6 +43,10 @@ class Encoding(Stored):
         ensure(owners <= set(range(len(self.features))), "a product refers to no feature or level")
         for derived in self.derived:
             derived.check(self.features)
+        is_alone = len(self.features) == 1 or all(feature.takes != "entries" for feature in self.sparse)
+        ensure(
+            is_alone and not (self.sparse and self.lookups), "its sparse features do not go with the others"
+        )
         ensure(self.layout.n_terms > 1, "it has no terms")
 
     @cached_property
@@ -57,6 +64,14 @@ class Encoding(Stored):
         return [feature for feature in self.features if isinstance(feature, CategoricalFeature)]
 
     @cached_property
+    def sparse(self) -> list[SparseFeature]:
+        return [feature for feature in self.features if isinstance(feature, SparseFeature)]
+
+    @cached_property
+    def sparse_indexes(self) -> list[int]:
+        return [index for index, feature in enumerate(self.features) if isinstance(feature, SparseFeature)]
+
+    @cached_property
     def numeric_indexes(self) -> list[int]:
         return [index for index, feature in enumerate(self.features) if isinstance(feature, NumericFeature)]
 
@@ -68,23 +83,58 @@ class Encoding(Stored):
 
     @cached_property
     def slots(self) -> list[int]:
-        return self.by_feature(range(len(self.numeric)), range(len(self.categorical)))
+        return self.by_feature(*(range(len(each)) for each in (self.numeric, self.categorical, self.sparse)))
 
     @cached_property
     def places(self) -> list[int]:
-        """Where each feature is in a row of its numbers followed by its codes."""
-        return self.by_feature(range(len(self.numeric)), range(len(self.numeric), len(self.features)))
+        """Where each feature is among the numeric, then the categorical, then the sparse ones."""
+        indexes = self.numeric_indexes + self.categorical_indexes + self.sparse_indexes
+        return sorted(range(len(indexes)), key=indexes.__getitem__)
 
-    def by_feature(self, numeric: Sequence[T], categorical: Sequence[T]) -> list[T]:
-        """Two sequences by slot, as one in the order of the features."""
-        items = dict(
-            zip(self.numeric_indexes + self.categorical_indexes, [*numeric, *categorical], strict=True)
-        )
-        return [items[index] for index in range(len(self.features))]
+    def by_feature(self, numeric: Sequence[T], categorical: Sequence[T], sparse: Sequence[T] = ()) -> list[T]:
+        """Sequences by slot, as one in the order of the features."""
+        items = [*numeric, *categorical, *sparse]
+        return [items[place] for place in self.places]
 
     def columns(self, inputs: Inputs) -> list[NDArray[Any]]:
-        """Each feature's numbers or codes, as views."""
-        return self.by_feature(list[NDArray[Any]](inputs.values.T), list(inputs.codes))
+        """Each feature's numbers, codes or lengths, as views."""
+        numbers, n_numeric = list[NDArray[Any]](inputs.values.T), len(self.numeric)
+        return self.by_feature(numbers[:n_numeric], list(inputs.codes), numbers[n_numeric :: len(GAUGES)])
+
+    @cached_property
+    def sparse_spans(self) -> list[slice]:
+        """Of each sparse feature, among the columns of `Inputs.sparse`."""
+        return consecutive_spans([feature.n_terms for feature in self.sparse], 0)
+
+    def with_entries(self, inputs: Inputs, entries: Sequence[Entries]) -> Inputs:
+        """These numbers and codes, with the entries of each sparse feature."""
+        if not entries:
+            return inputs
+        values = np.concatenate([inputs.values, *(each.gauges for each in entries)], axis=1)
+        if len(entries) == 1:
+            return Inputs(values, inputs.codes, inputs.notices, entries[0].terms)
+        runs = [each.terms for each in entries]
+        order = np.argsort(
+            np.concatenate([np.arange(len(run)).repeat(run.lengths) for run in runs]), kind="stable"
+        )
+        columns = np.concatenate(
+            [run.columns + span.start for run, span in zip(runs, self.sparse_spans, strict=True)]
+        )
+        numbers = np.concatenate([run.values for run in runs])
+        sparse = Sparse(np.sum([run.starts for run in runs], axis=0), columns[order], numbers[order])
+        return Inputs(values, inputs.codes, inputs.notices, sparse)
+
+    def entries(self, inputs: Inputs) -> list[Entries]:
+        """The reverse of `with_entries`."""
+        entries, first, sparse = [], len(self.numeric), inputs.sparse
+        for span in self.sparse_spans:
+            assert sparse is not None
+            own = np.flatnonzero((sparse.columns >= span.start) & (sparse.columns < span.stop))
+            terms = Sparse(
+                own.searchsorted(sparse.starts), sparse.columns[own] - span.start, sparse.values[own]
+            )
+            entries.append(Entries(terms, inputs.values[:, first : (first := first + len(GAUGES))]))
+        return entries
 
     @cached_property
     def owned_terms(self) -> list[tuple[Term, tuple[int, ...]]]:
@@ -104,7 +154,8 @@ class Encoding(Stored):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(len(self.dense_terms), tuple(len(shares) for shares, _ in self.coded))
+        n_levels = tuple(len(shares) for shares, _ in self.coded)
+        return Layout(len(self.dense_terms), n_levels, sum(feature.n_terms for feature in self.sparse))
 
     @cached_property
     def lookups(self) -> list[Lookup]:
@@ -136,7 +187,8 @@ class Encoding(Stored):
         """Of all terms, and all distinct."""
         levels = (f"{feature.name}={level}" for feature in self.categorical for level in feature.levels)
         cells = (name for lookup in self.lookups for name in lookup.cell_names(self.features))
-        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels, *cells])
+        sparse = chain.from_iterable(feature.term_names() for feature in self.sparse)
+        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels, *cells, *sparse])
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -156,20 +208,27 @@ class Encoding(Stored):
                 dense[rows] = self.dense(block, means)
             return dense
         dense = self.plan(inputs) if self.plan else inputs.values
+        if self.sparse and not self.plan:
+            dense = dense[:, : len(self.numeric)]
         if means is None or not np.count_nonzero(is_unknown := np.isnan(dense)):
             return dense
         return np.where(is_unknown, means, dense)
 
     def count_unknown(self, inputs: Inputs) -> Ints:
-        """Per feature, the rows with a gap among its numbers, or with an unseen level."""
-        unseen, order = self._for_counting
-        counts = np.add.reduce(np.isnan(inputs.values), 0), np.add.reduce(inputs.codes == unseen, 1)
+        """Per feature, the rows with a gap among its numbers, an unseen level, or too much that is unknown."""
+        (unseen, limits, order), values = self._for_counting, inputs.values
+        counts = [
+            np.add.reduce(np.isnan(values), 0)[: len(self.numeric)],
+            np.add.reduce(inputs.codes == unseen, 1),
+        ]
+        if self.sparse:
+            counts.append(np.add.reduce(values[:, len(self.numeric) + 1 :: len(GAUGES)] > limits, 0))
         return np.concatenate(counts).take(order)
 
     @cached_property
-    def _for_counting(self) -> tuple[Ints, Ints]:
+    def _for_counting(self) -> tuple[Ints, Floats, Ints]:
         unseen = np.array([feature.unseen for feature in self.categorical], np.int32)[:, None]
-        return unseen, np.array(self.places)
+        return unseen, np.array([feature.warns_above for feature in self.sparse]), np.array(self.places)
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -12,15 +12,18 @@ from pydantic import BeforeValidator, SerializeAsAny
 
 from logitd.common.errors import Notice, listed
 from logitd.common.stored import Stored, ensure
-from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.arrays import Floats, Mask
+from logitd.core.data.sparse import Sparse
 from logitd.features.expressions import Expression
 from logitd.table.values.notation import Notation
 
 if TYPE_CHECKING:  # serving does not load polars
+    import polars as pl
+
     from logitd.features.categorical import CategoricalFeature
     from logitd.table.table import Table
 
-Takes = Literal["numbers", "dates", "levels"]
+Takes = Literal["numbers", "dates", "levels", "text", "entries"]
 
 
 class Term(NamedTuple):
@@ -45,13 +48,18 @@ class Cells(Protocol):
 
     def codes(self, feature: "CategoricalFeature") -> ArrayLike: ...
 
+    def texts(self) -> "list[str] | pl.Series": ...
+
+    def entries(self) -> Sparse:
+        """Of a LIBSVM file, or of a row for its model, by the indexes that they were written with."""
+
     def distinct(self, rows: Mask) -> list[object]:
         """The values in these rows, for a message."""
 
 
 class LearnedFeature(NamedTuple):
     feature: "Feature"
-    recodings: Sequence[Ints] = ()  # for levels: per shard, from its own codes to the feature's
+    recodings: Sequence[Any] = ()  # for levels: per shard, from its own codes to the feature's
     unseen: Sequence[object] = ()  # the levels that only the test rows have
     notices: Sequence[Notice] = ()
 
@@ -79,6 +87,7 @@ class _OfAKind(Stored):
 
 class Feature(_OfAKind):
     takes: ClassVar[Takes]  # the input that it expects, from which forms, metadata and exports derive
+    needs_tuned_C: ClassVar[bool] = False  # whether C=1 would be a poor default
 
     name: str
     notation: Notation
@@ -114,8 +123,8 @@ class Feature(_OfAKind):
     # Predicting.
 
     @abstractmethod
-    def read(self, cells: Cells) -> ArrayLike:
-        """Each row's number or code."""
+    def read(self, cells: Cells) -> Any:
+        """Each row's number, code or entries."""
 
     @abstractmethod
     def is_gap(self, column: NDArray[Any]) -> Mask:
@@ -133,6 +142,15 @@ class Feature(_OfAKind):
         """The warning for so many rows with a gap or an unseen level, unless those are expected."""
 
     # Reporting.
+
+    @property
+    def n_views(self) -> int:
+        """How many features users see in it."""
+        return 1
+
+    def views(self) -> list[dict[str, Any]]:
+        """Those features for the summary, or the first of very many."""
+        return [{"name": self.name, "kind": self.kind} | self.describe()]
 
     @abstractmethod
     def usual_values(self, deciles: list[float], corners: set[float], mean: float) -> UsualValues:

@@ -7,19 +7,23 @@ import numpy as np
 
 from logitd.common.errors import Notice
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.sparse import Sparse
 
 LARGEST_NUMBER = 1e100  # products and sums of squares of such numbers still fit a float64
 
 
 class Inputs(NamedTuple):
-    """Each feature has a slot: a column of `values` if it holds numbers, or else a row of `codes`."""
+    """Each feature has a slot: a column of `values` if it holds numbers, a row of `codes`, or columns of `sparse`."""
 
-    values: Floats  # (rows, numeric features), NaN where missing
+    values: Floats  # (rows, numeric features and then the sparse features' gauges), NaN where missing
     codes: Ints  # (categorical features, rows)
     notices: list[Notice]
+    sparse: Sparse | None = None
 
     def take(self, rows: slice | Ints) -> "Inputs":
-        return Inputs(self.values[rows], self.codes[:, rows], [])
+        return Inputs(
+            self.values[rows], self.codes[:, rows], [], None if self.sparse is None else self.sparse[rows]
+        )
 
 
 def in_blocks(inputs: Inputs, n_rows: int) -> Iterator[tuple[slice, Inputs]]:
@@ -47,6 +51,7 @@ class Examples(NamedTuple):
     @classmethod
     def joined(cls, runs: Sequence["Examples"]) -> "Examples":
         inputs, ys, weights = zip(*runs, strict=True)
-        values, codes, _ = zip(*inputs, strict=True)
-        whole = Inputs(np.concatenate(values), np.concatenate(codes, axis=1), [])
+        values, codes, _, sparse = zip(*inputs, strict=True)
+        entries = None if sparse[0] is None else Sparse.joined(sparse)
+        whole = Inputs(np.concatenate(values), np.concatenate(codes, axis=1), [], entries)
         return cls(whole, np.concatenate(ys), None if weights[0] is None else np.concatenate(weights))

@@ -83,7 +83,7 @@ class _ColumnFields(Fields):
     missing: Names = field((), "Comma list of more words or numbers that mean missing, such as `-999`.")
     columns: Annotated[dict[str, ColumnSettings], BeforeValidator(_parse_object)] | None = field(
         None,
-        "JSON object of column to its kind (`numeric`, `categorical` or `date`), or to its `kind` and its own "
+        "JSON object of column to its kind (`numeric`, `categorical`, `date` or `text`), or to its `kind` and its own "
         '`missing` markers: `{"months": "numeric", "debt": {"missing": [-1]}}`.',
     )
     incomplete: Literal["fill", "drop"] = field(

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import orjson
 
-from logitd.common.errors import InvalidInput
+from logitd.common.errors import InvalidInput, quoted
 from logitd.core.arrays import Floats, Ints
 from logitd.core.metrics.evaluation import Tally, tally
 from logitd.core.metrics.ranking import Rounding
@@ -34,7 +34,12 @@ class Model:
     @cached_property
     def row_effort(self) -> int:
         """The work of predicting a row, in probabilities. One costs as much as about 32 terms of a score."""
-        n_terms = self.encoding.layout.n_dense + len(self.encoding.coded) + 16 * len(self.encoding.lookups)
+        n_terms = (
+            self.encoding.layout.n_dense
+            + len(self.encoding.coded)
+            + 16 * len(self.encoding.lookups)
+            + 32 * len(self.encoding.sparse)
+        )
         return len(self.target.classes) + len(self.theta) * n_terms // 32
 
     @cached_property
@@ -60,6 +65,8 @@ class Model:
         )
         if len(starts):
             scores += np.add.reduce(effects.take(self.encoding.codes(inputs).T + starts, axis=1), axis=2)
+        if inputs.sparse is not None:
+            scores += inputs.sparse.times(self.sparse_theta)
         return scores
 
     def probabilities(self, scores: Floats) -> Floats:
@@ -74,6 +81,18 @@ class Model:
                 f"threshold applies to two classes, and this model has {len(self.target.classes)}. Leave it out.",
             )
         return self.target.threshold if wanted is None or self.target.threshold is None else wanted
+
+    def require_dense(self, export: str) -> None:
+        for feature in self.encoding.sparse:
+            what = (
+                f"the text feature {quoted(feature.name)}"
+                if feature.takes == "text"
+                else "a LIBSVM file's sparse features"
+            )
+            raise InvalidInput(
+                "not_exportable",
+                f"{export} cannot hold {what}. Export format=npz, which logitd.load opens in Python.",
+            )
 
     def decide(self, probabilities: Floats, threshold: float | None) -> Ints:
         """Class indexes. `threshold` is what `self.threshold` returned."""
@@ -99,7 +118,7 @@ class Model:
 
     @cached_property
     def baseline(self) -> Floats:
-        """The mean score of the training rows, per output."""
+        """The mean score of the training rows without their sparse terms, per output."""
         levels = sum(effects[:, -1] for effects in self.level_effects)
         return np.asarray(self.theta[:, 0] + self._slopes @ self.means + levels)
 
@@ -118,7 +137,15 @@ class Model:
         ):
             for owner in owners:
                 parts[:, owner] += (effects.T[codes] - effects[:, -1]) / len(owners)
+        for index, span, entries in zip(
+            encoding.sparse_indexes, encoding.sparse_spans, encoding.entries(inputs), strict=True
+        ):
+            parts[:, index] = entries.terms.times(self.sparse_theta[:, span]).T
         return parts
+
+    @cached_property
+    def sparse_theta(self) -> Floats:
+        return np.ascontiguousarray(self.theta[:, self.encoding.layout.sparse_span])
 
     @cached_property
     def _parts(self) -> tuple[Floats, Floats, Floats, Ints]:

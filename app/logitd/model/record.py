@@ -10,6 +10,7 @@ from logitd.core.arrays import Floats, Mask
 from logitd.core.fit import Trace
 from logitd.core.metrics.evaluation import Evaluation
 from logitd.features.sources.rows import RowReader
+from logitd.features.sources.vectors import reader_for
 from logitd.model.model import Model
 from logitd.model.reports.drift import Drift, Profile
 
@@ -65,7 +66,7 @@ class Record:
 
     @cached_property
     def reader(self) -> RowReader:
-        return RowReader(self.model.encoding)
+        return reader_for(self.model.encoding)
 
     @cached_property
     def drift(self) -> Drift | None:

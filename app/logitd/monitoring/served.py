@@ -46,7 +46,7 @@ class Served:
 
     def add(self, version: Version, inputs: Inputs, probabilities: Floats) -> None:
         """Any thread may call this."""
-        values, codes, _ = inputs
+        values, codes = inputs.values, inputs.codes
         if (n_rows := len(values)) >= _BATCH_ROWS:
             seen = self._batch_rows[version] = self._batch_rows.get(version, 0) + n_rows
             if seen > _EXACT_ROWS:

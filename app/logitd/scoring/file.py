@@ -79,12 +79,13 @@ class CsvOutput:
     def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
         write = self._write = self._write or self._start(grid, table)
         frame = grid.frame[rows]
-        if grid.format == "xlsx":  # which stores 57 as 57.0
+        if grid.format in ("xlsx", "libsvm"):  # which store 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
         numeric = set() if grid.may_have_wrapped_text else self._numeric
         written = [
             cells if cells.dtype != pl.String or name_key(name) in numeric else self._as_text(cells)
             for name, cells in zip(table.names, frame, strict=True)
+            if cells.name not in grid.entries
         ]
         predictions = self._as_text(pl.Series(self._labels).gather(decisions))
         columns = [*written, predictions, *map(pl.Series, probabilities)]
@@ -102,7 +103,10 @@ class CsvOutput:
         # Excel reads UTF-8 as such only after this mark, and these files most likely came from it.
         if self._had_bom or grid.format == "xlsx" or grid.encoding not in (None, "utf-8"):
             self._target.write(codecs.BOM_UTF8)
-        names = list(grid.names or table.names)
+        named = zip(grid.names or table.names, grid.frame.columns, strict=True)
+        names = [
+            name for name, stored in named if stored not in grid.entries
+        ]  # WrittenEntries are not given back.
         for name in ("prediction", *(f"probability_{label}" for label in self._labels)):
             names.append(_unused(name, names))
         write(self._as_text(pl.Series(names)).to_frame().transpose())

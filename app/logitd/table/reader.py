@@ -24,6 +24,7 @@ from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.identify import READERS, Format, identify
 from logitd.table.formats.isolation import read_isolated
+from logitd.table.formats.libsvm.parse import mapped, read_libsvm, runs_of_lines
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_width, no_rows
 from logitd.table.table import Table
@@ -32,7 +33,7 @@ PIECE_BYTES = 16 * 2**20
 
 
 def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits = Limits()) -> Table:  # noqa: B008
-    """Read delimited text, Parquet, xlsx or JSON lines, as it is, gzipped or zipped.
+    """Read delimited text, Parquet, xlsx, JSON lines or LIBSVM, as it is, gzipped or zipped.
 
     The table does not refer to the file afterwards. Raises only `LogitdError`.
     """
@@ -41,6 +42,9 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
         path, file_format = identify(path, scratch, options, limits)
         if file_format == "text":
             grid = read_delimited(path, scratch, options, limits)
+        elif file_format == "LIBSVM":
+            with mapped(path) as text:
+                grid = read_libsvm(text)
         else:
             read = partial(_read_whole, path, file_format, options, limits)
             grid = read_isolated(read, scratch, file_format)
@@ -62,7 +66,7 @@ class Span(NamedTuple):
     start: int  # in bytes
     size: int
     first_line: int  # from 1
-    dialect: Dialect
+    dialect: Dialect | None  # None for LIBSVM
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,9 @@ def plan_pieces(
         check_width(dialect.layout.width, limits)
         assert isinstance(rows.source, Path)
         all_rows = Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect)
-        runs = list(_cut(all_rows, piece_bytes))
+        runs = list(_cut(all_rows, dialect, piece_bytes))
+    elif file_format == "LIBSVM":
+        runs = list(_cut_at_lines(unpacked, piece_bytes))
     else:
         save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
         runs = read_isolated(save, scratch, file_format)
@@ -128,6 +134,8 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
         grid: Grid = pickle.loads(rows.read_bytes())
         return grid
     data = read_range(rows.path, rows.start, rows.size) if data is None else data
+    if rows.dialect is None:
+        return read_libsvm(data, rows.first_line)
     if as_written and piece.is_last and rows.dialect.layout.width == 1:
         data = data.rstrip(b"\r\n")  # In a single column, any other blank line is an empty cell.
     with TemporaryDirectory(prefix="logitd-") as scratch:
@@ -145,18 +153,27 @@ def _save_grids(
     return paths
 
 
-def _cut(rest: Span, piece_bytes: int) -> Iterator[Span]:
+def _cut_at_lines(path: Path, piece_bytes: int) -> Iterator[Span]:
+    line = 1
+    with mapped(path) as text:
+        for run in runs_of_lines(text, piece_bytes):
+            yield Span(path, run.start, size := run.stop - run.start, line, None)
+            line += _count(text[run], size, "\n")
+
+
+def _cut(rest: Span, dialect: Dialect, piece_bytes: int) -> Iterator[Span]:
     while rest.size > piece_bytes:
-        size, n_lines = _cut_by_counting_quotes(rest, piece_bytes) or _cut_by_splitting(rest, piece_bytes)
+        cut = _cut_by_counting_quotes(rest, dialect, piece_bytes)
+        size, n_lines = cut or _cut_by_splitting(rest, dialect, piece_bytes)
         yield rest._replace(size=size)
         rest = Span(rest.path, rest.start + size, rest.size - size, rest.first_line + n_lines, rest.dialect)
     if rest.size > 0:
         yield rest
 
 
-def _cut_by_counting_quotes(span: Span, most_bytes: int) -> tuple[int, int] | None:
+def _cut_by_counting_quotes(span: Span, dialect: Dialect, most_bytes: int) -> tuple[int, int] | None:
     """The bytes and lines up to the last line end outside quotes. None if a quote may be an inch mark."""
-    delimiter, quoting = span.dialect.delimiter, span.dialect.quoting
+    delimiter, quoting = dialect.delimiter, dialect.quoting
     if quoting == "backslash":
         return None
     data = read_range(span.path, span.start, most_bytes)
@@ -171,10 +188,10 @@ def _cut_by_counting_quotes(span: Span, most_bytes: int) -> tuple[int, int] | No
     return (size, _count(data, size, "\n")) if size else None
 
 
-def _cut_by_splitting(span: Span, least_bytes: int) -> tuple[int, int]:
+def _cut_by_splitting(span: Span, dialect: Dialect, least_bytes: int) -> tuple[int, int]:
     size = n_lines = 0
     all_lines = read_lines(span.path, span.start, span.first_line)
-    rows = split_with_lines(all_lines, span.dialect.delimiter, span.dialect.quoting, span.first_line)
+    rows = split_with_lines(all_lines, dialect.delimiter, dialect.quoting, span.first_line)
     for _, lines in rows:
         size, n_lines = size + len("".join(lines).encode()), n_lines + len(lines)
         if size >= least_bytes:

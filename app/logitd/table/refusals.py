@@ -82,7 +82,7 @@ def no_rows() -> InvalidInput:
 
 def not_a_table(reason: str) -> InvalidInput:
     return InvalidInput(
-        "not_a_table", f"The file is no table: {reason}. Send CSV, Parquet, xlsx or JSON lines."
+        "not_a_table", f"The file is no table: {reason}. Send CSV, Parquet, xlsx, JSON lines or LIBSVM."
     )
 
 
@@ -104,7 +104,8 @@ def wrong_encoding(first_line: int, error: UnicodeDecodeError, encoding: str) ->
 
 def unsupported(name: str, remedy: str) -> InvalidInput:
     return InvalidInput(
-        "unsupported_format", f"The file is {name}. {remedy}. CSV, Parquet, xlsx and JSON lines are read."
+        "unsupported_format",
+        f"The file is {name}. {remedy}. CSV, Parquet, xlsx, JSON lines and LIBSVM are read.",
     )
 
 

@@ -66,6 +66,7 @@ class _ColumnSketch(NamedTuple):
     texts: _TextSketch | None  # A column of many numbers has it only if they may be levels.
     labels: list[str] | None  # if there are few
     fault: InvalidInput | None
+    is_sparse: bool = False
 
 
 class Hints(NamedTuple):
@@ -78,7 +79,7 @@ class Hints(NamedTuple):
     def among(cls, sketches: Sequence["Sketch"]) -> "Hints":
         marks = {sketch.decimal for sketch in sketches}
         columns = [pair for sketch in sketches for pair in sketch.columns.items()]
-        with_text = {key for key, column in columns if not column.numbers}
+        with_text = {key for key, column in columns if not (column.numbers or column.is_sparse)}
         return cls(
             next(filter(None, marks)) if None in marks and len(marks) == 2 else None,
             frozenset(key for key, column in columns if key in with_text and column.texts is None),
@@ -105,6 +106,8 @@ class Sketch:
 
 def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnSketch:
     labels, column = table.few_labels(name, most_labels), table.column(name)
+    if column.entries:
+        return _ColumnSketch(None, None, None, None, is_sparse=True)
     if not column.is_numeric:
         return _ColumnSketch(None, _TextSketch.of(column.cells), labels, column.fault)
     values = column.numbers()
@@ -157,6 +160,8 @@ class Survey:
     def kind(self, name: str) -> Kind:
         """A stray word among numbers is refused later, by the shard that has it and knows its line."""
         columns = self._columns(name)
+        if columns[0].is_sparse:
+            return Kind.SPARSE
         for fault in filter(None, (column.fault for column in columns)):
             raise fault
         if all(column.texts for column in columns) or not (numbers := self._numbers(name)):
@@ -195,6 +200,12 @@ class Survey:
 
 
 def _require_same_columns(first: Sketch, other: Sketch) -> None:
+    if (first.dialect["format"] == "libsvm") != (other.dialect["format"] == "libsvm"):
+        raise InvalidInput(
+            "shards_disagree",
+            f"Of {first.origin} and {other.origin}, only one reads as a LIBSVM file. "
+            "Give every shard the same format, or narrow source.",
+        )
     lacking = [name for name in first.head.names if name_key(name) not in other.columns]
     extra = [name for name in other.head.names if name_key(name) not in first.columns]
     if lacking or extra:

@@ -18,7 +18,7 @@ from logitd.table.columns.column import Column, find_dates
 from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
 from logitd.table.columns.levels import Levels, count_distinct, find_levels
 from logitd.table.columns.numbers import DecimalMark
-from logitd.table.formats.grid import Grid
+from logitd.table.formats.grid import Grid, WrittenEntries
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import name_key
 from logitd.table.values.notation import Notation
@@ -46,7 +46,10 @@ class Table:
         self._columns: dict[str, Column] = {}
         for name, label, cells, probed in zip(self.names, frame.columns, frame, probe, strict=True):
             shown_unit, fault = grid.shown_units.get(label, ""), grid.faults.get(label)
-            column = Column(name, cells, probed, options, self._decimal, grid.where, shown_unit, fault)
+            entries = grid.entries.get(label)
+            column = Column(
+                name, cells, probed, options, self._decimal, grid.where, shown_unit, fault, entries
+            )
             self._columns[name_key(name)] = column
 
     def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:
@@ -86,7 +89,8 @@ class Table:
     def kind(self, name: str) -> Kind:
         """Raises for many numbers with a stray word or two."""
         column = self.column(name)
-        column.require_no_fault()
+        if not column.entries:
+            column.require_no_fault()
         kind = find_kind(column)
         if kind is Kind.NUMERIC and column.is_text:
             column.require_no_words()
@@ -116,6 +120,21 @@ class Table:
     def numbers(self, name: str) -> NDArray[np.float64]:
         """NaN where missing."""
         return self.column(name).checked_numbers()
+
+    def texts(self, name: str) -> pl.Series:
+        """Any column as strings, null where a cell is empty. A number that was parsed has its shortest spelling."""
+        return self.column(name).texts()
+
+    def entries(self, name: str) -> WrittenEntries:
+        """A sparse column's rows. The arrays must not be written to."""
+        column = self._columns.get(name_key(name))
+        if column is None or column.entries is None:
+            raise InvalidInput(
+                "needs_libsvm",
+                f"The model was trained on a LIBSVM file and needs one, but {quoted(name)} is no column of entries "
+                f"in this {self._grid.format} file. Send lines such as '1 3:0.5 7:1', with or without the label.",
+            )
+        return column.entries
 
     def levels(self, name: str, notation: Notation | None = None) -> Levels:
         """They are kept, since a target's are asked for again and again. The codes must not be written to."""
@@ -161,6 +180,7 @@ class Table:
             _ = self.settled_decimal  # It needs every column, so it is settled first.
             column = self._columns.pop(name_key(name))
             self._levels.pop(column.name, None)
+            self._grid.entries.pop(column.cells.name, None)
             self._grid.frame.drop_in_place(column.cells.name)
 
     def column(self, name: str) -> Column:
@@ -170,7 +190,9 @@ class Table:
         nearest = difflib.get_close_matches(key[:200], self._columns, n=1, cutoff=0.5)
         hint = f" Did you mean {quoted(self._columns[nearest[0]].name)}?" if nearest else ""
         detail = f"The file has no column {quoted(name)}.{hint} Its columns are {listed(self.names)}."
-        if not self._grid.names:
+        if self._grid.format == "libsvm":
+            detail += " It is a LIBSVM file, whose features cannot be named one by one."
+        elif not self._grid.names:
             detail += " It was read as having no header; if it has one, set header=true."
         raise InvalidInput("unknown_column", detail)
 

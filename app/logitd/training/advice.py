@@ -57,8 +57,12 @@ def _leaks(encoding: Encoding, sample: Examples, n_classes: int) -> Iterator[Not
         return
     is_learning = places_in_class(y, "leak") % 2 == 0
     aucs = encoding.by_feature(
-        [_auc_of_numbers(values, y, is_learning, n_classes) for values in inputs.values.T],
+        [
+            _auc_of_numbers(values, y, is_learning, n_classes)
+            for values in inputs.values.T[: len(encoding.numeric)]
+        ],
         [_auc_of_codes(codes, y, is_learning, n_classes) for codes in inputs.codes],
+        [0.5] * len(encoding.sparse),
     )
     for feature, auc in zip(encoding.features, aucs, strict=True):
         if auc >= (0.98 if n_classes == 2 else 0.995):

@@ -22,7 +22,6 @@ Catalog = Table | Survey  # what is known of the columns: one table, or the sket
 _READ_AS = {"numbers": Kind.NUMERIC, "dates": Kind.DATE, "levels": Kind.CATEGORICAL}
 _WHY_LEFT_OUT: dict[str, str] = {
     Kind.IDENTIFIER: "looks like an identifier",
-    Kind.FREE_TEXT: "looks like free text",
     Kind.DATE: "holds dates",
     Kind.CONSTANT: "is constant",
     Kind.EMPTY: "is empty",
@@ -151,6 +150,13 @@ def _feature_column(
         assume("levels_assumed", finding, "numeric")
     kinds = Feature.kinds_of_column()
     feature = kinds.get(kind) or kinds["numeric" if catalog.is_numeric(name) else "categorical"]
+    if (feature.takes == "entries") != (catalog.dialect["format"] == "libsvm"):
+        detail = "The kind 'sparse' is that of a LIBSVM file's entries, and they can have no other."
+        raise InvalidInput(
+            "invalid_field", f"{quoted(name)} cannot be {quoted(kind)}. {detail} Leave it out of columns."
+        )
+    if feature.takes not in _READ_AS:
+        return FeatureColumn(name, feature, Notation(file_decimal(catalog)))
     notation = catalog.notation(name, _READ_AS[feature.takes])
     if feature.takes != "numbers":
         return FeatureColumn(name, feature, replace(notation, decimal=file_decimal(catalog)))

@@ -23,9 +23,9 @@ from logitd.training.prepared import Part, Prepared
 
 def block_of(part: Part) -> Block:
     """With the rows' real weights."""
-    (values, codes, _), y, weight = part.train
+    (values, codes, _, sparse), y, weight = part.train
     dense = values if part.dense is None else part.dense
-    return Block(dense, codes if part.codes is None else part.codes, y, weight, part.fold, part.start)
+    return Block(dense, codes if part.codes is None else part.codes, y, weight, part.fold, part.start, sparse)
 
 
 def rebalanced_block_of(part: Part) -> Block:
@@ -84,7 +84,7 @@ def encode(encoding: Encoding, data: Prepared) -> Encoded:
     def expand(part: Part) -> tuple[Part, None]:
         return part._replace(dense=encoding.dense(part.train.inputs, fills)), None
 
-    parts = data.parts.step(expand)[0] if encoding.plan else data.parts
+    parts = data.parts.step(expand)[0] if encoding.plan or encoding.sparse else data.parts
     with fitting():
         means, spreads = moments(PartRows(parts, block_of, data.n_train))
     terms = encoding.dense_terms

@@ -15,6 +15,7 @@ from logitd.core.cross_validation import (
     cross_validate,
     fold_thetas,
     posterior_fold_thetas,
+    tune_quickly,
 )
 from logitd.core.data.rows import Block
 from logitd.core.families.losses import sigmoid
@@ -24,6 +25,7 @@ from logitd.core.metrics.evaluation import EXACT_SCORES
 from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.core.problem import Dataset
 from logitd.core.solvers.evidence import Posterior
+from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.features.curve import learn_curves
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Derived
@@ -39,13 +41,23 @@ from logitd.training.refusals import explained
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
 # With so few training rows and cells, smooth curves and products often beat the additive model, and are quick to try.
 _FEW_ROWS, _FEW_CELLS = 4000, 50_000
-_ADDITIVE_TOL = 1e-4  # the variances are known less well than this
+_WIDE_TOL = 1e-8  # with no Hessian, each further digit takes many passes
+_ROUGH_TOL = 1e-4  # where the strength of the penalty was learned, and is known less well than this
 
 
 class Candidate(NamedTuple):
     expand: Expansion | Literal["auto"]
     encoded: Encoded
-    path: PenaltyPath | None
+    path: PenaltyPath | None = None
+    C: float | None = None  # if it was tuned
+    start: Floats | None = None
+
+    def beats(self, other: "Candidate") -> bool:
+        if not self.path or not other.path:
+            return False
+        if self.path.fold_losses.shape[1] == 1:  # which has no standard error
+            return bool(self.path.losses.min() < 0.99 * other.path.losses.min())
+        return self.path.clearly_beats(other.path)
 
 
 @dataclass(frozen=True)
@@ -74,8 +86,14 @@ class Learner:
 
     def learn(self, warm_start: Model | None) -> Learned:
         fields, data, method = self._fields, self._data, self._fields.method
+        if (
+            self._plain.layout.n_sparse > MOST_FOR_HESSIAN
+            and fields.solver == "newton"
+            and fields.tol is None
+        ):
+            method = replace(method, tol=_ROUGH_TOL if fields.tunes_C else _WIDE_TOL)
         shift = self._balance.intercept_shift(self._target.family)
-        additive_method = replace(method, tol=_ADDITIVE_TOL if fields.tol is None else fields.tol)
+        additive_method = replace(method, tol=_ROUGH_TOL if fields.tol is None else fields.tol)
         chosen, scores = self._choose(additive_method)
         encoded, posterior = chosen.encoded, None
         start, warm_terms = self._warm(warm_start, encoded.encoding, shift) if warm_start else (None, None)
@@ -84,8 +102,8 @@ class Learner:
                 method = additive_method
                 encoded, posterior, result = AdditiveLearner(encoded, data, method, self._limits).fit()
             else:
-                method = replace(method, C=chosen.path.best_C) if chosen.path else method
-                result = fit(self._dataset(encoded), method, start)
+                method = replace(method, C=chosen.C or method.C)
+                result = fit(self._dataset(encoded), method, chosen.start if start is None else start)
 
             def folds() -> list[Floats]:
                 if posterior:
@@ -104,20 +122,26 @@ class Learner:
         """What to fit, and the cross-validation that chose it. The additive model starts from the plain encoding."""
         fields, data = self._fields, self._data
         is_small = data.n_train < min(_FEW_ROWS, _FEW_CELLS / len(self._plain.features))
-        if fields.learns_strengths and not is_small:
-            return Candidate("auto", self._encode(self._plain), None), None
+        may_be_additive = fields.learns_strengths and not self._plain.sparse
+        if may_be_additive and not is_small:
+            return Candidate("auto", self._encode(self._plain)), None
         best, losses = self._best_expansion()
         if not (path := best.path):
             return best, None
-        scores = {"folds": fields.folds, "C": path.Cs, "log_loss": path.losses.tolist(), "expand": losses}
-        if fields.learns_strengths:
+        scores = {
+            "folds": path.fold_losses.shape[1],
+            "C": path.Cs,
+            "log_loss": path.losses.tolist(),
+            "expand": losses,
+        }
+        if may_be_additive:
             plain = self._encode(self._plain)
             with explained(self._plain, additive_method, data):
                 by_fold = AdditiveLearner(plain, data, additive_method, self._limits).fold_losses()
             additive = PenaltyPath([additive_method.C], by_fold[None])
             losses["auto"] = float(additive.losses[0])
             if additive.clearly_beats(path, errors=2.5):  # so few rows often flatter it by less
-                return Candidate("auto", plain, None), scores
+                return Candidate("auto", plain), scores
         return best, scores
 
     def _encode(self, encoding: Encoding) -> Encoded:
@@ -127,22 +151,30 @@ class Learner:
             return encode(encoding, self._data)
 
     def _best_expansion(self) -> tuple[Candidate, dict[str, float]]:
-        fields = self._fields
         best: Candidate | None = None
         losses: dict[str, float] = {}
         for expand, encoding in self._encodings():
             if best and self._size_problem(encoding):
                 continue
-            encoded, path = self._encode(encoding), None
-            if fields.tunes_C or fields.expand == "auto":
-                Cs = C_GRID if fields.tunes_C else [fields.method.C]
-                with explained(encoding, fields.method, self._data):
-                    path = cross_validate(self._dataset(encoded), fields.method, Cs)
-                losses[expand] = float(path.losses.min())
-            if best is None or (path and best.path and path.clearly_beats(best.path)):
-                best = Candidate(expand, encoded, path)
+            candidate = self._tried(Candidate(expand, self._encode(encoding)))
+            if candidate.path:
+                losses[expand] = float(candidate.path.losses.min())
+            if best is None or candidate.beats(best):
+                best = candidate
         assert best is not None
         return best, losses
+
+    def _tried(self, candidate: Candidate) -> Candidate:
+        """With its held-out losses, if there is anything to choose."""
+        fields, data = self._fields, self._dataset(candidate.encoded)
+        with explained(candidate.encoded.encoding, fields.method, self._data):
+            if fields.tunes_C and self._plain.sparse:
+                C, start, path = tune_quickly(data, fields.method)
+                return candidate._replace(path=path, C=C, start=start if fields.solver == "newton" else None)
+            if fields.tunes_C or fields.expand == "auto":
+                path = cross_validate(data, fields.method, C_GRID if fields.tunes_C else [fields.method.C])
+                return candidate._replace(path=path, C=path.best_C)
+        return candidate
 
     def _encodings(self) -> Iterator[tuple[Expansion, Encoding]]:
         """The encodings to try, each only if it differs from those before it."""
@@ -224,7 +256,12 @@ class Learner:
         score, rounding = encoded.scorer(thetas), None
         if encoded.n_rows > EXACT_SCORES:
             inputs, y, _ = self._data.sample
-            sample = Block(encoded.encoding.dense(inputs, encoded.means), encoded.encoding.codes(inputs), y)
+            sample = Block(
+                encoded.encoding.dense(inputs, encoded.means),
+                encoded.encoding.codes(inputs),
+                y,
+                sparse=inputs.sparse,
+            )
             rounding = Rounding.like(sigmoid(score(sample)[0] + shift), 0.5)
 
         def count(block: Block) -> tuple[ScoreCounts]:

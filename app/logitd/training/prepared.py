@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
+from logitd.common.limits import Limits
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.parts import MemoryParts, Parts
 from logitd.core.data.sampling import Sampler, ShardPosition, stratified_folds
@@ -16,8 +17,10 @@ from logitd.core.data.threads import in_parallel
 from logitd.datasets.loaders import Shard
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
+from logitd.features.feature import LearnedFeature
 from logitd.features.inputs import Examples, Inputs
 from logitd.features.sources.reader import Unknowns
+from logitd.features.sparse import Entries, SparseFeature
 from logitd.forms.training import TrainFields
 from logitd.model.target import Target
 from logitd.scoring.labels import Labelled
@@ -46,6 +49,9 @@ class Part(NamedTuple):
     fit_weight: Floats | None = None  # once the classes are rebalanced
     dense: Floats | None = None  # the dense terms, unless they are just the inputs' values
     codes: Ints | None = None  # the levels' and the lookups', unless they are just the inputs'
+    unread: Sequence[
+        tuple[Any, Ints, Ints]
+    ] = ()  # until they are learned, sparse columns and both sides' handles
 
     def take(self, rows: Ints) -> "Part":
         """These training rows, with no lookups and no test rows."""
@@ -90,6 +96,14 @@ class Prepared:
         """For quantiles. All the training rows, unless there are very many."""
         return self.draw(self.parts, self.large_sample_rows()).train
 
+    @cached_property
+    def test_sample(self) -> Examples:
+        """Evenly spaced test rows."""
+        step = int(self.test_counts.sum()) // _SAMPLE_ROWS + 1
+        return Examples.joined(
+            *self.parts.sum(lambda part: ([part.test.take(np.arange(0, len(part.test.y), step))],))
+        )
+
     def large_sample_rows(self, more_columns: int = 0) -> int:
         most = _LARGE_SAMPLE_CELLS // (len(self.encoding.features) + more_columns)
         return max(_SAMPLE_ROWS, min(_LARGE_SAMPLE_ROWS, most))
@@ -117,7 +131,7 @@ class _ShardStatistics(NamedTuple):
     notices: list[Notice]
 
 
-def prepare(intake: Intake, fields: TrainFields) -> Prepared:
+def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     target, class_counts = intake.classes.target, intake.classes.counts
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
     is_last_use = isinstance(intake.shards, MemoryParts) and not fields.refit
@@ -129,13 +143,10 @@ def prepare(intake: Intake, fields: TrainFields) -> Prepared:
     )
     _require_enough(counts.sum(axis=0), target, fields)
 
-    learned = [
-        kind.learn(name, notation, [shard.features[index] for shard in shards])
-        for index, (name, kind, notation) in enumerate(intake.columns)
-    ]
+    learned = _learn(intake.columns, shards, limits.coefficients // target.family.n_outputs)
     encoding = Encoding(features=[each.feature for each in learned])
     recodings = [
-        [learned[index].recodings[i] for index in encoding.categorical_indexes] for i in range(len(shards))
+        [each.recodings[i] if each.recodings else None for each in learned] for i in range(len(shards))
     ]
     align = partial(_align, encoding, totals, class_factors(totals, target, fields), fields)
     parts, results = parts.step(align, recodings, ShardPosition.of_each(counts))
@@ -161,6 +172,25 @@ def prepare(intake: Intake, fields: TrainFields) -> Prepared:
     )
 
 
+def _learn(
+    columns: list[FeatureColumn], shards: list[_ShardStatistics], most_terms: int
+) -> list[LearnedFeature]:
+    """Sparse features share the terms that the others leave."""
+    statistics = [[shard.features[index] for shard in shards] for index in range(len(columns))]
+    learned = {
+        index: kind.learn(name, notation, statistics[index])
+        for index, (name, kind, notation) in enumerate(columns)
+        if not issubclass(kind, SparseFeature)
+    }
+    for index, (name, kind, notation) in enumerate(columns):
+        if issubclass(kind, SparseFeature):
+            others = [each.feature for each in learned.values()]
+            room = most_terms - (Encoding(features=others).layout.n_terms if others else 1)
+            share = max(room // (len(columns) - len(learned)), 1)
+            learned[index] = kind.learn(name, notation, statistics[index], share)
+    return [learned[index] for index in range(len(columns))]
+
+
 def _extract(
     target: Target,
     columns: list[FeatureColumn],
@@ -173,16 +203,26 @@ def _extract(
     table, notices = shard.table, list[Notice]()
     with blaming(shard.origin):
         used = labels.rows(table, target, fields.weight_column)
+        kinds = {index: c.kind for index, c in enumerate(columns) if issubclass(c.kind, SparseFeature)}
+        sparse = [kind.extract(table, columns[i].name, columns[i].notation) for i, kind in kinds.items()]
+        keys = (kind.copy_keys(*each) for kind, each in zip(kinds.values(), sparse, strict=True))
         splitter = Splitter.of(table, used, fields, notices)
+        splitter = splitter.keeping_together([each for each in keys if each is not None], position, used)
         is_test = splitter.test_mask(used, position, notices)
         sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
         del used, is_test  # memory is at its peak next
         if is_last_use:
             table.release(target.name)
-        (train, test), statistics = _read_columns(table, columns, sides, is_last_use)
-    groups = None if splitter.groups is None else splitter.groups[sides[0].rows]
+        others = [column for index, column in enumerate(columns) if index not in kinds]
+        (train, test), statistics = _read_columns(table, others, sides, is_last_use)
+    unread = [(column, handles[sides[0].rows], handles[sides[1].rows]) for handles, column in sparse]
+    for (index, kind), each in zip(kinds.items(), unread, strict=True):
+        statistics.insert(index, kind.statistics(*each, train.weight, int(position.totals.sum())))
+        if is_last_use:
+            table.release(columns[index].name)
+    groups = splitter.groups[sides[0].rows] if splitter.groups is not None and fields.group_column else None
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
-    part = Part(train, test, groups, splitter.folds(sides[0]))
+    part = Part(train, test, groups, splitter.folds(sides[0]), unread=unread)
     return part, _ShardStatistics(counts, weights.astype(np.float64), statistics, notices)
 
 
@@ -212,7 +252,7 @@ def _read_columns(
             table.release(name)
         train, test = (
             cells.take(side.rows, out=codes[slot] if holds_codes[index] else values[:, slot], mode="clip")
-            for side, (values, codes, _) in zip(sides, inputs, strict=True)
+            for side, (values, codes, *_) in zip(sides, inputs, strict=True)
         )
         return kind.statistics(column, train, test, sides[0].weight)
 
@@ -227,20 +267,30 @@ def _align(
     factors: Floats,
     fields: TrainFields,
     part: Part,
-    recodings: list[Ints],
+    recodings: list[Any],
     position: ShardPosition,
 ) -> tuple[Part, tuple[Floats, Ints, Ints]]:
-    """Give a shard the common level codes, and its rows their positions, folds and weights in the fit.
+    """Give a shard the common level codes and sparse terms, and its rows their positions, folds and weights in the fit.
 
     Returns each class's weight in the fit, and each feature's unknown values on both sides.
     """
 
-    def recoded(examples: Examples) -> Examples:
+    def recoded(examples: Examples, entries: list[Entries]) -> Examples:
         old = examples.inputs.codes
-        codes = np.array([recoding.take(row) for recoding, row in zip(recodings, old, strict=True)], np.int32)
-        return examples._replace(inputs=examples.inputs._replace(codes=codes.reshape(old.shape)))
+        new = [
+            recodings[index].take(row) for index, row in zip(encoding.categorical_indexes, old, strict=True)
+        ]
+        inputs = examples.inputs._replace(codes=np.array(new, np.int32).reshape(old.shape))
+        return examples._replace(inputs=encoding.with_entries(inputs, entries))
 
-    train, test, fold = recoded(part.train), recoded(part.test), part.fold
+    sparse = list(zip(encoding.sparse, encoding.sparse_indexes, part.unread, strict=True))
+    train = recoded(
+        part.train, [recodings[i] or f.entries(column, rows) for f, i, (column, rows, _) in sparse]
+    )
+    test, fold = (
+        recoded(part.test, [f.entries(column, rows) for f, _, (column, _, rows) in sparse]),
+        part.fold,
+    )
     if fields.cross_validates and fold is None:
         fold = stratified_folds(train.y, fields.folds, fields.seed, position)
     weight = rebalanced(train, position, totals, factors, fields)

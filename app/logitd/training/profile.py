@@ -41,7 +41,7 @@ def training_profile(model: Model, data: Prepared, probabilities: Floats) -> tup
     edges = [_cuts_around_mode(column) or cuts for column, cuts in zip(ordered, deciles, strict=True)]
     baselines: dict[int, list[Baseline]] = {}
 
-    def add_baselines(positions: list[int], values: Floats) -> None:
+    def add_baselines(positions: list[int], values: Floats, weightings: list[_Weighting]) -> None:
         cuts = [edges[position] for position in positions]
         for weighting in weightings if positions else ():
             by_column = shares_in_bins(find_bins(values, padded(cuts)), cuts, weighting.weight)
@@ -51,11 +51,22 @@ def training_profile(model: Model, data: Prepared, probabilities: Floats) -> tup
                 )
 
     variants = _as_new_rows(inputs, level_rows)
-    scores = list(range(n_numeric, len(columns))) if variants else []
+    encoding, first = model.encoding, len(model.encoding.numeric)
+    if encoding.sparse:  # Training rows have shaped which words are known, so new rows look unlike them.
+        gauges = (
+            f.as_if_new(entries) for f, entries in zip(encoding.sparse, encoding.entries(inputs), strict=True)
+        )
+        variants.append(inputs._replace(values=np.hstack([inputs.values[:, :first], *gauges])))
+    scores = list(range(first, len(columns))) if variants else []
     special = [i for i in range(len(columns)) if has_weights or edges[i] != deciles[i] or i in scores]
-    add_baselines(special, columns[special])
+    add_baselines(special, columns[special], weightings)
     for variant in variants:
-        add_baselines(scores, as_columns(inputs.values[:, :0], model.probabilities(model.scores(variant))))
+        add_baselines(scores, _columns_from(first, model, variant), weightings)
+    if encoding.sparse and data.test_counts.any():
+        weight = np.ones(len(data.test_sample.y))
+        add_baselines(
+            scores, _columns_from(first, model, data.test_sample.inputs), [_Weighting(weight, len(weight))]
+        )
 
     bins = find_bins(columns, padded(deciles))
     histograms = [
@@ -71,6 +82,10 @@ def training_profile(model: Model, data: Prepared, probabilities: Floats) -> tup
         design_effect=design_effect,
     )
     return profile, bins[:n_numeric]
+
+
+def _columns_from(first: int, model: Model, inputs: Inputs) -> Floats:
+    return as_columns(inputs.values[:, first:], model.probabilities(model.scores(inputs)))
 
 
 def _weightings(sample: Examples, class_rows: Ints) -> tuple[list[_Weighting], float]:

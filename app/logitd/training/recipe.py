@@ -31,6 +31,7 @@ from logitd.training.profile import training_profile
 from logitd.training.statistics import about_errors, infer
 
 _TERMS_A_COLUMN = 20  # about, once expanded
+_FEWEST_TO_TUNE = 20  # rows; with fewer, a C that was not asked for stays at 1
 _LOOKUP_GROWTH = 3  # a lookup takes only a code for each row
 
 
@@ -96,13 +97,21 @@ class _Training:
     ) -> None:
         self._fields, self._limits, self._progress = fields, limits, progress
         self._warm_start, self._home = warm_start, home
-        self._unsplit = fields.model_copy(update={"test_size": 0.0, "refit": False})
         self._seconds = 0.0
+
+    @property
+    def _unsplit(self) -> TrainFields:
+        return self._fields.model_copy(update={"test_size": 0.0, "refit": False})
 
     def run(self, loaders: Parts[Loader], test_file: Path | None) -> Record:
         fields, limits, progress = self._fields, self._limits, self._progress
         intake = take_in(loaders, fields, limits, lambda done: progress("reading", 0.4 * done))
         progress("encoding", 0.4)
+        can_tune = (
+            fields.C is None and fields.method.shrinks and intake.classes.counts.sum() >= _FEWEST_TO_TUNE
+        )
+        if can_tune and any(column.kind.needs_tuned_C for column in intake.columns):
+            fields = self._fields = fields.model_copy(update={"C": "auto"})
         notices = intake.notices
         rows = {"read": intake.n_read, "used": int(intake.classes.counts.sum())}
         facts: dict[str, Any] = {"input": intake.dialect, "rows": rows}
@@ -111,7 +120,7 @@ class _Training:
         trial = self._try_on_split(intake) if fields.refit else None
         final = self._unsplit if test_file or fields.refit else fields
         final = trial.settled if trial else final
-        data = prepare(intake, final)
+        data = prepare(intake, final, limits)
         del intake  # the tables are as large as the blocks, and no longer needed
         progress("fitting", 0.7 if trial else 0.5)
         learned = self._learn(data, final)
@@ -149,7 +158,7 @@ class _Training:
         """The fit that is measured before a refit. None, with a warning, if it fails: all rows may still do."""
         fields, data = self._fields, None
         try:
-            data = prepare(intake, fields)
+            data = prepare(intake, fields, self._limits)
             self._progress("fitting", 0.5)
             learned = self._learn(data, fields)
         except InvalidInput as error:
@@ -188,7 +197,12 @@ class _Training:
             and method.shrinks
             and (self._fields.tunes_C or method.C >= 1)
         )
-        if is_free and self._fields.expand == "none" and not self._fields.group_column:
+        if (
+            is_free
+            and self._fields.expand == "none"
+            and not self._fields.group_column
+            and not model.encoding.sparse
+        ):
             hints = about_residuals(model, data.sample, probabilities, profile, deciles)
         tol, max_iter = method.stopping
         params = self._fields.model_dump(mode="json", exclude={"name", "activate"})

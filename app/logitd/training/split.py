@@ -1,18 +1,19 @@
 """Which rows are held out for the test, and which fold each of the others is in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, quoted
-from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.arrays import Floats, Hashes, Ints, Mask
 from logitd.core.data.sampling import ShardPosition, places_in_class
 from logitd.forms.training import TrainFields
 from logitd.scoring.labels import Labelled
 from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
 from logitd.table.values.cells import is_missing_word
+from logitd.training.copies import copy_draws, copy_groups
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Splitter:
     fields: TrainFields
     groups: Ints | None  # per row of the table. Groups and times need all rows in one shard
     times: Floats | None
+    draws: Floats | None = (
+        None  # from 0 to 1, by a row's text. They place rows where shards cannot share groups
+    )
 
     @classmethod
     def of(cls, table: Table, used: Labelled, fields: TrainFields, notices: list[Notice]) -> "Splitter":
@@ -27,6 +31,14 @@ class Splitter:
         return cls(
             fields, groups, _read_times(table, fields.time_column, used) if fields.time_column else None
         )
+
+    def keeping_together(self, keys: list[Hashes], position: ShardPosition, used: Labelled) -> "Splitter":
+        """Rows that share a key of a column stay on one side, unless the user has said how to split."""
+        if not keys or self.groups is not None or self.times is not None or not self.fields.shuffle:
+            return self
+        if len(used.y) < position.totals.sum():
+            return replace(self, draws=copy_draws(keys, int(position.before.sum()), self.fields.seed))
+        return replace(self, groups=copy_groups(keys))
 
     def test_mask(self, used: Labelled, position: ShardPosition, notices: list[Notice]) -> Mask:
         size, n_rows = self.fields.test_size, int(position.totals.sum())
@@ -38,6 +50,8 @@ class Splitter:
             )
         if not n_test:
             return np.zeros(len(used.y), bool)
+        if self.draws is not None:
+            return self.draws[used.rows] < n_test / n_rows
         if self.groups is None and self.times is None:
             if not self.fields.shuffle:
                 return np.asarray(position.before.sum() + np.arange(len(used.y)) >= n_rows - n_test)
@@ -49,7 +63,9 @@ class Splitter:
             raise self._too_few("A test needs at least two", "use test_size=0")
         is_test: Mask = ranks > np.abs(after - n_test).argmin()
         if not n_test / 1.5 <= is_test.sum() <= n_test * 1.5:
-            message = f"The test has {is_test.sum():,} rows, not {n_test:,}: a group, or one time, is never divided."
+            message = (
+                f"The test has {is_test.sum():,} rows, not {n_test:,}: rows that belong together stay so."
+            )
             notices.append({"code": "test_size_changed", "message": message})
         if (
             self.times is not None
@@ -65,6 +81,8 @@ class Splitter:
     def folds(self, train: Labelled) -> Ints | None:
         """None where rows are dealt out singly, which `stratified_folds` does."""
         n_folds = self.fields.folds
+        if self.fields.cross_validates and self.draws is not None:
+            return (self.draws[train.rows] * 2**40).astype(np.int64) % n_folds
         if not self.fields.cross_validates or (self.groups is None and self.times is None):
             return None
         ranks = self._ranks(train, "fold", shuffle=True)
@@ -87,7 +105,8 @@ class Splitter:
         return np.unique(order, return_inverse=True)[1]
 
     def _too_few(self, need: str, remedy: str) -> InvalidInput:
-        name = self.fields.time_column or self.fields.group_column
+        if not (name := self.fields.time_column or self.fields.group_column):
+            return InvalidInput("too_few_groups", f"{need} different texts. Add rows, or {remedy}.")
         return InvalidInput(
             "too_few_groups", f"{need} distinct values of {quoted(name)}. Name a finer column, or {remedy}."
         )

@@ -22,6 +22,7 @@ from logitd.training.design import Encoded, block_of
 from logitd.training.learner import Learned
 
 _FEW_CLUSTERS = 30
+_MOST_SPARSE_TERMS = 500  # beyond this a Hessian would take longer than the fit
 _ADDITIVE = (
     "expand=auto chose the terms and their strengths from the rows, which makes the usual intervals wrong. "
     "The effects show each feature's curve with its uncertainty. For intervals here, use expand=none or splines."
@@ -81,7 +82,7 @@ def infer(learned: Learned, totals: Floats, profile: Profile, fields: TrainField
 
 def _roots(variances: list[Floats]) -> Floats | None:
     roots = np.sqrt(np.hstack(variances).clip(0)) if variances else None
-    return roots if roots is not None and np.isfinite(roots).all() else None
+    return roots if roots is not None and roots.size and np.isfinite(roots).all() else None
 
 
 def about_errors(found: Statistics, fields: TrainFields) -> Iterator[Notice]:
@@ -120,6 +121,8 @@ def _why_no_inference(learned: Learned, errors: _Errors, fields: TrainFields) ->
         return "An L1 penalty selects terms, which makes the usual intervals wrong. Use penalty=l2, none or firth."
     if fields.rebalances:
         return "Rebalanced rows are not a sample of the population. Move the threshold instead, to get intervals."
+    if learned.method.shrinks and learned.model.encoding.layout.n_sparse > _MOST_SPARSE_TERMS:
+        return f"Under a penalty, intervals are worked out for up to {_MOST_SPARSE_TERMS} words or sparse features."
     if len(learned.fit.solutions[0].x) > MOST_FOR_HESSIAN:
         return f"Intervals need a Hessian, which is kept for up to {MOST_FOR_HESSIAN:,} coefficients."
     if errors.clusters == 1:

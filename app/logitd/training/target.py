@@ -1,6 +1,7 @@
 """The target column: which it is, what its classes are, and which one is the event."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -51,7 +52,10 @@ def choose_target(catalog: Catalog, fields: TrainFields, notices: list[Notice] |
         return catalog.find(fields.target)
     named = (fields.weight_column, fields.group_column, fields.time_column, *fields.exclude)
     taken = {*(catalog.find(name) for name in named if name), *catalog.index_names}
-    *others, last = [name for name in catalog.names if name not in taken] or catalog.names
+    names = [name for name in catalog.names if name not in taken] or list(catalog.names)
+    while len(names) > 1 and _holds_sentences(catalog, names[-1]):
+        names.pop()
+    *others, last = names
     features = set(map(name_key, fields.features))
     rivals = [
         name for name in others if _TARGET_NAME.fullmatch(name_key(name)) and name_key(name) not in features
@@ -75,6 +79,12 @@ def choose_target(catalog: Catalog, fields: TrainFields, notices: list[Notice] |
     if notices is not None:
         notices.append({"code": "target_assumed", "message": f"{message} Set target to choose."})
     return chosen
+
+
+def _holds_sentences(catalog: Catalog, name: str) -> bool:
+    with suppress(InvalidInput):  # which is raised again if the column is used
+        return not catalog.is_numeric(name) and catalog.kind(name) is Kind.TEXT
+    return False
 
 
 def _can_replace(catalog: Catalog, name: str, last: str) -> bool:

@@ -114,7 +114,7 @@ MEASUREMENTS = [
         ("v", [f"K-{i}" for i in range(12)], Kind.CATEGORICAL),
         ("v", [f"K-{i % 20}" for i in range(30)], Kind.CATEGORICAL),
         ("v", [f"K-{i % 11}" for i in range(17)], Kind.CATEGORICAL),
-        ("v", [f"called {i} times about the bill" for i in range(30)], Kind.FREE_TEXT),
+        ("v", [f"called {i} times about the bill" for i in range(30)], Kind.TEXT),
         ("v", [""] * 999 + ["2024-01-01", "2024-01-02"], Kind.DATE),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -154,7 +154,7 @@ def _read(form: str, content: Any, record: Record) -> Inputs:
         return record.reader.no_rows()
     if not isinstance(content, list | dict) or not content:
         raise _bad_payload(f"{form} must be a list of rows, or an object of columns")
-    if isinstance(content, list) and len(record.model.encoding.names) == 1:
+    if isinstance(content, list) and record.reader.width == 1:
         content = [row if isinstance(row, list | dict) else [row] for row in content]
     return record.reader.read_frame(content)
 

@@ -58,7 +58,7 @@ def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> I
     reader, first, cells = record.reader, tensors[0], columns[0]
     if len(tensors) == 1 and first.shape == [0]:  # an empty list has no width to check
         return reader.no_rows()
-    if len(tensors) == 1 and (width := _matrix_width(first, record.model.encoding.names)):
+    if len(tensors) == 1 and (width := _matrix_width(first, record.model.encoding.names, reader.width)):
         if isinstance(cells, np.ndarray):
             return reader.read_columns(cells.reshape(-1, width).T)
         if len(cells) == width:
@@ -81,17 +81,21 @@ def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> I
     return reader.read_columns(columns, names)
 
 
-def _matrix_width(tensor: Tensor, names: Sequence[str]) -> int | None:
+def _matrix_width(tensor: Tensor, names: Sequence[str], wanted: int) -> int | None:
     """The width of a lone input, or None if it is one named column."""
-    if tensor.shape[1:] in ([], [1]) and name_key(tensor.name) in map(name_key, names):
+    if (
+        tensor.shape[1:] in ([], [1])
+        and wanted == len(names)
+        and name_key(tensor.name) in map(name_key, names)
+    ):
         return None
     # With one dimension, it is a single row, or the rows of a model with a single feature.
-    is_column = not tensor.shape or (len(tensor.shape) == 1 and len(names) == 1)
+    is_column = not tensor.shape or (len(tensor.shape) == 1 and wanted == 1)
     width = 1 if is_column else tensor.shape[-1]
-    if width != len(names):
+    if width != wanted:
         raise InvalidInput(
             "wrong_row_length",
-            f"The input {quoted(tensor.name)} has shape {tensor.shape}; the model takes [rows, {len(names)}]: "
+            f"The input {quoted(tensor.name)} has shape {tensor.shape}; the model takes [rows, {wanted}]: "
             f"{listed(names, 30)}.",
         )
     return width

@@ -59,8 +59,13 @@ async def model_metadata(request: Request) -> Response:
     worker = worker_of(request)
     version = await worker.find_version(_reference(request))
     model, numbers = version.record.model, await run_in_threadpool(worker.store.numbers, version.name)
+    width = version.record.reader.width // len(model.encoding.features)  # 1, but for a LIBSVM file's entries
     inputs = [
-        {"name": f.name, "datatype": "FP64" if f.takes == "numbers" else "BYTES", "shape": [-1, 1]}
+        {
+            "name": f.name,
+            "datatype": "FP64" if f.takes in ("numbers", "entries") else "BYTES",
+            "shape": [-1, width],
+        }
         for f in model.encoding.features
     ]
     label_datatype = _LABEL_DATATYPES[model.target.class_array.dtype.kind]

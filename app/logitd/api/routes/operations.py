@@ -35,6 +35,12 @@ class Comparison(schemas.Open):
 
 class FeatureDrift(Comparison, schemas.AboutFeature):
     takes: Takes
+    gauge: str | None = Field(
+        None, description="For text and sparse rows: which of `gauges` the figures are of."
+    )
+    gauges: dict[str, Comparison] | None = Field(
+        None, description="Their `length`, and their `unknown_share`."
+    )
     missing_rate: float | None
     training_missing_rate: float
     unseen_rate: float | None = Field(description="`null` for a numeric feature.")

@@ -18,6 +18,7 @@ from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.views import NUMBER_BYTES
+from logitd.model.reports.words import MOST_ENTRIES, MOST_WORDS
 
 router = APIRouter(tags=["predict"])
 
@@ -101,6 +102,8 @@ class _ExplanationsRequest(_NativeRequest):
         """A name and contributions for each feature, then the log-odds, the probabilities and the label."""
         names = model.encoding.names
         n_numbers = (len(names) + 1) * len(model.theta) + len(model.target.classes)
+        for feature in model.encoding.sparse:  # A word with its keys takes about three numbers' room.
+            n_numbers += 3 * MOST_WORDS if feature.takes == "text" else MOST_ENTRIES * (len(model.theta) + 1)
         return len(orjson.dumps(names)) + n_numbers * NUMBER_BYTES + model.label_bytes
 
     def respond(self, prediction: Prediction) -> Response:

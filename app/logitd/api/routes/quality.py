@@ -1,7 +1,7 @@
 """How good a model is, and what it learned."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 from fastapi import APIRouter, Request, Response
@@ -45,6 +45,10 @@ class Effect(EffectCurve, schemas.AboutFeature):
     takes: Takes = Field(description="What a row gives for it. Here a date is in days since 1970.")
     typical: float | str = Field(description="A middle value, or the commonest level.")
     missing: schemas.PerOutput | None = Field(None, description="The effect of a gap, if training had gaps.")
+    strongest: list[dict[str, Any]] | None = Field(
+        None,
+        description="For text and sparse rows: per `class`, the `terms` that raise it most, and their `coefficients`.",
+    )
     cycles: list[EffectCurve] = Field(description="What a date's hour, weekday and month add.")
 
 

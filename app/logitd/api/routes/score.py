@@ -24,7 +24,9 @@ from logitd.store.store import Version
 
 router = APIRouter(tags=["predict"])
 
-_FILES = {"file": "Rows with the model's features: CSV, Parquet, xlsx or JSON lines, also gzipped or zipped."}
+_FILES = {
+    "file": "Rows with the model's features: CSV, Parquet, xlsx, JSON lines or LIBSVM, also gzipped or zipped."
+}
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _WARNING_BYTES = 3000  # nginx refuses over 4 kB of headers by default
 _HEADERS = {

@@ -24,13 +24,14 @@ router = APIRouter(tags=["train"])
 
 JobId = Annotated[str, Path(alias="id", description="From `POST /train` with `wait=false`.")]
 _FILES = {
-    "file": "The table: CSV, Parquet, xlsx or JSON lines, also gzipped or zipped. This is all that is needed.",
+    "file": "The table: CSV, Parquet, xlsx, JSON lines or LIBSVM, also gzipped or zipped. This is all that is needed.",
     "test_file": "Labelled rows to measure on, instead of `test_size`.",
 }
 
 _PREVIEW_FILES = {"file": "The table, as for /train."}
 _SHOWN_ROWS = 6
 _CELL_CHARACTERS = 200
+_SHOWN_ENTRIES = 8
 
 
 class JobView(schemas.Open):
@@ -105,9 +106,9 @@ def _job_view(job: Job) -> dict[str, Any]:
 
 class ColumnView(schemas.Open):
     name: str
-    kind: Literal["numeric", "categorical", "date", "identifier", "free_text", "constant", "empty"] | None = (
-        Field(description="By default, training uses `numeric` and `categorical` columns.")
-    )
+    kind: (
+        Literal["numeric", "categorical", "date", "text", "sparse", "identifier", "constant", "empty"] | None
+    ) = Field(description="By default, training uses `numeric`, `categorical`, `text` and `sparse` columns.")
     problem: str | None = Field(description="Why `kind` is null.", examples=[None])
     distinct: int | None = Field(description="Null if there are more values than a target may have.")
     cells: list[str] = Field(description="Of the first rows.")
@@ -164,6 +165,8 @@ def _column(table: "Table", name: str, limits: Limits) -> dict[str, Any]:
     cells = [
         "" if cell is None else str(cell)[:_CELL_CHARACTERS] for cell in table.cells(name).head(_SHOWN_ROWS)
     ]
+    if entries := table.column(name).entries:
+        cells = [entries.written(row, _SHOWN_ENTRIES) for row in range(len(cells))]
     distinct = table.distinct(name, limits.classes)
     view = {"name": name, "cells": cells, "distinct": distinct if distinct <= limits.classes else None}
     try:

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.data.sparse import Sparse
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.inputs import LARGEST_NUMBER, Inputs
 from logitd.features.sources.reader import Unknowns, read_inputs
+from logitd.features.vector import ENTRY_NAME
 from logitd.table.columns.column import Column, find_dates
 from logitd.table.table import Table, require_own_name
 from logitd.table.values.cells import OTHER_MARK, name_key
@@ -73,6 +76,28 @@ class _FileCells:
         return recode(levels.labels, feature.code_by_key, self.notation, feature.unseen)[
             levels.codes[self.rows]
         ]
+
+    def texts(self) -> pl.Series:
+        return self.table.texts(self.name).gather(self.rows)
+
+    def entries(self) -> Sparse:
+        entries = self._numbered_columns() or Sparse(*self.table.entries(self.name))
+        return entries if len(self.rows) == len(entries) else entries[self.rows]
+
+    def _numbered_columns(self) -> Sparse | None:
+        """A table may have a LIBSVM file's features as columns x1, x2..., in which a gap is 0."""
+        names = {
+            int(match[1]): name
+            for name in self.table.names
+            if (match := ENTRY_NAME.fullmatch(name_key(name)))
+        }
+        if not names or not self.table.dialect["header"]:
+            return None
+        columns = [np.nan_to_num(read_numbers(self.table.column(name))) for name in names.values()]
+        rows, places = np.nonzero(values := np.column_stack(columns))
+        return Sparse(
+            rows.searchsorted(np.arange(len(values) + 1)), np.array(list(names))[places], values[rows, places]
+        )
 
     def distinct(self, rows: Mask) -> list[object]:
         levels = self.table.levels(self.name, self.notation)

@@ -55,7 +55,8 @@ def read_inputs(
         codes = np.empty((len(encoding.categorical), n_rows), np.int32)
         for slot, index in enumerate(encoding.categorical_indexes):
             codes[slot] = encoding.features[index].read(cells_of(index))
-    inputs = Inputs(values, codes, [])
+    entries = [encoding.features[index].read(cells_of(index)) for index in encoding.sparse_indexes]
+    inputs = encoding.with_entries(Inputs(values, codes, []), entries)
     counts = encoding.count_unknown(inputs)
     unknowns.counts += counts
     for index in counts.nonzero()[0].tolist():

@@ -28,10 +28,12 @@ class RowReader:
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding, self._names = encoding, encoding.names
+        self.width = len(self._names)  # of a row that is a list
         self._positions = {name_key(name): position for position, name in enumerate(self._names)}
         self._named_cells, self._number_cells = _picker(self._names), _picker(encoding.numeric_indexes)
         self._level_cells = _picker(encoding.categorical_indexes)
         self._code_by_label = [feature.code_by_label for feature in encoding.categorical]
+        self._has_others = len(encoding.numeric) < self.width
         self._markers = frozenset[float]().union(*(f.notation.missing_numbers for f in encoding.numeric))
         self._takes_numbers = all(feature.takes == "numbers" for feature in encoding.numeric)
 
@@ -43,11 +45,11 @@ class RowReader:
         rows = self._ordered(self._rows(features), notices)
         # Most rows need no rule but for nulls and the spelling of levels. They are read for all features in one
         # call, since a call for each would cost a single row more than the rest of its prediction.
-        numbers = list(chain.from_iterable(map(self._number_cells, rows) if self._code_by_label else rows))
+        numbers = list(chain.from_iterable(map(self._number_cells, rows) if self._has_others else rows))
         shape, values, codes = (len(rows), len(numbers) // len(rows)), None, self._codes_of_labels(rows)
         if self._takes_numbers and are_plain_numbers(numbers, self._markers):
             values = np.ndarray(shape, np.float64, array("d", numbers))
-            if codes is not None:
+            if codes is not None and not self._encoding.sparse:
                 return Inputs(values, codes, notices)
         elif self._takes_numbers and are_plain_numbers([n for n in numbers if n is not None], self._markers):
             values = np.array(numbers, np.float64).reshape(shape)
@@ -79,7 +81,7 @@ class RowReader:
         if not (n_rows := len(columns[0])):
             return self.no_rows()
         values = None
-        is_matrix = isinstance(columns, np.ndarray) and names is None and not self._code_by_label
+        is_matrix = isinstance(columns, np.ndarray) and names is None and not self._has_others
         if is_matrix and self._takes_numbers and not self._markers:
             values = np.asarray(np.transpose(columns), np.float64)
             if values.min() >= -LARGEST_NUMBER and values.max() <= LARGEST_NUMBER:  # so none is NaN
@@ -88,12 +90,11 @@ class RowReader:
         return self._read(lambda index: columns[order[index]], n_rows, True, notices, values)
 
     def no_rows(self) -> Inputs:
-        n_numeric, n_categorical = len(self._encoding.numeric), len(self._encoding.categorical)
-        return Inputs(np.empty((0, n_numeric)), np.empty((n_categorical, 0), np.intp), [])
+        return self._read(lambda _: [], 0, True, [])
 
     def _read(
         self,
-        column: Callable[[int], Values],
+        column: Callable[[int], Any],
         n_rows: int,
         nan_is_gap: bool,
         notices: list[Notice],
@@ -105,8 +106,8 @@ class RowReader:
         def cells_of(index: int) -> ValueCells:
             return ValueCells(column(index), self._names[index], nan_is_gap, conventions)
 
-        values, codes, _ = read_inputs(self._encoding, cells_of, n_rows, unknowns, values, codes)
-        return Inputs(values, codes, notices + unknowns.notices())
+        values, codes, _, sparse = read_inputs(self._encoding, cells_of, n_rows, unknowns, values, codes)
+        return Inputs(values, codes, notices + unknowns.notices(), sparse)
 
     def _codes_of_labels(self, rows: list[Sequence[Any]]) -> Ints | None:
         """None unless every level is spelled as in the summary."""

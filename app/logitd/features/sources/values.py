@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from logitd.common.errors import InvalidInput, quoted
 from logitd.core.arrays import Floats, Mask
+from logitd.core.data.sparse import Sparse
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.inputs import LARGEST_NUMBER
 from logitd.table.values.cells import OTHER_MARK, decimal_marks, is_ambiguous_number
@@ -40,6 +41,7 @@ class ValueCells:
     name: str
     nan_is_gap: bool  # in JSON rows it is refused
     conventions: Conventions
+    first_row: int = 0  # for messages
 
     def numbers(self, notation: Notation) -> ArrayLike:
         if isinstance(self.cells, np.ndarray):
@@ -69,6 +71,23 @@ class ValueCells:
         with suppress(KeyError, TypeError):
             return list(map(feature.code_by_label.__getitem__, self.cells))
         return self._codes(self.cells, feature)
+
+    def texts(self) -> list[str]:
+        cells = _as_levels(self.cells) if isinstance(self.cells, np.ndarray) else self.cells
+        return [cell if isinstance(cell, str) else self._as_text(row, cell) for row, cell in enumerate(cells)]
+
+    def _as_text(self, row: int, cell: Any) -> str:
+        if isinstance(cell, _NESTED):
+            raise self._refusal(row, cell, "text")
+        return "" if cell is None or cell != cell else str(cell).removesuffix(".0")
+
+    def entries(self) -> Sparse:
+        """`VectorReader` has made them."""
+        return (
+            self.cells
+            if isinstance(self.cells, Sparse)
+            else Sparse(np.zeros(1, int), np.empty(0, int), np.empty(0))
+        )
 
     def distinct(self, rows: Mask) -> list[object]:
         if isinstance(self.cells, np.ndarray):
@@ -134,7 +153,7 @@ class ValueCells:
         )
         return InvalidInput(
             "invalid_value",
-            f"Row {row} of features has {shown} for {quoted(self.name)}. {advice}"
+            f"Row {self.first_row + row} of features has {shown} for {quoted(self.name)}. {advice}"
             f"Send {wanted}, or null if it is missing.",
         )
 

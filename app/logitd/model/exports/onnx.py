@@ -76,6 +76,7 @@ class _Graph:
 
 
 def to_onnx(model: Model, name: str) -> bytes:
+    model.require_dense("ONNX")
     features, target = model.encoding.features, model.target
     taken = {feature.name for feature in features} | set(_OUTPUTS)
     names = [_input_name(feature, taken) for feature in features]

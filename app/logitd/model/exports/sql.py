@@ -34,6 +34,7 @@ def to_sql(
 
     That is by default the positive class; with more than two, each in turn, as a select list.
     """
+    model.require_dense("SQL")
     writer, labels = _Writer(model, dialect), model.target.labels
     if output == "label":
         return writer.label()

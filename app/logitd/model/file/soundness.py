@@ -4,7 +4,7 @@ import numpy as np
 import orjson
 
 from logitd.common.errors import InvalidInput
-from logitd.features.inputs import Inputs
+from logitd.features.sparse import GAUGES
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import CoefficientTable
@@ -26,7 +26,7 @@ def check_findings(record: Record) -> None:
     """Whether the parts agree, and those that have no fixed schema hold what other code relies on."""
     model, profile = record.model, record.report.profile
     require(len(model.means) == model.encoding.layout.n_dense, "its means do not match its terms")
-    sizes = len(model.encoding.numeric), len(model.theta)
+    sizes = len(model.encoding.numeric) + len(GAUGES) * len(model.encoding.sparse), len(model.theta)
     require(
         not profile or (len(profile.numbers), len(profile.scores)) == sizes, "its profile is another model's"
     )
@@ -50,8 +50,10 @@ def check_findings(record: Record) -> None:
 def rehearse(record: Record) -> None:
     """Show a stranger's model in every way once, so that no later request is the first to try."""
     model, encoding = record.model, record.model.encoding
-    unknown = record.reader.read([None] * len(encoding.features))
-    ones = Inputs(np.ones_like(unknown.values), np.zeros_like(unknown.codes), [])
+    unknown = record.reader.read(
+        [dict.fromkeys(view["name"] for f in encoding.features for view in f.views())]
+    )
+    ones = unknown._replace(values=np.ones_like(unknown.values), codes=np.zeros_like(unknown.codes))
     table = CoefficientTable(record)
     for lines in table.slices():
         orjson.dumps(lines)

@@ -18,6 +18,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.core.inference.chi_squared import critical_value
 from logitd.core.metrics.ranking import ScoreCounts
 from logitd.features.categorical import CategoricalFeature
+from logitd.features.sparse import GAUGES
 from logitd.model.model import Model
 
 MOST_EDGES = 9
@@ -211,9 +212,15 @@ class Drift:
         histograms = [self._histogram_view(baselines, next(served), rows) for baselines in self._baselines]
         numbers, scores = histograms[: self._n_numeric], histograms[self._n_numeric :]
         levels = [self._level_view(known, _Shares(next(served), rows)) for known in self._levels]
+        first, gauged = len(encoding.numeric), []
+        for _ in encoding.sparse:  # each of which is shown by the gauge that moved most
+            gauges = dict(zip(GAUGES, numbers[first : (first := first + len(GAUGES))], strict=True))
+            worst = max(gauges, key=lambda name: _severity(gauges[name]))
+            gauged.append(gauges[worst] | {"gauge": worst, "gauges": gauges})
+        views = encoding.by_feature(numbers[: len(encoding.numeric)], levels, gauged)
         features = [
             {"name": feature.name, "kind": feature.kind, "takes": feature.takes} | view
-            for feature, view in zip(encoding.features, encoding.by_feature(numbers, levels), strict=True)
+            for feature, view in zip(encoding.features, views, strict=True)
         ]
         labelled = zip(self._model.target.classes[-len(scores) :], scores, strict=True)
         label, score = max(labelled, key=lambda pair: _severity(pair[1]))

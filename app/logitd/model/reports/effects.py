@@ -17,6 +17,7 @@ from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.model.reports.drift import Profile
 from logitd.model.reports.views import View, per_term
+from logitd.model.reports.words import strongest_terms
 
 _MOST_PAIRS = 30
 
@@ -51,6 +52,10 @@ def effects(record: Record) -> View:
     for view, panel in zip(views[len(features) :], singles[len(features) :], strict=True):
         views[panel.owners[0]]["cycles"].append(view)
 
+    for slot, index in enumerate(model.encoding.sparse_indexes):
+        views[index]["strongest"] = strongest_terms(model, slot)
+        views[index]["span"] = _span(model.sparse_theta[:, model.encoding.sparse_spans[slot]])
+
     pairs: list[View] = []
     for panel in panels.of_two_axes():
         values = panel.contrast.of(model.theta)
@@ -61,7 +66,7 @@ def effects(record: Record) -> View:
 
 
 def _span(values: Floats) -> float:
-    return float(np.ptp(values, axis=1).max())
+    return float(np.ptp(values, axis=1).max()) if values.size else 0.0
 
 
 class Panels:
@@ -86,8 +91,10 @@ class Panels:
                 zip(encoding.numeric_indexes, encoding.numeric, model.means, strict=False)
             )
         ]
-        levels = [feature.usual_values([], set(), 0.0) for feature in encoding.categorical]
-        self.usual: list[UsualValues] = encoding.by_feature(numbers, levels)
+        levels, sparse = (
+            [f.usual_values([], set(), 0.0) for f in each] for each in (encoding.categorical, encoding.sparse)
+        )
+        self.usual: list[UsualValues] = encoding.by_feature(numbers, levels, sparse)
 
     def of_one_axis(self) -> list[Panel]:
         """One for each feature, and then those of dates' cycles."""
@@ -109,7 +116,7 @@ class Panels:
         """A feature's own effect at these numbers or codes."""
         encoding = self._encoding
         contrast = self._of_dense_terms((index,), [inputs])
-        if encoding.places[index] >= len(encoding.numeric):
+        if 0 <= encoding.places[index] - len(encoding.numeric) < len(encoding.categorical):
             slot = encoding.slots[index]
             contrast.levels.append(
                 LevelContrast(encoding.level_spans[slot], inputs, np.array(encoding.coded[slot][0]))

@@ -13,6 +13,7 @@ from logitd.features.encoding import Encoding
 from logitd.features.inputs import Inputs
 from logitd.model.model import Model
 from logitd.model.record import Record
+from logitd.model.reports.words import explained_entries
 
 View = dict[str, Any]
 
@@ -46,6 +47,7 @@ def summary(record: Record) -> View:
         "positive": target.classes[1] if len(target.classes) == 2 else None,
         "threshold": target.threshold,
         "features": features,
+        "n_features": sum(feature.n_views for feature in model.encoding.features),
         "rows": report.rows,
         "intercept": intercept,
         "coefficients": dict(zip(names[:n_terms], coefficients, strict=True)),
@@ -59,9 +61,7 @@ def summary(record: Record) -> View:
 
 
 def _features(encoding: Encoding) -> list[View]:
-    views = [
-        {"name": feature.name, "kind": feature.kind} | feature.describe() for feature in encoding.features
-    ]
+    views = [view for feature in encoding.features for view in feature.views()]
     for derived in encoding.derived:
         views[derived.owners[0]] |= derived.describe()
     return views
@@ -149,12 +149,17 @@ def explained_rows(model: Model, inputs: Inputs, threshold: float | None) -> Vie
     parts, scores = model.contributions(inputs), model.scores(inputs)
     shares, names = model.probabilities(scores), model.encoding.names
     by_row = (parts[..., 0] if len(scores) == 1 else parts).tolist()
-    return {
-        "contributions": [dict(zip(names, row, strict=True)) for row in by_row],
-        "log_odds": per_term(scores),
-        "probabilities": shares.T.tolist(),
-        "predictions": model.labels(model.decide(shares, threshold)),
-    }
+    decisions = model.decide(shares, threshold)
+    view = {"contributions": [dict(zip(names, row, strict=True)) for row in by_row]}
+    return (
+        explained_entries(model, inputs, decisions, view["contributions"])
+        | view
+        | {
+            "log_odds": per_term(scores),
+            "probabilities": shares.T.tolist(),
+            "predictions": model.labels(decisions),
+        }
+    )
 
 
 def history(record: Record) -> View:

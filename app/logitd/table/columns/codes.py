@@ -57,9 +57,13 @@ _DIAGNOSIS = re.compile(r"[0-9]{3}(?:\.[0-9]{1,2})?")  # as ICD-9 writes it
 _MOST_DIAGNOSES = 12
 
 
+def words_of(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name_key(_CAMEL_HUMP.sub(" ", name))).strip()
+
+
 @lru_cache(maxsize=2**15)
 def naming(name: str) -> Naming:
-    words = re.sub(r"[\W_]+", " ", name_key(_CAMEL_HUMP.sub(" ", name))).strip()
+    words = words_of(name)
     if not _MEASURE.search(words):
         for meaning, pattern in _PATTERNS.items():
             if pattern.search(words):

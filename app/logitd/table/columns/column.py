@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, quoted
 from logitd.table.columns.numbers import DecimalMark, TextNumbers
+from logitd.table.columns.sentences import holds_sentences
+from logitd.table.formats.grid import WrittenEntries
 from logitd.table.options import ReadOptions
-from logitd.table.values.cells import Mark, is_missing_word, name_key
+from logitd.table.values.cells import PADDING, Mark, is_missing_word, name_key
 from logitd.table.values.conventions import Conventions
 from logitd.table.values.dates import SECONDS_A_DAY, read_dates
 from logitd.table.values.notation import Notation
@@ -35,6 +37,7 @@ class Column:
     where: Callable[[int], str] = str  # a row's place in the file
     shown_unit: str = ""  # by a workbook's format, which may show 0.2 as 20%, or 0:12:30 as 12:30
     fault: InvalidInput | None = None  # The reader found it, and it is raised if the column is used.
+    entries: WrittenEntries | None = None  # of a sparse column, whose cells only count them
     fixed: Notation | None = None  # A model's, or that of all shards. Without it, the cells show theirs.
 
     def __post_init__(self) -> None:
@@ -93,9 +96,29 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether every cell is a number or missing, and the numbers are not codes such as 007."""
-        if self.is_text and (self.text.probed_words or self.text.has_codes):
+        if self.entries or (self.is_text and (self.text.probed_words or self.text.has_codes)):
+            return False
+        if self.is_text and not self.text.probed and self.holds_sentences:  # The probe met only gaps.
             return False
         return self.word_rows.is_empty()
+
+    @cached_property
+    def holds_sentences(self) -> bool:
+        return self.is_text and holds_sentences(self.name, self.cells, self.is_missing)
+
+    def texts(self) -> pl.Series:
+        """Null for a cell that is empty, or one of the user's markers of gaps."""
+        self.require_no_fault()
+        texts = self.cells.cast(pl.String).alias(self.name)
+        if not self.is_text:
+            texts = texts.str.strip_suffix(".0")
+        bare = texts.str.strip_chars(PADDING)
+        is_gap = bare == ""
+        if self.missing:
+            is_gap |= bare.str.to_lowercase().is_in(
+                [marker.strip(PADDING).lower() for marker in self.missing]
+            )
+        return texts.set(is_gap.fill_null(False), None) if is_gap.any() else texts
 
     def row_with_mark(self, mark: str) -> int | None:
         """A row whose number can be read with this decimal mark only."""

@@ -1,8 +1,7 @@
-"""What a column is: a quantity, a set of levels, or something that a model has no use for."""
+"""What a column is: a quantity, a set of levels, sentences, or something that a model has no use for."""
 
 import math
 import re
-import statistics
 from collections.abc import Collection, Sequence
 from enum import StrEnum, auto
 from itertools import islice, pairwise
@@ -25,7 +24,8 @@ class Kind(StrEnum):
     CATEGORICAL = auto()
     DATE = auto()
     IDENTIFIER = auto()
-    FREE_TEXT = auto()
+    TEXT = auto()
+    SPARSE = auto()
     CONSTANT = auto()
     EMPTY = auto()
 
@@ -34,7 +34,6 @@ _FEW = 12  # distinct values that can always be levels
 _MOSTLY, _NEARLY_ALL = 0.6, 0.9
 _SHORT = 100  # In fewer cells, even levels are mostly distinct.
 _COUNTED_EXACTLY = 5_000  # In more rows an estimate will do, which is within a few percent and much quicker.
-_WORDS_IN_FREE_TEXT = 5
 _FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|##+)|[-+]?(?:inf|infinity|∞)")
 _PLACEHOLDER = re.compile(r"\\n|[$€£¥]? *[-–—−]+ *[$€£¥]?")  # a database's null, or an accountant's zero
 
@@ -85,6 +84,8 @@ def find_kind(column: Column, runs: Sequence[Run | None] | None = None) -> Kind:
 
     A column that stands in for several shards has lost the order of their rows, so it comes with their `runs`.
     """
+    if column.entries:
+        return Kind.SPARSE
     if column.is_text and not column.is_numeric:
         return _kind_of_text(column)
     if column.is_text and are_diagnoses(column.text.probed):
@@ -169,16 +170,15 @@ def _kind_of_text(column: Column) -> Kind:
         examples = set(islice((text for text in texts if not column.is_missing(text)), len(column.probe)))
     if _are_dates(examples):
         return Kind.DATE
+    if column.holds_sentences:
+        return Kind.TEXT
     is_only_words = len(probed) == len(column.text.probed_words) > 1
     if not is_only_words and _has_strays(column):
         return Kind.NUMERIC
     varies = len(set(map(name_key, column.text.probed_words))) > 1
     if not varies and (kind := _constant_or_empty(column)) and not notations.of_levels(column).keeps:
         return kind
-    if not _is_mostly_distinct(column):
-        return Kind.CATEGORICAL
-    n_words = statistics.median(len(text.split()) for text in examples or [""])
-    return Kind.FREE_TEXT if n_words >= _WORDS_IN_FREE_TEXT else Kind.IDENTIFIER
+    return Kind.IDENTIFIER if _is_mostly_distinct(column) else Kind.CATEGORICAL
 
 
 def _is_mostly_distinct(column: Column) -> bool:

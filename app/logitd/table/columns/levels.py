@@ -53,7 +53,13 @@ def count_distinct(column: Column, most: int) -> int:
                 break
         return len(keys)
 
-    n_probed = count(dict.fromkeys(column.probe))
+    if column.entries:
+        return most + 1
+    n_probed = count(probed := dict.fromkeys(column.probe))
+    if n_probed <= most and 2 * len(probed) > len(
+        column.probe
+    ):  # Few repeat, so the first rows may settle it.
+        n_probed = count(column.cells.head(4 * most))
     return n_probed if n_probed > most else count(column.cells.unique())
 
 

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, Notice, listed
 from logitd.common.limits import Limits
@@ -18,6 +20,20 @@ _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,}(?:\.0*)?)$"  # a leading zero, or more dig
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計"})
 # As text, the number 1.234 could be a thousand. It is given a last zero, which leaves it one reading.
 AMBIGUOUS_FLOAT = r"^-?\d{1,3}\.\d{3}$"
+
+
+class WrittenEntries(NamedTuple):
+    """Compressed rows: row i has the entries from starts[i] up to starts[i + 1], in the file's order."""
+
+    starts: NDArray[np.int64]
+    indexes: NDArray[np.int32]
+    values: NDArray[np.float64]
+
+    def written(self, row: int, most: int) -> str:
+        """A row's first entries, for showing."""
+        start, end = self.starts[row : row + 2]
+        pairs = zip(self.indexes[start:end][:most], self.values[start:end][:most], strict=True)
+        return " ".join(f"{index}:{value:g}" for index, value in pairs) + (" …" if end - start > most else "")
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,7 @@ class Grid:
     shown_units: dict[str, str] = field(default_factory=dict)  # by a workbook's formats: % or m:ss
     index_columns: frozenset[str] = frozenset()  # pandas stored its index in them.
     faults: dict[str, InvalidInput] = field(default_factory=dict)  # Each is raised if its column is used.
+    entries: dict[str, WrittenEntries] = field(default_factory=dict)  # The column's cells only count them.
 
     def unwrapped_frame(self) -> pl.DataFrame:
         """With 007 for ="007"."""

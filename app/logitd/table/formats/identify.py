@@ -14,12 +14,13 @@ from logitd.common.limits import Limits
 from logitd.table.formats.delimited.splitting import read_range
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.json_lines import read_json_lines
+from logitd.table.formats.libsvm.recognise import NAMES, is_libsvm
 from logitd.table.formats.parquet import read_parquet
 from logitd.table.formats.workbook import read_workbook
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import check_size, damaged, no_rows, not_a_table, refuse_other_format, unsupported
 
-Format = Literal["text", "Parquet", "xlsx", "JSON lines"]
+Format = Literal["text", "Parquet", "xlsx", "JSON lines", "LIBSVM"]
 
 PARQUET = b"PAR1"
 GZIP = b"\x1f\x8b"
@@ -39,7 +40,7 @@ _OTHER_DOCUMENTS = {
     "word/document.xml": "a Word document",
 }
 
-# Each gives the file's rows in grids of about so many bytes. Delimited text is cut before it is read.
+# Each gives the file's rows in grids of about so many bytes. Delimited text and LIBSVM are cut before they are read.
 READERS: dict[Format, Callable[[Path, ReadOptions, Limits, float], Iterator[Grid]]] = {
     "Parquet": read_parquet,
     "xlsx": read_workbook,
@@ -55,6 +56,7 @@ _UNUSABLE_FIELDS: dict[Format, tuple[str, ...]] = {
     "xlsx": ("delimiter", "encoding", "quoting"),
     "Parquet": ("delimiter", "encoding", "quoting", "skip_rows", "header"),
     "JSON lines": ("delimiter", "quoting", "skip_rows", "header"),
+    "LIBSVM": ("delimiter", "encoding", "quoting", "skip_rows", "header"),
 }
 
 
@@ -66,7 +68,7 @@ def identify(path: Path, scratch: Path, options: ReadOptions, limits: Limits) ->
     for depth in range(_MOST_WRAPPINGS + 1):
         start, target = read_range(path, 0, _START_BYTES), scratch / f"unpacked-{depth}"
         if not _unpack(path, start, target, limits):
-            file_format = _format(start)
+            file_format = _format(start, options)
             _refuse_unusable_fields(file_format, options)
             return path, file_format
         path = target
@@ -122,7 +124,7 @@ def table_in(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
     return tables[0]
 
 
-def _format(start: bytes) -> Format:
+def _format(start: bytes, options: ReadOptions) -> Format:
     if not start:
         raise no_rows()
     if start.startswith(ZIP):
@@ -131,6 +133,8 @@ def _format(start: bytes) -> Format:
     if start.startswith(PARQUET) and not start[:6].replace(b"\t", b" ").decode("latin-1").isprintable():
         return "Parquet"
     refuse_other_format(start)
+    if is_libsvm(start, is_expected=set(options.known_names) == set(NAMES)):
+        return "LIBSVM"
     return "JSON lines" if JSON_OBJECT.match(start) else "text"
 
 

@@ -4,6 +4,7 @@ Whether a row is a title or a header is judged against the rows below it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +16,10 @@ from logitd.table.layout.sample import FileRow, RowCells, are_blank, are_mostly_
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import no_rows, skipped
 from logitd.table.values.cells import is_missing_word, name_key, parse_number
+from logitd.table.values.prose import sentence_words
+
+_MOST_TEXT_COLUMNS = 3
+_LABEL_NAME = re.compile(r".*(?:label|class|category|intent|target|topic|name|id)s?")
 
 # Skips a number of rows from a given line on, and samples those after them. None if the file is too short.
 RowsAfter = Callable[[int, int], list[FileRow] | None]
@@ -227,6 +232,8 @@ def _judge_by_content(row: RowCells, below: Sequence[RowCells], missing: Sequenc
         if len(others) < len(below) and _judge_by_content(row, others, missing) is _Verdict.HEADER:
             n_numeric = sum(_has_values(position, others, missing) for position in range(len(row)))
             return _Verdict.HEADER if n_numeric > 1 else _Verdict.UNCLEAR
+        if _is_text_among_texts(row, below):
+            return _Verdict.DATA
         return _judge_words([(key, list(_keys_under(position, below, missing))) for position, key in words])
     if n_words := len(list(words_over_values)):
         # Years and wavelengths make names too, but those come in order.
@@ -234,6 +241,30 @@ def _judge_by_content(row: RowCells, below: Sequence[RowCells], missing: Sequenc
         is_header = n_words >= len(values) or all(a < b for a, b in pairwise(numbers))
         return _Verdict.HEADER if is_header else _Verdict.UNCLEAR
     return _Verdict.HEADER if _are_numbered(values) and not _could_be_counts(row, below) else _Verdict.DATA
+
+
+def _is_text_among_texts(row: RowCells, below: Sequence[RowCells]) -> bool:
+    """Whether the row is a sentence over sentences, with labels that are known below or as rare as others there.
+
+    A survey's header has sentences too, but they ask where the rows answer, and its other names are no levels.
+    """
+    if len(row) > _MOST_TEXT_COLUMNS or not any(map(sentence_words, row)):
+        return False
+    has_text = False
+    for position, cell in enumerate(row):
+        cells = [other[position] for other in below if position < len(other) and other[position]]
+        counts = Counter(cells)
+        if sentence_words(cell) and 2 * sum(map(bool, map(sentence_words, counts))) > len(cells):
+            if _is_question(cell) and 10 * sum(map(_is_question, cells)) < len(cells):
+                return False
+            has_text = True
+        elif cell not in counts and (_LABEL_NAME.fullmatch(name_key(cell)) or 1 not in counts.values()):
+            return False
+    return has_text
+
+
+def _is_question(cell: str) -> bool:
+    return cell.rstrip().endswith(("?", "？", ":"))
 
 
 def _repeats(row: RowCells, header: RowCells) -> bool:

@@ -224,6 +224,66 @@ def test_heat_maps_follow_the_chosen_class(page, server, tmp_path):
     expect(page.locator(".heat tbody th").first).to_have_text(re.compile(r"^2023-\d\d-\d\d$"))
 
 
+def check_gauges_and_downloads(page, server, name, data, gauges):
+    assert server.post("/score", data={"model": name}, files={"file": data.encode()}).is_success
+    open_tab(page, "Drift")
+    for gauge in gauges:
+        expect(page.get_by_label(f"Distribution of {gauge}")).to_be_visible()
+    open_tab(page, "Versions")
+    expect(page.get_by_role("button", name=re.compile("NumPy|ONNX|SQL"))).to_have_text(["NumPy"])
+
+
+def test_a_text_model_shows_its_words(page, server):
+    random = np.random.default_rng(0)
+    filler = ["the", "food", "was", "and", "we", "had", "a", "very", "table", "for", "two", "with", "wine"]
+    labels = random.choice(["great", "awful"], 200)
+    rows = pd.DataFrame(
+        {
+            "review": [" ".join(random.permutation([*random.choice(filler, 9), word])) for word in labels],
+            "title": random.choice(["first visit", "second visit", "first order", "second order"], 200),
+            "y": np.where(labels == "great", "<i>yes", "no"),
+        }
+    )
+    choose(page, data := rows.to_csv(index=False), "words")
+    expect(page.get_by_label("Use of review")).to_have_value("text")
+    page.get_by_label("Use of title").select_option("text")
+    page.get_by_text("More settings").click()
+    page.locator("[name=columns]").fill('{"review": "text"}')  # to which the menu's choice is added
+    train(page)
+    assert [feature["kind"] for feature in server.get("/models/words").json()["features"]] == ["text", "text"]
+
+    open_tab(page, "Features")
+    expect(page.get_by_label("Strongest for <i>yes").first.locator("th").first).to_have_text("great")
+    expect(page.get_by_role("button", name="Show the terms")).to_be_visible()
+    open_tab(page, "Predict")
+    page.get_by_role("textbox", name="review").fill("The wine was\nawful")
+    expect(page.get_by_label("Words that moved it in review").locator("th").first).to_have_text("awful")
+    check_gauges_and_downloads(page, server, "words", data, ["review: length", "review: share of unknown"])
+
+
+def test_a_libsvm_model_takes_a_line_of_entries(page, server):
+    random = np.random.default_rng(0)
+    data = "".join(
+        f"{1 if a - b > random.logistic() / 4 else -1} 3:{a:.3f} 17:{b:.3f}\n"
+        for a, b in random.normal(size=(200, 2))
+    )
+    choose(page, data, "entries")
+    expect(page.get_by_label("Use of x")).to_have_value("sparse")
+    train(page)
+    open_tab(page, "Features")
+    expect(page.get_by_label("Strongest for -1").locator("th")).to_have_text(["x17"])
+    open_tab(page, "Predict")
+    page.get_by_label("Entries").fill("3:0.5 17:1")
+    expected = server.ask("/predict_proba", {"model": "entries"}, {"x3": 0.5, "x17": 1})
+    expect(page.locator("output")).to_have_text(f"{expected['probabilities'][0][1]:.1%}")
+    expect(page.get_by_label("What drove it").locator("th")).to_have_text(["x17 1", "x3 0.5"])
+    page.get_by_label("Entries").fill("3:0.5 17")
+    expect(page.get_by_role("alert")).to_contain_text("'17' is not an entry")
+    page.get_by_label("Entries").fill("")
+    expect(page.get_by_text("The row has no entry")).to_be_visible()
+    check_gauges_and_downloads(page, server, "entries", data, ["x: entries", "x: share of unknown"])
+
+
 def test_roll_back_and_promote(page, server):
     for rate in (0.01, 0.3):
         server.train(CHURN, name="rolled", solver="gd", learning_rate=rate, max_iter=50)

@@ -4,8 +4,10 @@ import { h, scrolling, select } from "./dom.js";
 import { plural } from "./format.js";
 
 const MOST_COLUMNS = 300;
-const USES = { numeric: "Number", categorical: "Category", date: "Date", out: "Leave out" };
-const LEFT_OUT = { date: "dates", identifier: "an identifier", free_text: "free text", constant: "constant", empty: "empty" };
+const USES = { numeric: "Number", categorical: "Category", date: "Date", text: "Text", sparse: "Entries", out: "Leave out" };
+const LEFT_OUT = { date: "dates", identifier: "an identifier", constant: "constant", empty: "empty" };
+const OF_WORDS = ["categorical", "identifier", "text"];
+const NOTES = { ...LEFT_OUT, text: "free text", sparse: "index:value" };
 
 /** `overruled` maps names to uses, from an earlier reading of the same file. */
 export function columnTable(described, firstTarget, overruled = new Map()) {
@@ -17,7 +19,7 @@ export function columnTable(described, firstTarget, overruled = new Map()) {
   let target = firstTarget;
 
   for (const column of shown) {
-    const offered = new Set([column.kind === "date" ? "date" : column.usual, column.use, "categorical", "out"]);
+    const offered = usesOf(column);
     column.picker = select(Object.entries(USES).filter(([use]) => offered.has(use)), column.use, {
       "aria-label": `Use of ${column.name}`,
       onchange() {
@@ -50,20 +52,43 @@ export function columnTable(described, firstTarget, overruled = new Map()) {
       paint();
     },
     overruled: () => new Map(columns.filter(({ use, usual }) => use !== usual).map(({ name, use }) => [name, use])),
-    /** Only what differs from the service's own choice. */
-    fields() {
+    /** Only what differs from the service's own choice. `typed` is the setting `columns`, which this adds to. */
+    fields(typed = "") {
       const others = columns.filter(({ name }) => name !== target);
       const changed = others.filter(({ use, usual }) => use !== usual);
       const selection = changed.some(({ usual }) => usual === "out")
         ? ["features", others.filter(({ use }) => use !== "out")]
         : ["exclude", changed.filter(({ use }) => use === "out")];
       const commaList = (chosen) => chosen.map(({ name }) => `"${name.replaceAll('"', '""')}"`).join(",");
-      return [selection, ["categorical", changed.filter(({ use }) => use === "categorical")]].map(([key, chosen]) => [key, commaList(chosen)]);
+      const isOfText = ({ use, usual }) => use !== "out" && [use, usual].includes("text");
+      const lists = [selection, ["categorical", changed.filter((column) => column.use === "categorical" && !isOfText(column))]];
+      return [...lists.map(([key, chosen]) => [key, commaList(chosen)]), ["columns", withKinds(typed, changed.filter(isOfText))]];
     },
   };
 }
 
+function usesOf({ kind, usual, use }) {
+  if (kind === "sparse") return new Set([usual]); // a LIBSVM file has no other feature
+  return new Set([kind === "date" ? "date" : usual, use, "categorical", OF_WORDS.includes(kind) && "text", "out"]);
+}
+
+/** What was typed wins. If it is no JSON object, it is left for the service to refuse. */
+function withKinds(typed, columns) {
+  if (!columns.length) return typed;
+  try {
+    const settings = JSON.parse(typed.trim() || "{}");
+    if (Object.getPrototypeOf(settings) !== Object.prototype) return typed;
+    const kinds = columns.map(({ name, use }) => {
+      const own = Object.hasOwn(settings, name) ? settings[name] : {};
+      return [name, typeof own === "string" ? own : { kind: use, ...own }];
+    });
+    return JSON.stringify({ ...settings, ...Object.fromEntries(kinds) });
+  } catch {
+    return typed;
+  }
+}
+
 function note({ kind, distinct, problem }) {
   if (problem) return "has a problem";
-  return LEFT_OUT[kind] ?? (distinct === null ? "many values" : plural(distinct, "value"));
+  return NOTES[kind] ?? (distinct === null ? "many values" : plural(distinct, "value"));
 }

@@ -8,3 +8,8 @@ export const outputsOf = ({ positive, classes }) => (positive === null ? classes
 
 /** One output's part of what the API gives as a number, or as a list with one per class. */
 export const ofOutput = (entry, index) => (Array.isArray(entry) ? entry[index] : entry);
+
+/** Such a summary lists a feature per index, where /effects and /drift have one for them all. */
+export const isLibsvm = ({ features }) => Boolean(features[0]?.is_sparse);
+
+export const hasText = ({ features }) => features.some(({ kind }) => kind === "text");

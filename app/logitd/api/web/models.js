@@ -61,7 +61,7 @@ export async function modelPage(models, reference, wanted) {
       h(
         "div.stack.tight",
         h("div.row", h("h1", summary.name), summary.live ? h("span.badge.good", "Live") : h("span.badge", "Not live")),
-        h("p.muted", `Predicts ${summary.target} (${outcome}) from ${plural(summary.features.length, "feature")}. Trained on ${plural(summary.rows.refit ?? summary.rows.train, "row")}.`),
+        h("p.muted", `Predicts ${summary.target} (${outcome}) from ${plural(summary.n_features, "feature")}. Trained on ${plural(summary.rows.refit ?? summary.rows.train, "row")}.`),
       ),
       picker,
     ),

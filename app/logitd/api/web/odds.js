@@ -3,8 +3,9 @@
 import { get } from "./api.js";
 import { attempt, card, fill, h, paged, scrolling, slot } from "./dom.js";
 import { level, number, plural } from "./format.js";
-import { isAdditive } from "./kinds.js";
+import { hasText, isAdditive, isLibsvm, listsOnlySome, outputsOf } from "./kinds.js";
 
+const MOST_ENTRIES = 500; // terms of a LIBSVM model that load unasked
 const INFERENCE = {
   wald: "Lines are 95% Wald intervals.",
   laplace: "Lines are approximate 95% intervals, given the penalty.",
@@ -15,7 +16,8 @@ const odds = (ratio) => number(ratio, Math.abs(ratio - 1) < 0.005 ? 5 : 3);
 
 export async function oddsCard(summary) {
   const load = () => get(`models/${summary.model}/coefficients`);
-  if (isAdditive(summary)) return onRequest(summary, load);
+  const why = whyOnRequest(summary);
+  if (why) return onRequest(summary, load, why);
   const coefficients = await load();
   const { inference, reason, errors, clusters, rows } = coefficients;
   const kind = { robust: " Standard errors are robust.", clustered: ` Standard errors are clustered, in ${plural(clusters ?? 0, "group")}.` }[errors] ?? "";
@@ -24,16 +26,22 @@ export async function oddsCard(summary) {
   return card("Odds ratios", hint, table(summary, coefficients));
 }
 
-/** An additive model has thousands of terms, and none of them is a feature's whole effect. */
-function onRequest(summary, load) {
+/** Some models have thousands of terms. */
+function whyOnRequest(summary) {
+  if (isAdditive(summary)) return "This model spreads a feature's effect over a slope, bins and cells of pairs, so one term's ratio says little by itself. The charts above add them up.";
+  if (hasText(summary)) return "Each word and pair of words is a term, so the table can be long. A word's value in a text is a fraction, and it moves the odds by less than its ratio.";
+  const isLong = listsOnlySome(summary) || (isLibsvm(summary) && summary.features.length * outputsOf(summary).length > MOST_ENTRIES);
+  return isLong ? "Each index of the file is a term, so the table is long." : null;
+}
+
+function onRequest(summary, load, hint) {
   const place = slot();
   const button = h("button", { onclick: () => attempt(place, show) }, "Show the terms");
   async function show() {
     const coefficients = await load();
-    fill(place, h("p.muted.small", coefficients.reason), table(summary, coefficients));
+    fill(place, h("p.muted.small", [INFERENCE[coefficients.inference], coefficients.reason].filter(Boolean).join(" ")), table(summary, coefficients));
     button.hidden = true;
   }
-  const hint = "This model spreads a feature's effect over a slope, bins and cells of pairs, so one term's ratio says little by itself. The charts above add them up.";
   return card("Odds ratios", hint, button, place);
 }
 

@@ -1,27 +1,30 @@
 // A form made of the model's features, and scoring a whole file.
 
 import { form, get, hasKey, json, request } from "./api.js";
-import { attempt, card, failure, field, fill, h, notices, save, select, slot } from "./dom.js";
-import { day, level, minute, number, percent, plural, signed } from "./format.js";
+import { attempt, card, failure, field, fill, h, notices, save, slot } from "./dom.js";
+import { drivers } from "./drivers.js";
+import { number, percent, plural } from "./format.js";
+import { rowInputs } from "./inputs.js";
 
-const MOST_OPTIONS = 500;
-const MOST_DRIVERS = 8;
 const MOST_CLASSES = 6;
 
 export async function predictTab(summary) {
   const { features: effects, pairs } = await get(`models/${summary.model}/effects`);
-  const inputs = summary.features.map((feature, index) => input(feature, effects[index]));
+  const inputs = rowInputs(summary, effects);
   const [result, command] = [h("div.stack", { "aria-live": "polite" }), h("pre", { tabindex: 0 })];
   const echo = h("p.echo", { "aria-hidden": "true" }); // on a phone, where the result is below the form
   let asked = 0;
   let timer;
 
+  async function explain() {
+    command.textContent = ""; // and it stays so if the form cannot be read
+    const body = { model: summary.model, features: inputs.read() };
+    command.textContent = curl(body);
+    return outcome(summary, body.features, await json("POST", "explain", body), pairs.length > 0);
+  }
   async function update() {
     const turn = ++asked;
-    const features = Object.fromEntries(summary.features.map((feature, index) => [feature.name, valueOf(effects[index], inputs[index].value)]));
-    const body = { model: summary.model, features };
-    command.textContent = curl(body);
-    const content = await json("POST", "explain", body).then((answer) => outcome(summary, features, answer, pairs.length > 0), failure);
+    const content = await explain().catch(failure);
     if (turn === asked) fill(echo, fill(result, content).querySelector("p").textContent);
   }
   function soon() {
@@ -30,12 +33,11 @@ export async function predictTab(summary) {
   }
   await update();
 
-  const fields = summary.features.map(({ name }, index) => field(name, inputs[index], inputs[index].type === "datetime-local" && "In UTC"));
   const copy = h("button.compact", { onclick: () => copyText(command, copy) }, "Copy");
   return [
     h(
       "div.grid.fit.halves",
-      card("One row", "Filled with typical values. An empty box is a missing value.", h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, fields), echo),
+      card("One row", inputs.hint, h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, inputs.fields), echo),
       h("div", h("section.card.stack.follows", h("h2", "Prediction"), result)),
     ),
     h("section.card.stack", h("div.row.spread", h("h2", "The same request with curl"), copy), command),
@@ -43,38 +45,11 @@ export async function predictTab(summary) {
   ];
 }
 
-function input({ levels, n_levels }, { takes, typical, cycles }) {
-  if (takes === "dates") {
-    const hasTime = !Number.isInteger(typical) || cycles.some(({ name }) => name.startsWith("hour("));
-    return h("input", hasTime ? { type: "datetime-local", value: minute(typical) } : { type: "date", value: day(typical) });
-  }
-  if (takes === "numbers") return h("input", { type: "text", value: typical });
-  return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((each) => [each, level(each)]), typical);
-}
-
-/** Any other spelling of a number is left for the service to read, or to refuse. */
-function valueOf({ takes }, text) {
-  if (takes !== "numbers") return text;
-  if (!text.trim()) return null;
-  return /^\s*-?\d*\.?\d+(e[-+]?\d+)?\s*$/i.test(text) && isFinite(text) ? Number(text) : text;
-}
-
-function outcome(summary, features, { classes, predictions: [predicted], probabilities: [shares], contributions: [parts], warnings }, hasPairs) {
+function outcome(summary, features, answer, hasPairs) {
+  const { classes, predictions: [predicted], probabilities: [shares], warnings } = answer;
   const isPair = summary.positive !== null;
   const index = isPair ? 1 : classes.indexOf(predicted);
-  const drivers = Object.entries(parts)
-    .map(([name, part]) => [name, isPair ? part : part[index]])
-    .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
-    .slice(0, MOST_DRIVERS);
-  const reach = Math.max(Math.abs(drivers[0][1]), 1);
-  const rows = drivers.map(([name, part]) => {
-    const width = (48 * Math.abs(part)) / reach;
-    const bar = h(part > 0 ? "span.bar.up" : "span.bar", { style: { left: `${part > 0 ? 50 : 50 - width}%`, width: `${width}%` } });
-    const label = h("th", { scope: "row" }, name, " ", h("span.muted.plain", level(features[name] ?? "")));
-    return h("tr", label, h("td.plot", bar), h("td.number", signed(part, 2)));
-  });
   const likeliest = classes.map((label, i) => [String(label), shares[i]]).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
-  const hint = `Log-odds of ${classes[index]}, against the average row.${hasPairs ? " What a pair adds is split evenly between its two features." : ""}`;
   const meter = (label, value) => h("progress", { value, "aria-label": `Probability of ${label}` });
   return [
     h(
@@ -84,7 +59,7 @@ function outcome(summary, features, { classes, predictions: [predicted], probabi
       isPair && h("p.muted", `At the threshold of ${number(summary.threshold)}, the prediction is `, h("b", String(predicted)), "."),
     ),
     notices(warnings),
-    h("div.stack.tight", h("h3", "What drove it"), h("p.muted.small", hint), h("table.small", h("tbody", rows))),
+    drivers(summary, features, answer, index, hasPairs),
   ];
 }
 

@@ -59,7 +59,8 @@ function build() {
 
   function submit(event) {
     event.preventDefault();
-    const fields = [["file", file], ["target", target.value], ["name", name.value], ...columns.fields(), ...more.values()];
+    const chosen = new Map(more.values());
+    const fields = [["file", file], ["target", target.value], ["name", name.value], ...new Map([...chosen, ...columns.fields(chosen.get("columns"))])];
     trainAndOpen(fields, { button, progress, problems });
   }
 
@@ -68,7 +69,7 @@ function build() {
 }
 
 function dropZone(onFile) {
-  const [title, hint] = [h("strong", "Drop a CSV here, or choose a file"), h("span.muted", "Excel, Parquet and gzip work too.")];
+  const [title, hint] = [h("strong", "Drop a CSV here, or choose a file"), h("span.muted", "Excel, Parquet, LIBSVM and gzip work too.")];
   const input = h("input", { type: "file", onchange: () => take(input.files[0]) });
   const zone = h("label.drop", input, title, hint);
   function take(file) {

@@ -3,14 +3,15 @@
 import { get, json, request } from "./api.js";
 import { attempt, card, h, notices, save, scrolling, slot } from "./dom.js";
 import { count, fixed, link, moment, number, percent } from "./format.js";
-import { isAdditive } from "./kinds.js";
+import { hasText, isAdditive, isLibsvm } from "./kinds.js";
 import { lossChart } from "./report.js";
 
 const MOST_VERSIONS = 6;
+const FORMATS = [["npz", "NumPy"], ["onnx", "ONNX"], ["sql", "SQL"]];
 const ROWS = [
   ["Trained", (s) => h("span.wraps", moment(s.created))],
   ["Target", (s) => s.target],
-  ["Features", (s) => count(s.features.length)],
+  ["Features", (s) => count(s.n_features)],
   ["Training rows", (s) => count(s.rows.refit ?? s.rows.train)],
   ["Test rows", (s) => count(s.rows.test)],
   ["Accuracy", (s) => percent(s.metrics.accuracy)],
@@ -59,11 +60,13 @@ function comparison(summaries, live, problems) {
   return h("table.versions", h("thead", head), h("tbody", [["Serving", action], ...ROWS, ...settings].map(row)));
 }
 
-function downloads({ model, name, version }) {
+function downloads(summary) {
+  const { model, name, version } = summary;
+  const unfit = hasText(summary) ? "text" : isLibsvm(summary) && "a LIBSVM file's features";
   const problems = slot();
   const download = async (format) => save((await request("GET", `models/${model}/export?format=${format}`)).response, `${name}-${version}.${format}`);
-  const buttons = [["npz", "NumPy"], ["onnx", "ONNX"], ["sql", "SQL"]].map(([format, label]) =>
+  const buttons = FORMATS.filter(([format]) => !unfit || format === "npz").map(([format, label]) =>
     h("button", { onclick: () => attempt(problems, () => download(format)) }, label),
   );
-  return card(`Download version ${version}`, "To predict somewhere else, with no service.", h("div.row", buttons), problems);
+  return card(`Download version ${version}`, `To predict somewhere else, with no service.${unfit ? ` The ONNX and SQL exports cannot hold ${unfit}.` : ""}`, h("div.row", buttons), problems);
 }

@@ -1,0 +1,59 @@
+// The controls of the Predict form, and the row that they hold.
+
+import { field, h, select } from "./dom.js";
+import { day, level, minute } from "./format.js";
+import { isLibsvm } from "./kinds.js";
+
+const MOST_OPTIONS = 500;
+
+/** `read` gives the request's `features`, or throws if it cannot. */
+export function rowInputs(summary, effects) {
+  if (isLibsvm(summary)) return entriesInput(effects[0]);
+  const described = new Map(effects.map((effect) => [effect.name, effect]));
+  const inputs = summary.features.map((feature) => [described.get(feature.name), input(feature, described.get(feature.name))]);
+  const hints = [
+    effects.some(({ takes }) => takes !== "text") && "Filled with typical values. An empty box is a missing value.",
+    effects.some(({ takes }) => takes === "text") && "Type or paste a text.",
+  ];
+  return {
+    hint: hints.filter(Boolean).join(" "),
+    fields: inputs.map(([{ name }, control]) => field(name, control, control.type === "datetime-local" && "In UTC")),
+    read: () => Object.fromEntries(inputs.map(([effect, control]) => [effect.name, valueOf(effect, control.value)])),
+  };
+}
+
+function input({ levels, n_levels }, { takes, typical, cycles }) {
+  if (takes === "text") return h("textarea", { rows: 5, dir: "auto" });
+  if (takes === "dates") {
+    const hasTime = !Number.isInteger(typical) || cycles.some(({ name }) => name.startsWith("hour("));
+    return h("input", hasTime ? { type: "datetime-local", value: minute(typical) } : { type: "date", value: day(typical) });
+  }
+  if (takes === "numbers") return h("input", { type: "text", value: typical });
+  return n_levels || levels.length > MOST_OPTIONS ? h("input", { value: typical }) : select(levels.map((each) => [each, level(each)]), typical);
+}
+
+function valueOf({ takes }, text) {
+  if (takes !== "numbers") return text;
+  return text.trim() ? numberOf(text) : null;
+}
+
+/** Any other spelling of a number is left for the service to read, or to refuse. */
+const numberOf = (text) => (/^\s*-?\d*\.?\d+(e[-+]?\d+)?\s*$/i.test(text) && isFinite(text) ? Number(text) : text);
+
+function entriesInput({ strongest }) {
+  const example = new Set(strongest.slice(0, 2).flatMap(({ terms }) => terms.slice(0, 1)).map((term) => `${term.slice(1)}:1`));
+  const box = h("textarea", { rows: 3, placeholder: "3:0.5 17:1", autocapitalize: "off", spellcheck: "false" }, [...example].join(" "));
+  return { hint: "Write index:value, as in the file, without the label. A feature that is absent is 0.", fields: field("Entries", box), read: () => entriesOf(box.value) };
+}
+
+/** From "3:0.5 17:1" to {x3: 0.5, x17: 1}. */
+function entriesOf(line) {
+  const row = {};
+  for (const entry of line.replace(/#.*/g, "").split(/\s+/).filter((each) => each && !each.startsWith("qid:"))) {
+    const [, index, value] = entry.match(/^x?0*(\d+):(.+)$/) ?? [];
+    if (!index) throw new Error(`'${entry}' is not an entry. Write an index, a colon and a value, such as 3:0.5.`);
+    if (`x${index}` in row) throw new Error(`The index ${index} is there twice. Keep one.`);
+    row[`x${index}`] = numberOf(value);
+  }
+  return row;
+}

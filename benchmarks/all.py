@@ -1,6 +1,6 @@
 """Every benchmark, in about an hour. `make bench` runs this; docs/benchmarks.md has the results.
 
-Needs Linux, curl and wrk. Those on public data sets run if LOGITD_TEST_DATA names their folder.
+Needs Linux, curl, wrk and LIBLINEAR. Those on public data sets run if LOGITD_TEST_DATA names their folder.
 """
 
 import os
@@ -31,6 +31,8 @@ if __name__ == "__main__":
         "read.py",
         "fit.py",
         "fit_more.py",
+        "sparse_fit.py",
+        "sparse_file.py",
         "memory.py",
         "scale.py",
         "soak.py",
@@ -38,4 +40,5 @@ if __name__ == "__main__":
     ):
         run(script)
     if data:
+        run("text.py", *data)
         run("accuracy.py", *data)

@@ -27,6 +27,10 @@ class NamedRow(BaseModel):
     features: dict[str, float]
 
 
+class Text(BaseModel):
+    text: str
+
+
 class Probabilities(BaseModel):
     probabilities: list[list[float]]
 
@@ -45,6 +49,11 @@ async def predict_proba(rows: Rows) -> Probabilities:
 async def predict_proba_by_name(row: NamedRow) -> Probabilities:
     values = [row.features[f"x{column}"] for column in range(model.n_features_in_)]
     return Probabilities(probabilities=model.predict_proba(np.array([values])).tolist())
+
+
+@app.post("/predict_text")
+async def predict_text(row: Text) -> Probabilities:
+    return Probabilities(probabilities=model.predict_proba([row.text]).tolist())
 
 
 @app.post("/train")

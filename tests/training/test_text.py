@@ -13,7 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from trained import Summary, refusal, train
 
 from logitd.common.limits import Limits
+from logitd.datasets.placement import footprint
+from logitd.datasets.sources import LocalFile
 from logitd.features import text
+from logitd.features.words import split
 from logitd.forms.training import TrainFields
 from logitd.model.file import npz
 from logitd.model.reports.effects import effects
@@ -112,6 +115,13 @@ def test_a_second_text_does_not_part_the_copies(n_titles):
     assert train(rows.assign(title=titles), target="label")["metrics"]["auc"] < 0.65
 
 
+@pytest.mark.parametrize("words", ["the food was cold and late ", "送餐很慢味道不好"])
+def test_words_count_toward_the_memory_that_is_reserved(tmp_path, words):
+    (path := tmp_path / "rows").write_text("review,y\n" + f"{words * 5},1\n" * 100)
+    size, factor = footprint([LocalFile(path, path.stat().st_size)], 1, 2**30, tmp_path)
+    assert size * factor > 60 * 500 * len(split(words))
+
+
 def test_a_stock_answer_is_on_both_sides():
     summary = train(ROWS.assign(review=ROWS.review.mask(ROWS.index > 350, "no comment at all")), seed=3)
     assert summary["rows"]["test"] == 180
@@ -138,7 +148,7 @@ def test_the_terms_are_bounded_and_the_commonest_stay(tmp_path):
 
 
 def test_terms_from_a_sample_and_texts_split_in_runs(monkeypatch, summary):
-    monkeypatch.setattr(text, "_SAMPLE_TEXTS", 400)
+    monkeypatch.setattr(text, "_SAMPLE_WORDS", 5000)
     monkeypatch.setattr(text, "_RUN_BYTES", 3000)
     sampled = train(ROWS)
     assert 250 < sampled.record.model.encoding.features[0].n_texts < 400

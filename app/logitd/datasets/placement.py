@@ -4,6 +4,7 @@ The memory that they would take is estimated from the start of the largest file.
 """
 
 import io
+import re
 import sys
 import zipfile
 import zlib
@@ -33,6 +34,10 @@ _PIECES_AT_ONCE = 4  # On disk, a training takes the memory of up to this many p
 _BYTES_A_CELL = 26  # parsed, copied into the design, and working room
 _BYTES_A_TERM = 16  # for each further term that a cell becomes
 _BYTES_AN_ENTRY = 3 * 12  # an index and a value: in the table, in the design, and as working room
+_BYTES_A_WORD = 60  # of a sentence: its entries and its pair's, and their copies
+_WORD = re.compile(
+    rb" [a-z\xc2-\xdf](?<=[a-z\x80-\xbf] .)|[\xe0-\xef]"
+)  # after a word, or a character of 3 bytes
 _DENSEST = 100  # cells to a byte of Parquet; a file that fits even so is spared the count
 
 
@@ -115,6 +120,8 @@ def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) 
     is_packed = head.startswith((GZIP, PARQUET, *ZIP)) or JSON_OBJECT.match(head)  # JSON omits empty cells
     cells_per_byte = 1.0 if is_packed else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
     factor = 2 + cells_per_byte * (_BYTES_A_CELL + _BYTES_A_TERM * (growth - 1))
+    if not head.startswith((GZIP, PARQUET, *ZIP)):
+        factor += _BYTES_A_WORD * len(_WORD.findall(start := head[: 2**13])) / max(len(start), 1)
     if inflation == 1 and head.startswith(PARQUET) and room / _DENSEST < size * factor <= room:
         inflation = max(_parquet_cells(largest, scratch) / largest.size, 1.0)
     return size * inflation, factor

@@ -36,10 +36,8 @@ class Lookup(Derived):
 
     def model_post_init(self, _: Any) -> None:
         if self.keys is not None:
-            ensure(
-                self.keys and len(self.axes) == 2 and rises([-1, *self.keys, self.n_keys]),
-                "a lookup's keys do not rise",
-            )
+            are_sound = self.keys and len(self.axes) == 2 and rises([-1, *self.keys, self.n_keys])
+            ensure(are_sound, "a lookup's keys do not rise")
 
     def check(self, features: Sequence[Feature]) -> None:
         ensure(all(axis.suits(features[axis.feature]) for axis in self.axes), "a lookup suits no feature")
@@ -91,9 +89,8 @@ class Lookup(Derived):
 
     def listed_positions(self) -> tuple[Ints, Ints]:
         """Of two axes, each pair that has a cell or an unknown input. Any other pair is in the last cell."""
-        first, second = np.divmod(
-            np.arange(self.n_keys) if self.keys is None else self._sorted_keys[:-1], self.stride
-        )
+        keys = np.arange(self.n_keys) if self.keys is None else self._sorted_keys[:-1]
+        first, second = np.divmod(keys, self.stride)
         height, width = self.axes[0].size, self.stride
         return (
             np.concatenate([first, np.arange(height + 1), np.full(width, height)]),
@@ -134,9 +131,8 @@ class LookupReader:
         n_rows, n_given = len(inputs.values), len(inputs.codes)
         if 0 < n_rows <= _FEW_ROWS:
             rows = zip(inputs.values.tolist(), inputs.codes.T.tolist(), strict=True)
-            return np.array(
-                [codes + self._of_row(values + codes, encoding.places) for values, codes in rows]
-            ).T
+            by_row = [codes + self._of_row(values + codes, encoding.places) for values, codes in rows]
+            return np.array(by_row).T
         codes = np.empty((n_given + len(self.lookups), n_rows), np.int32)
         codes[:n_given] = inputs.codes
         for rows_in_block, block in in_blocks(inputs, _BLOCK_ROWS):
@@ -148,31 +144,28 @@ class LookupReader:
 
     def _of_row(self, row: list[float], places: list[int]) -> list[int]:
         """As above, in plain Python. NumPy's calls for each axis would cost more than the rest of a request."""
-        steps, cells = self._as_lists
-        at = [
-            positions[
-                bisect_right(edges, (row[places[i]] + HALF_SECOND) % period if period else row[places[i]])
-            ]
-            for i, period, edges, positions in steps
-        ]
+        at = []
+        for feature, period, edges, positions in self._steps:
+            value = row[places[feature]]
+            at.append(positions[bisect_right(edges, (value + HALF_SECOND) % period if period else value)])
         return [
-            at[a] if codes is None else codes.get(at[a] * stride + at[b], rest)
-            for a, b, stride, codes, rest in cells
+            at[first] if codes is None else codes.get(at[first] * stride + at[second], last)
+            for first, second, stride, codes, last in self._cells
         ]
 
     @cached_property
-    def _as_lists(self) -> tuple[list[Any], list[Any]]:
+    def _steps(self) -> list[tuple[int, int | None, list[float], list[int]]]:
+        return [(axis.feature, axis.period, *axis.steps()) for axis in self.axes]
+
+    @cached_property
+    def _cells(self) -> list[tuple[int, int, int, dict[int, int] | None, int]]:
+        """Per lookup: the places of its axes; and with two, its codes by `first * stride + second`, and its last."""
         cells = []
         for lookup, places in zip(self.lookups, self.places, strict=True):
             codes, stride = None, lookup.stride + 1
             if len(places) == 2:
                 first, second = lookup.listed_positions()
-                codes = dict(
-                    zip(
-                        (first * stride + second).tolist(),
-                        lookup.codes([first, second]).tolist(),
-                        strict=True,
-                    )
-                )
+                keys, found = first * stride + second, lookup.codes([first, second])
+                codes = dict(zip(keys.tolist(), found.tolist(), strict=True))
             cells.append((places[0], places[-1], stride, codes, lookup.size - 1))
-        return [(axis.feature, axis.period, *axis.steps()) for axis in self.axes], cells
+        return cells

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from logitd.table.table import Table
 
 _MOST_TERMS = 100_000
-_SAMPLE_TEXTS, _SAMPLE_BYTES = 300_000, 30_000_000  # from which the terms are learned
-_RUN_BYTES = 2**21  # of text that is split at once
+_SAMPLE_WORDS = 1_500_000  # from which the terms are learned. Each takes about 110 bytes meanwhile
+_RUN_BYTES = 2**20  # of text that is split at once
 
 
 class TextFeature(SparseFeature):
@@ -42,10 +42,8 @@ class TextFeature(SparseFeature):
     n_texts: int = Field(lt=2**53)
 
     def model_post_init(self, _: Any) -> None:
-        ensure(
-            0 < len(self.words) == len(set(self.words)) == len(self.counts),
-            "a text's words repeat, or lack counts",
-        )
+        are_sound = 0 < len(self.words) == len(set(self.words)) == len(self.counts)
+        ensure(are_sound, "a text's words repeat, or lack counts")
         ensure(max(self.counts) <= self.n_texts, "a text's counts are too high")
 
     @classmethod
@@ -63,9 +61,12 @@ class TextFeature(SparseFeature):
         cls, column: "DistinctTexts", train: Ints, test: Ints, weight: Floats | None, n_rows: int = 1
     ) -> tuple["DistinctTexts", Ints | None]:
         """The training texts and each row's place among them; or those with the lowest keys, which shards agree on."""
-        most = min(
-            _SAMPLE_TEXTS, _SAMPLE_BYTES * len(column.texts) / (float(column.texts.str.len_bytes().sum()) + 1)
+        # About its words: six bytes each in ASCII, and in the scripts of three bytes a character, one each.
+        n_bytes, n_characters = (
+            float(sizes.sum()) for sizes in (column.texts.str.len_bytes(), column.texts.str.len_chars())
         )
+        n_words = max(n_bytes / 6, (n_bytes - n_characters) / 2, 1)
+        most = _SAMPLE_WORDS * len(column.texts) / n_words
         distinct, places = np.unique(train, return_inverse=True)
         chosen = distinct[column.keys[distinct] <= most / n_rows * 2.0**64]
         return column.take(chosen), places if len(chosen) == len(distinct) else None
@@ -117,15 +118,14 @@ class TextFeature(SparseFeature):
             terms.discard(None)
             columns += sorted(terms)
             starts.append(len(columns))
-        return Entries(
-            self._scaled(np.array(starts), np.array(columns, np.intp)), np.array(gauges).reshape(-1, 2)
-        )
+        terms_by_row = self._scaled(np.array(starts), np.array(columns, np.intp))
+        return Entries(terms_by_row, np.array(gauges).reshape(-1, 2))
 
     def _of_series(self, texts: "pl.Series") -> Entries:
         if len(texts) > 1 and texts.str.len_bytes().sum() > _RUN_BYTES:
-            halves = self._of_series(texts[: len(texts) // 2]), self._of_series(texts[len(texts) // 2 :])
+            first, second = map(self._of_series, (texts[: len(texts) // 2], texts[len(texts) // 2 :]))
             return Entries(
-                Sparse.joined([half.terms for half in halves]), np.vstack([half.gauges for half in halves])
+                Sparse.joined([first.terms, second.terms]), np.vstack([first.gauges, second.gauges])
             )
         corpus = Corpus.of(texts)
         of_words = self._find(corpus.words)

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { attempt, card, fill, h, paged, scrolling, slot } from "./dom.js";
 import { level, number, plural } from "./format.js";
-import { hasText, isAdditive, isLibsvm, listsOnlySome, outputsOf } from "./kinds.js";
+import { hasText, isAdditive, isLibsvm, outputsOf } from "./kinds.js";
 
 const MOST_ENTRIES = 500; // terms of a LIBSVM model that load unasked
 const INFERENCE = {
@@ -30,7 +30,7 @@ export async function oddsCard(summary) {
 function whyOnRequest(summary) {
   if (isAdditive(summary)) return "This model spreads a feature's effect over a slope, bins and cells of pairs, so one term's ratio says little by itself. The charts above add them up.";
   if (hasText(summary)) return "Each word and pair of words is a term, so the table can be long. A word's value in a text is a fraction, and it moves the odds by less than its ratio.";
-  const isLong = listsOnlySome(summary) || (isLibsvm(summary) && summary.features.length * outputsOf(summary).length > MOST_ENTRIES);
+  const isLong = summary.n_features > summary.features.length || (isLibsvm(summary) && summary.features.length * outputsOf(summary).length > MOST_ENTRIES);
   return isLong ? "Each index of the file is a term, so the table is long." : null;
 }
 

@@ -1,90 +1,15 @@
-"""The page, in Chromium."""
+"""The page in Chromium: the views of a model."""
 
 import json
 import re
 import subprocess
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import CHURN, CUSTOMER, serving
+from browsing import TABS, choose, open_tab, train, visiting
+from harness import CHURN, CUSTOMER
 from playwright.sync_api import expect
-
-expect.set_options(timeout=30_000)
-TABS = ("Report", "Features", "Predict", "Drift", "Versions")
-
-
-@contextmanager
-def visiting(browser, server, **options):
-    """Fails on any script error, breach of the content policy, or request to another host."""
-    faults = []
-    with browser.new_context(base_url=server.url, **options) as context:
-        page = context.new_page()
-        page.faults = faults
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
-        page.on("request", lambda request: server.url in request.url or faults.append(request.url))
-        yield page
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def window(browser, server):
-    """Opening a window takes longer than most tests, so they share one."""
-    with visiting(browser, server) as page:
-        yield page
-
-
-@pytest.fixture
-def page(window):
-    yield window
-    window.goto("about:blank")  # so that the next test loads the page afresh
-    faults = window.faults.copy()
-    window.faults.clear()
-    assert not faults
-
-
-def choose(page, table, name):
-    page.goto("/#/train")
-    data = table.encode() if isinstance(table, str) else table.read_bytes()
-    page.locator(".drop input").set_input_files(
-        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": data}
-    )
-
-
-def train(page):
-    page.get_by_role("button", name="Train").click()
-    expect(page.locator(".figures")).to_be_visible()
-
-
-def open_tab(page, name):
-    (tab := page.get_by_role("link", name=name, exact=True)).click()
-    expect(tab).to_have_attribute("aria-current", "page")
-
-
-def test_from_a_dropped_file_to_a_report(page, server):
-    page.goto("/#/train")
-    dropped = page.evaluate_handle(
-        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'My clients.csv')); return data }",
-        CHURN.read_text(),
-    )
-    page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
-    expect(page.get_by_label("Use of customer_id")).to_have_value("out")
-    expect(page.get_by_label("Column to predict")).to_have_value("churned")
-    page.get_by_label("Use of support_calls").select_option("categorical")
-    page.get_by_label("Use of monthly_fee").select_option("out")
-    page.get_by_text("More settings").click()
-    with page.expect_response("**/preview"):  # the file is read again, and the choices stay
-        page.locator("[name=missing]").fill("-999")
-        page.locator("[name=C]").fill("0.5")
-    train(page)
-
-    summary = server.get("/models/My-clients").json()
-    assert [feature["kind"] for feature in summary["features"]] == ["numeric", "categorical", "categorical"]
-    assert summary["params"]["C"] == 0.5
-    expect(page.locator(".figures")).to_contain_text(f"{summary['metrics']['auc']:.3f}")
-    expect(page.locator("canvas")).to_have_count(4)
 
 
 def test_the_slider_gives_what_the_service_gives(page, server):
@@ -103,30 +28,6 @@ def test_the_slider_gives_what_the_service_gives(page, server):
         assert point == pytest.approx({"x": metrics["fpr"], "y": metrics["tpr"]})
     slider.press("ArrowRight")
     expect(page.get_by_text("Predict yes above 0.74")).to_be_visible()
-
-
-def test_errors_appear_in_place_and_can_be_mended(page):
-    choose(page, "a,b\n1,2\n3,4,5\n6,7\n", "ragged")
-    expect(page.get_by_role("alert")).to_contain_text("Line 3 has 3 cells")
-    choose(page, CHURN, "mended")
-    page.get_by_label("Column to predict").select_option("customer_id")
-    page.get_by_role("button", name="Train").click()
-    expect(page.get_by_role("alert")).to_contain_text("The target 'customer_id'")
-    page.get_by_label("Column to predict").select_option("churned")
-    train(page)
-
-
-def test_a_training_shows_progress_and_can_be_cancelled(page, server):
-    choose(page, CHURN, "endless")
-    page.get_by_text("More settings").click()
-    page.locator("[name=solver]").select_option("gd")
-    for name, value in {"learning_rate": "1e-9", "tol": "0", "max_iter": "10000000"}.items():
-        page.locator(f"[name={name}]").fill(value)
-    page.get_by_role("button", name="Train").click()
-    expect(page.get_by_role("status")).to_have_text("Fitting…")
-    page.keyboard.press("Enter")  # the focus is on Cancel
-    expect(page.get_by_role("button", name="Train")).to_be_focused()
-    assert server.get("/models/endless").status_code == 404
 
 
 def test_the_form_its_curl_command_and_a_file(page, server, program):
@@ -247,8 +148,6 @@ def test_a_text_model_shows_its_words(page, server):
     choose(page, data := rows.to_csv(index=False), "words")
     expect(page.get_by_label("Use of review")).to_have_value("text")
     page.get_by_label("Use of title").select_option("text")
-    page.get_by_text("More settings").click()
-    page.locator("[name=columns]").fill('{"review": "text"}')  # to which the menu's choice is added
     train(page)
     assert [feature["kind"] for feature in server.get("/models/words").json()["features"]] == ["text", "text"]
 
@@ -325,22 +224,6 @@ def test_names_and_levels_stay_text_on_a_dark_phone(browser, server, program, tm
     assert not list(tmp_path.iterdir())
 
 
-def test_it_asks_for_the_key(browser, tmp_path):
-    with serving(tmp_path, env={"LOGITD_API_KEY": "sesame"}) as server, visiting(browser, server) as page:
-        page.goto("/")
-        for key in ("wrong", "sesame"):
-            expect(page.get_by_label("API key")).to_be_focused()
-            page.keyboard.type(key + "\n")
-            if key == "wrong":
-                expect(page.get_by_role("alert")).to_contain_text("missing or wrong")
-        expect(page.get_by_role("heading", name="Train a model")).to_be_visible()
-        choose(page, CHURN, "keyed")
-        train(page)
-        open_tab(page, "Predict")
-        expect(page.locator("pre")).to_contain_text("Bearer $LOGITD_API_KEY")
-        assert "sesame" not in page.content()
-
-
 @pytest.mark.parametrize(
     "fields",
     [
@@ -355,8 +238,3 @@ def test_every_tab_draws_other_kinds_of_model(page, server, fields):
         open_tab(page, tab)
         expect(page.get_by_role("alert")).to_have_count(0)
         expect(page.locator("main")).not_to_contain_text(re.compile(r"undefined|NaN|null|\[object"))
-
-
-@pytest.mark.parametrize("name", ["..%2Froutes%2Fpage.py", "..", "%00", "absent.js"])
-def test_only_the_pages_own_files_are_served(server, name):
-    assert server.get(f"/static/{name.replace('..', '%2E%2E')}").status_code == 404

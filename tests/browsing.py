@@ -1,0 +1,40 @@
+"""What the tests of the page do in a browser."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+TABS = ("Report", "Features", "Predict", "Drift", "Versions")
+
+
+@contextmanager
+def visiting(browser, server, **options):
+    """Fails on any script error, breach of the content policy, or request to another host."""
+    faults = []
+    with browser.new_context(base_url=server.url, **options) as context:
+        page = context.new_page()
+        page.faults = faults
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
+        page.on("request", lambda request: server.url in request.url or faults.append(request.url))
+        yield page
+    assert not faults
+
+
+def choose(page, table, name):
+    page.goto("/#/train")
+    data = table.encode() if isinstance(table, str) else table.read_bytes()
+    page.locator(".drop input").set_input_files(
+        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": data}
+    )
+
+
+def train(page):
+    page.get_by_role("button", name="Train").click()
+    expect(page.locator(".figures")).to_be_visible()
+
+
+def open_tab(page, name):
+    (tab := page.get_by_role("link", name=name, exact=True)).click()
+    expect(tab).to_have_attribute("aria-current", "page")

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, cycle
 from operator import getitem, itemgetter
@@ -26,7 +26,9 @@ _SCALARS = {str, int, bool, type(None)}
 class RowReader:
     """Built once per model. Rows are counted from 0 in messages, as `features[0]`."""
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, unused: Iterable[str] = ()) -> None:
+        """`unused` are the training file's other columns, which a row may have without a warning."""
+        self._unused = frozenset(map(name_key, unused))
         self._encoding, self._names = encoding, encoding.names
         self.width = len(self._names)  # of a row that is a list
         self._positions = {name_key(name): position for position, name in enumerate(self._names)}
@@ -153,8 +155,8 @@ class RowReader:
                     "wrong_row_length",
                     f"Row {index} of features {found}; the model takes {width}: {listed(names, 30)}.",
                 )
-        if extra:
-            message = f"Ignored, as the model does not use them: {listed(list(extra))}."
+        if unknown := [key for key in extra if name_key(key) not in self._unused]:
+            message = f"Ignored, as the model does not use them: {listed(unknown)}."
             notices.append({"code": "extra_feature", "message": message})
         return ordered
 

@@ -1,6 +1,6 @@
 """JSON rows, frames and tensors for a model of a LIBSVM file. Each row as a whole is its one feature's value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,6 @@ class VectorReader(RowReader):
         )
 
 
-def reader_for(encoding: Encoding) -> RowReader:
+def reader_for(encoding: Encoding, unused: Iterable[str] = ()) -> RowReader:
     first = encoding.features[0]
-    return VectorReader(encoding, first) if isinstance(first, VectorFeature) else RowReader(encoding)
+    return VectorReader(encoding, first) if isinstance(first, VectorFeature) else RowReader(encoding, unused)

@@ -106,3 +106,32 @@ def test_rounded_tallies_of_shards_add_up_to_an_auc_within_1e_5(spread):
     figures = evaluate(add_sums(*halves), threshold, rounded=True).at(threshold)
     assert figures["auc"] == pytest.approx(sk.roc_auc_score(y, scores), abs=1e-5)
     assert figures["confusion"] == sk.confusion_matrix(y, scores > threshold).tolist()
+
+
+def test_bands_are_tenths_of_the_rows_even_where_counts_are_thinned():
+    for n_rows in (400, 150_000):
+        scores, losses, y, _ = scored(0, n_rows, digits=14)
+        bands, order = evaluate_binary(scores, losses, y, None, 0.5).curves()["bands"], np.argsort(scores)
+        for band, rows in zip(bands, order.reshape(10, -1), strict=True):
+            figures = (
+                scores[rows[0]],
+                scores[rows[-1]],
+                len(rows),
+                y[rows].sum(),
+                y[rows].mean(),
+                scores[rows].mean(),
+            )
+            assert list(band.values()) == pytest.approx(figures, rel=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_band_holds_all_the_rows_from_its_low_to_its_high(seed):
+    scores, losses, y, weight = scored(seed, n_rows=[3, 40, 400][seed % 3])
+    scores, weight = np.maximum(scores, 0.4), weight / (1 + seed // 3 * 6)
+    bands = evaluate_binary(scores, losses, y, weight, 0.5).curves()["bands"]
+    inside = np.array([(band["low"] <= scores) & (scores <= band["high"]) for band in bands])
+    assert (inside.sum(axis=0) == 1).all()
+    assert len(bands) <= 10
+    for band, rows in zip(bands, inside, strict=True):
+        assert (band["rows"], band["events"]) == pytest.approx((weight @ rows, weight @ (rows * y)))
+        assert band["predicted"] == pytest.approx(np.average(scores[rows], weights=weight[rows]))

@@ -14,11 +14,11 @@ from starlette.types import Receive, Scope, Send
 from logitd import __version__
 from logitd.api.http.middleware import Access, RequestMiddleware, RootPath, is_open
 from logitd.api.protocols import mlflow, v2
-from logitd.api.routes import models, operations, page, predict, quality, score, train
+from logitd.api.routes import contract, models, operations, page, predict, quality, score, train
 from logitd.api.runtime.worker import Worker
 from logitd.common.settings import Settings
 
-_MODULES = (train, predict, score, quality, models, v2, mlflow, operations, page)
+_MODULES = (train, predict, score, quality, models, contract, v2, mlflow, operations, page)
 _PREDICTION_HANDLERS = (predict.predict, predict.predict_proba, v2.infer, mlflow.invocations)
 _DESCRIPTION = """
 Logistic regression as a service.

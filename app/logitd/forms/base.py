@@ -78,3 +78,28 @@ class ModelFields(Fields):
 
 class ModelFileFields(FileFields, ModelFields):
     """For a file that an existing model is to read."""
+
+
+class MetricsFields(ModelFields):
+    """For the metrics of a model's own test rows."""
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        if for_file := sorted(given.keys() & MetricsFileFields.model_fields.keys() - cls.model_fields.keys()):
+            raise InvalidInput(
+                "unknown_field",
+                f"{for_file[0]} applies only to a file. Send labelled rows too, or leave it out.",
+            )
+        return super().parse(given)
+
+
+class MetricsFileFields(ModelFileFields):
+    against: str | None = field(
+        None, "Another model, such as `name@2`, whose AUC on the same rows is tested against this one's."
+    )
+
+
+class CompatibilityFields(Fields):
+    against: str | None = field(
+        None, "The version whose clients matter. By default the live one of this name."
+    )

@@ -3,12 +3,12 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, mkdtemp
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from logitd.common.errors import InvalidInput, Notice, quoted
+from logitd.common.errors import InvalidInput, Notice, about, blaming, quoted
 from logitd.common.limits import Limits
 from logitd.core.arrays import Floats, Ints
 from logitd.core.metrics.evaluation import Evaluation, Tally, add_tallies, count_negatives, evaluate
@@ -18,7 +18,9 @@ from logitd.forms.base import ModelFileFields
 from logitd.model.model import Model
 from logitd.model.record import Record
 from logitd.model.reports import views
-from logitd.scoring.labels import LeftOut, about_left_out, match_labels
+from logitd.scoring.comparison import Comparison, Rival
+from logitd.scoring.drift import FileDrift
+from logitd.scoring.labels import Labelled, LeftOut, about_left_out, match_labels
 from logitd.scoring.reading import FileReader
 from logitd.table.reader import read_piece
 from logitd.table.refusals import no_rows
@@ -30,6 +32,8 @@ _HELD_BYTES = 2**24  # more encoded rows than this wait on disk
 
 # Gives all the rows to a function, at once or shard by shard, and returns the sum of its results.
 Pass = Callable[[Callable[[Iterable[Examples]], tuple[Any, ...]]], tuple[Any, ...]]
+# Is shown each piece of a file, its labelled rows and, if there are any, those as examples.
+Observer = Callable[[Table, Labelled, Examples | None], None]
 
 
 class Measured(NamedTuple):
@@ -70,6 +74,7 @@ def measure_tables(
     tables: Iterable[Table],
     weight_column: str | None,
     threshold: float | None,
+    observers: Sequence[Observer] = (),
 ) -> Measured:
     """The pieces of one file, weighted as in training if it has the weight column.
 
@@ -85,9 +90,12 @@ def measure_tables(
                 weight_column = None
             used, unused = match_labels(table, target, weight_column)
             left_out.append(unused)
-            if len(used.y):
+            examples = Examples(reader.inputs(table, used.rows), used.y, used.weight) if len(used.y) else None
+            if examples:
                 counts += np.bincount(used.y, minlength=len(counts))
-                pickle.dump(Examples(reader.inputs(table, used.rows), used.y, used.weight), kept, protocol=5)
+                pickle.dump(examples, kept, protocol=5)
+            for observe in observers:
+                observe(table, used, examples)
         if not left_out:
             raise no_rows()
         if not counts.any():
@@ -99,14 +107,39 @@ def measure_tables(
 
 
 def evaluate_file(
-    record: Record, source: Path, scratch: Path, fields: ModelFileFields, limits: Limits
+    record: Record,
+    source: Path,
+    scratch: Path,
+    fields: ModelFileFields,
+    limits: Limits,
+    against: Rival | None = None,
 ) -> views.View:
-    model = record.model
-    reader, threshold = FileReader(model), model.threshold(fields.threshold)
-    tables = filter(None, map(read_piece, reader.pieces(source, scratch, fields, limits)))
-    measured = measure_tables(model, reader, tables, record.report.params["weight_column"], threshold)
-    figures = views.metrics(model, measured.evaluation, threshold, measured.notices)
-    return {"evaluated_on": "upload", "rows": reader.n_rows} | figures
+    """The metrics, the file's drift, and how `against` compares. Both models get the weights of `record`."""
+    model, weight_column = record.model, record.report.params["weight_column"]
+
+    def read(model: Model, threshold: float | None, *observers: Observer) -> tuple[Measured, int]:
+        """Each model reads the file for itself, as it has its own markers of gaps and spellings of levels."""
+        reader = FileReader(model)
+        tables = filter(
+            None, map(read_piece, reader.pieces(source, Path(mkdtemp(dir=scratch)), fields, limits))
+        )
+        return measure_tables(model, reader, tables, weight_column, threshold, observers), reader.n_rows
+
+    threshold, drift = model.threshold(fields.threshold), FileDrift(record)
+    comparison = Comparison(model, against) if against else None
+    ours, n_rows = read(model, threshold, drift.add, *([comparison.ours.add] if comparison else []))
+    view: views.View = {"evaluated_on": "upload", "rows": n_rows}
+    view |= views.metrics(model, ours.evaluation, threshold, ours.notices) | {"drift": drift.view()}
+    if against and comparison:
+        with blaming(origin := f"the comparison with {against.reference}"):
+            theirs, _ = read(against.model, against.model.target.threshold, comparison.theirs.add)
+        view["comparison"], notices = comparison.view(theirs.evaluation.figures["auc"])
+        view["warnings"] += notices + [
+            {"code": notice["code"], "message": about(origin, notice["message"])}
+            for notice in theirs.notices
+            if notice not in ours.notices
+        ]
+    return view
 
 
 def _reread(kept: IO[bytes]) -> Iterator[Examples]:

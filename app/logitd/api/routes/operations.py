@@ -14,6 +14,7 @@ from logitd.api.schemas import Reference
 from logitd.common.errors import Conflict
 from logitd.features.feature import Takes
 from logitd.forms.base import Fields, field
+from logitd.model.record import Message
 from logitd.model.reports.drift import Status, notices_about
 from logitd.monitoring.monitor import KEPT_HOURS, PROMETHEUS_MEDIA_TYPE
 
@@ -24,38 +25,43 @@ class DriftFields(Fields):
     hours: int = field(24, "Whole hours to look back, beside the current one.", ge=0, le=KEPT_HOURS)
 
 
-class Comparison(schemas.Open):
+class Shift(schemas.Open):
     psi: float | None = Field(description="The population stability index.", examples=[0.02])
     rest_psi: float | None = Field(description="Where one bin holds most numbers: that of the other rows.")
     status: Status
     bins: list[str] = Field(examples=[["annual", "monthly", "(unseen)"]])
+    edges: list[float] | None = Field(
+        None, description="Between bins of numbers. A bin holds its upper edge."
+    )
     training: list[float] = Field(description="The share of each bin.", examples=[[0.4, 0.6, 0.0]])
     served: list[float] | None = Field(examples=[[0.33, 0.67, 0.0]])
 
 
-class FeatureDrift(Comparison, schemas.AboutFeature):
+class FeatureDrift(Shift, schemas.AboutFeature):
     takes: Takes
     gauge: str | None = Field(
         None, description="For text and sparse rows: which of `gauges` the figures are of."
     )
-    gauges: dict[str, Comparison] | None = Field(
-        None, description="Their `length`, and their `unknown_share`."
-    )
+    gauges: dict[str, Shift] | None = Field(None, description="Their `length`, and their `unknown_share`.")
     missing_rate: float | None
     training_missing_rate: float
     unseen_rate: float | None = Field(description="`null` for a numeric feature.")
 
 
-class DriftView(schemas.Warned):
+class DriftReport(schemas.Open):
+    rows: int = Field(description="Those of the file, or those predicted in that time by all workers.")
+    status: Status = Field(description="The worst of any feature's or score's.")
+    score: Shift = Field(description="With more than two classes, of the one that moved most.")
+    features: list[FeatureDrift]
+    warnings: list[Message] = Field(examples=[[]])
+
+
+class DriftView(DriftReport, schemas.Answer):
     hours: int
     since: str = Field(
         description="When counting began: at the start of those hours, or of the service if that is later.",
         examples=["2027-01-05T09:00:00+00:00"],
     )
-    rows: int = Field(description="Predicted since then, by all workers.")
-    status: Status = Field(description="The worst of any feature's or score's.")
-    score: Comparison = Field(description="With more than two classes, of the one that moved most.")
-    features: list[FeatureDrift]
 
 
 @router.api_route("/health", methods=["HEAD"], include_in_schema=False)
@@ -80,9 +86,8 @@ async def drift(request: Request, ref: Reference) -> Response:
         raise Conflict("no_profile", f"{version.reference} holds no training distribution. Train it again.")
     counts, start = await worker.monitor.drift_counts(version, hours)
     report = await asyncio.to_thread(version.record.drift.report, counts)
-    since, training = start.isoformat(timespec="seconds"), version.record.report
-    lacks_baselines = training.profile is not None and not training.profile.baselines
-    warnings = notices_about(report, since, lacks_baselines and bool(training.params["weight_column"]))
+    since = start.isoformat(timespec="seconds")
+    warnings = notices_about(report, since, version.record.report)
     return json_response(
         {"model": version.reference, "hours": hours, "since": since, **report, "warnings": warnings}
     )

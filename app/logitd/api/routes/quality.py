@@ -12,10 +12,11 @@ from pydantic import Field
 from logitd.api import schemas
 from logitd.api.http.responses import json_response
 from logitd.api.http.upload import read_form
+from logitd.api.routes.operations import DriftReport
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.features.feature import Takes
-from logitd.forms.base import ModelFields, ModelFileFields
+from logitd.forms.base import MetricsFields, MetricsFileFields
 from logitd.model.record import ErrorKind, Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import CoefficientTable
@@ -27,6 +28,35 @@ router = APIRouter(tags=["quality"])
 
 _FILES = {"file": "Labelled rows, with the model's features and target."}
 _MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
+
+
+class Band(schemas.Open):
+    low: float = Field(description="The lowest probability in it.", examples=[0.62])
+    high: float = Field(examples=[0.94])
+    rows: float = Field(description="Counted by their weights, as are `events`.", examples=[20])
+    events: float = Field(description="The rows of the positive class.", examples=[15])
+    rate: float = Field(examples=[0.75])
+    predicted: float = Field(description="The mean probability.", examples=[0.74])
+
+
+class Metrics(schemas.Metrics):
+    bands: list[Band] | None = Field(
+        None,
+        description="With two classes: tenths of the rows, from the lowest scores. Equal scores stay together.",
+    )
+
+
+class Comparison(schemas.Open):
+    model: str = Field(description="The version that `against` named.", examples=["churn@2"])
+    auc: float | None = Field(description="That version's.", examples=[0.82])
+    auc_difference: float | None = Field(description="This version's AUC less that one's.", examples=[0.02])
+    ci: list[float] | None = Field(description="95%, of the difference.", examples=[[0.004, 0.036]])
+    p_value: float | None = Field(description="Two-sided, by DeLong's paired test.", examples=[0.014])
+
+
+class FileMetrics(Metrics):
+    drift: DriftReport | None = Field(description="All of the file's rows against those of training.")
+    comparison: Comparison | None = Field(None, description="With `against`.")
 
 
 class EffectCurve(schemas.Open):
@@ -95,28 +125,33 @@ class Coefficients(schemas.Answer):
     aic: float | None
 
 
-@router.get("/metrics", openapi_extra=schemas.query(ModelFields), **schemas.answers(schemas.Metrics))
+@router.get("/metrics", openapi_extra=schemas.query(MetricsFields), **schemas.answers(Metrics))
 async def metrics(request: Request) -> Response:
     """A model's quality on its test rows, at any threshold. What is undefined is `null`, with a warning."""
-    fields = ModelFields.parse(request.query_params)
+    fields = MetricsFields.parse(request.query_params)
     version = await worker_of(request).find_version(fields.model)
     return await _view_response(version, lambda record: views.stored_metrics(record, fields.threshold))
 
 
 @router.post(
-    "/metrics", openapi_extra=schemas.form_body(ModelFileFields, _FILES), **schemas.answers(schemas.Metrics)
+    "/metrics", openapi_extra=schemas.form_body(MetricsFileFields, _FILES), **schemas.answers(FileMetrics)
 )
 async def metrics_on_file(request: Request) -> Response:
-    """A model's quality on the rows of a labelled file."""
+    """A model's quality on the rows of a labelled file, and their drift. They do not count as served."""
     worker = worker_of(request)
     async with read_form(request, *_FILES) as form:
-        fields = ModelFileFields.parse(form.fields)
+        fields = MetricsFileFields.parse(form.fields)
         version = await worker.find_version(fields.model)
+        other = await worker.find_version(fields.against) if fields.against else None
 
         def work() -> Response:
-            from logitd.scoring.measuring import evaluate_file  # loads polars
+            from logitd.scoring.comparison import Rival  # these load polars
+            from logitd.scoring.measuring import evaluate_file
 
-            view = evaluate_file(version.record, form.file, form.folder, fields, worker.settings.limits)
+            rival = Rival(other.reference, other.record.model) if other else None
+            view = evaluate_file(
+                version.record, form.file, form.folder, fields, worker.settings.limits, rival
+            )
             return json_response({"model": version.reference} | view)
 
         return await worker.process_file(work)

@@ -33,7 +33,9 @@ class Evaluation:
         return _overall(confusion) | _rates(confusion, 1) | self.figures
 
     def curves(self) -> Figures:
-        return _curves(self.counts) if self.counts else {}
+        if not self.counts:
+            return {}
+        return _curves(self.counts) | {"bands": self.figures.get("bands") or _bands(self.counts)}
 
 
 def tally(
@@ -113,6 +115,7 @@ def evaluate(
         figures = _ranking(counts[0]) | {"auc_ci": counts[0].auc_interval()} | figures
         if len(counts[0].scores) <= EXACT_SCORES:
             return Evaluation(figures, counts[0], rounded)
+        figures["bands"] = _bands(counts[0])  # thinned counts would give them only nearly
         return Evaluation(figures, counts[0].thinned(EXACT_SCORES // 5, threshold), thinned=True)
     per_class, curves = [], []
     for index, ranked in enumerate(counts):
@@ -172,6 +175,19 @@ def _curves(counts: ScoreCounts) -> Figures:
             "thresholds": counts.thresholds[rising + 1].tolist(),
         }
     return curves
+
+
+def _bands(counts: ScoreCounts) -> list[Figures]:
+    low, high, rows, events, predicted = counts.bands()
+    columns = {
+        "low": low.tolist(),
+        "high": high.tolist(),
+        "rows": _counted(rows),
+        "events": _counted(events),
+        "rate": (events / rows).tolist(),
+        "predicted": predicted.tolist(),
+    }
+    return [dict(zip(columns, band, strict=True)) for band in zip(*columns.values(), strict=True)]
 
 
 def _roc(counts: ScoreCounts) -> Figures | None:

@@ -164,6 +164,22 @@ class ScoreCounts:
         )
         return rate, score
 
+    def bands(self) -> tuple[Floats, ...]:
+        """Per tenth of the rows, from the lowest scores: the lowest, the highest, the weight, that of the positives,
+        and the mean score. Equal scores stay together, in the tenth that holds their middle, so there may be fewer.
+        """
+        weights = (self.positives + self.negatives)[::-1]
+        scores, positives, weights = (
+            each[weights > 0] for each in (self.scores[::-1], self.positives[::-1], weights)
+        )
+        tenths = np.minimum(10 * (np.cumsum(weights) - weights / 2) // weights.sum(), 9)
+        starts = np.flatnonzero(np.diff(tenths, prepend=-1))
+        low, high = scores[starts], np.maximum.reduceat(scores, starts)
+        rows, events, expected = (
+            np.add.reduceat(each, starts) for each in (weights, positives, weights * scores)
+        )
+        return low, high, rows, events, (expected / rows).clip(low, high)
+
 
 @dataclass(frozen=True)
 class Rounding:

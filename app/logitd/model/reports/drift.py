@@ -7,12 +7,12 @@ they stood in the file. So a column can have several baselines, and is judged by
 import math
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from pydantic import Field
 
-from logitd.common.errors import Notice, listed
+from logitd.common.errors import Notice, listed, plural
 from logitd.common.stored import Stored, are_shares, ensure, rises
 from logitd.core.arrays import Floats, Ints
 from logitd.core.inference.chi_squared import critical_value
@@ -20,6 +20,9 @@ from logitd.core.metrics.ranking import ScoreCounts
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.sparse import GAUGES
 from logitd.model.model import Model
+
+if TYPE_CHECKING:
+    from logitd.model.record import Report
 
 MOST_EDGES = 9
 _MOST_LEVELS = 20
@@ -237,7 +240,7 @@ class Drift:
         labels = [f"{low} to {high}" for low, high in pairwise(bounds)] + ["(missing)"]
         served = _Shares(unpadded(shares, edges), rows)
         comparisons = (self._compare_numbers(_Shares(np.array(b.shares), b.rows), served) for b in baselines)
-        return _view(labels, min(comparisons, key=_severity), missing=-1, unseen=None)
+        return _view(labels, min(comparisons, key=_severity), missing=-1, unseen=None) | {"edges": edges}
 
     def _level_view(self, levels: _Levels, served: _Shares) -> dict[str, Any]:
         comparisons = (self._compare(training, served) for training in levels.baselines(served.shares[-1]))
@@ -287,14 +290,17 @@ def _view(
     }
 
 
-def notices_about(report: dict[str, Any], since: str, only_weighted: bool) -> list[Notice]:
-    """`only_weighted`: the training had weights, and its profile lacks the unweighted baselines."""
+def notices_about(report: dict[str, Any], since: str | None, training: "Report") -> list[Notice]:
+    """`since` is when the counting of served rows began, or None for the rows of a file."""
     notices: list[Notice] = []
+    only_weighted = training.params["weight_column"] and training.profile and not training.profile.baselines
     if (rows := report["rows"]) < _FEW_ROWS:
-        message = (
-            f"Only {rows} rows were predicted since {since}; the count starts again when the service does. "
-            f"Under {_FEW_ROWS} rows, PSI is mostly chance."
+        count = (
+            f"Only {rows} rows were predicted since {since}; the count starts again when the service does."
+            if since
+            else f"The file has only {plural(rows, 'row')}."
         )
+        message = f"{count} Under {_FEW_ROWS} rows, PSI is mostly chance."
         notices.append({"code": "few_rows", "message": message})
     if moved := [view["name"] for view in report["features"] if view["status"] in ("moderate", "major")]:
         remedy = (
@@ -302,7 +308,8 @@ def notices_about(report: dict[str, Any], since: str, only_weighted: bool) -> li
             if only_weighted
             else "Check their source, or retrain."
         )
-        message = f"Values served since {since} differ from those of training in {listed(moved)}. {remedy}"
+        values = f"Values served since {since}" if since else "The file's values"
+        message = f"{values} differ from those of training in {listed(moved)}. {remedy}"
         notices.append({"code": "drift", "message": message})
     return notices
 

@@ -132,11 +132,10 @@ def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(on_disk, tmp_p
 
 
 @pytest.mark.parametrize("home", ["on_disk", "on_dask"])
-@pytest.mark.parametrize(
-    ("field", "value"), [("solver", "sgd"), ("group_column", "region"), ("time_column", "row")]
-)
-def test_what_cannot_work_is_refused_by_name(request, home, field, value):
-    assert field in source_refusal(request.getfixturevalue(home), "csv", **{field: value}, **BINARY)["detail"]
+def test_sgd_is_refused_by_name(request, home):
+    assert (
+        "solver=sgd" in source_refusal(request.getfixturevalue(home), "csv", solver="sgd", **BINARY)["detail"]
+    )
 
 
 @pytest.mark.parametrize("home", ["in_memory", "on_disk", "on_dask"])

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, blaming, quoted
 from logitd.common.limits import Limits
@@ -23,6 +25,7 @@ class Shard(NamedTuple):
 
     origin: str | None  # how messages name the file; None for an upload
     table: Table
+    keys: NDArray[Any] | None = None  # by which a split places each row that is used: its time, or its unit
 
 
 Loader = Callable[[], Shard | None]

@@ -30,6 +30,7 @@ class Intake:
     columns: list[FeatureColumn]
     n_read: int
     notices: list[Notice]
+    catalog: Catalog
 
     def read_test_file(self, path: Path, fields: TrainFields, limits: Limits) -> Table:
         """Its labels are checked at once, so that a wrong file is refused before the fit."""
@@ -51,7 +52,7 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
     require_few_classes(catalog, name, limits)
     columns = choose_columns(catalog, name, fields, notices)
     classes = learn_classes(shards, catalog, name, columns, fields, notices)
-    return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices)
+    return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices, catalog)
 
 
 def _read_shards(
@@ -64,7 +65,7 @@ def _read_shards(
 
     def sketched(shard: Shard, hints: Hints) -> tuple[Shard, Sketch]:
         with blaming(shard.origin):
-            return shard, Sketch.of(*shard, most_labels, hints)
+            return shard, Sketch.of(shard.origin, shard.table, most_labels, hints)
 
     def read(loader: Loader) -> tuple[Shard | None, Sketch | None]:
         return sketched(shard, Hints()) if (shard := loader()) else (None, None)

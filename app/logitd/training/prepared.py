@@ -28,7 +28,7 @@ from logitd.table.table import Table
 from logitd.training.columns import FeatureColumn
 from logitd.training.intake import Intake
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
-from logitd.training.split import Splitter
+from logitd.training.split import Split, plan_split, split_rows
 from logitd.training.target import ShardLabels
 
 _FEW_ROWS = 20_000
@@ -136,7 +136,10 @@ def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
     is_last_use = isinstance(intake.shards, MemoryParts) and not fields.refit
     extract = partial(_extract, target, intake.columns, fields, is_last_use)
-    parts, shards = intake.shards.step(extract, intake.classes.shards, ShardPosition.of_each(class_counts))
+    notices = list[Notice]()
+    keyed, plans = plan_split(intake, fields, notices)
+    parts, shards = keyed.step(extract, intake.classes.shards, ShardPosition.of_each(class_counts), plans)
+    del keyed
     counts, totals = (
         np.array([shard.counts for shard in shards]),
         np.sum([shard.weights for shard in shards], axis=0),
@@ -156,7 +159,7 @@ def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     unknowns.counts += test_unknown
     for index, each in enumerate(learned):
         unknowns.add_examples(index, each.unseen)
-    notices = [notice for shard in shards for notice in shard.notices]
+    notices += [notice for shard in shards for notice in shard.notices]
     notices += [notice for each in learned for notice in each.notices]
     notices += _about_filled_gaps(encoding, train_unknown + test_unknown)
     balance = Balance(totals, fit_totals if fields.rebalances else totals)
@@ -199,18 +202,22 @@ def _extract(
     shard: Shard,
     labels: ShardLabels,
     position: ShardPosition,
+    plan: Split | None,
 ) -> tuple[Part, _ShardStatistics]:
     table, notices = shard.table, list[Notice]()
     with blaming(shard.origin):
         used = labels.rows(table, target, fields.weight_column)
         kinds = {index: c.kind for index, c in enumerate(columns) if issubclass(c.kind, SparseFeature)}
         sparse = [kind.extract(table, columns[i].name, columns[i].notation) for i, kind in kinds.items()]
-        keys = (kind.copy_keys(*each) for kind, each in zip(kinds.values(), sparse, strict=True))
-        splitter = Splitter.of(table, used, fields, notices)
-        splitter = splitter.keeping_together([each for each in keys if each is not None], position, used)
-        is_test = splitter.test_mask(used, position, notices)
-        sides = used.take(np.flatnonzero(~is_test)), used.take(np.flatnonzero(is_test))
-        del used, is_test  # memory is at its peak next
+        if plan:
+            split = plan.of_rows(shard)
+        else:
+            keys = (kind.copy_keys(*each) for kind, each in zip(kinds.values(), sparse, strict=True))
+            split = split_rows(used, [each for each in keys if each is not None], position, fields, notices)
+        in_train = np.flatnonzero(~split.is_test)
+        sides = used.take(in_train), used.take(np.flatnonzero(split.is_test))
+        split = split.take(in_train)
+        del used, in_train  # memory is at its peak next
         if is_last_use:
             table.release(target.name)
         others = [column for index, column in enumerate(columns) if index not in kinds]
@@ -220,9 +227,8 @@ def _extract(
         statistics.insert(index, kind.statistics(*each, train.weight, int(position.totals.sum())))
         if is_last_use:
             table.release(columns[index].name)
-    groups = splitter.groups[sides[0].rows] if splitter.groups is not None and fields.group_column else None
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
-    part = Part(train, test, groups, splitter.folds(sides[0]), unread=unread)
+    part = Part(train, test, split.groups, split.folds, unread=unread)
     return part, _ShardStatistics(counts, weights.astype(np.float64), statistics, notices)
 
 

@@ -1,115 +1,173 @@
-"""Which rows are held out for the test, and which fold each of the others is in."""
+"""Which rows are held out for the test, and which fold each of the others is in.
+
+Rows that must stay together are placed for all shards at once, by `plan_split`. Any others place themselves.
+"""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Hashes, Ints, Mask
+from logitd.core.data.parts import Parts
 from logitd.core.data.sampling import ShardPosition, places_in_class
+from logitd.datasets.loaders import Shard
 from logitd.forms.training import TrainFields
 from logitd.scoring.labels import Labelled
-from logitd.table.columns.kinds import Kind
-from logitd.table.table import Table
-from logitd.table.values.cells import is_missing_word
 from logitd.training.copies import copy_draws, copy_groups
+from logitd.training.intake import Intake
+from logitd.training.units import Units, greatest, group_units, time_units, with_times
 
 
-@dataclass(frozen=True)
-class Splitter:
-    fields: TrainFields
-    groups: Ints | None  # per row of the table. Groups and times need all rows in one shard
-    times: Floats | None
-    draws: Floats | None = (
-        None  # from 0 to 1, by a row's text. They place rows where shards cannot share groups
-    )
+class Split(NamedTuple):
+    """With an entry for each row, for each unit of rows, or for each period of time."""
 
-    @classmethod
-    def of(cls, table: Table, used: Labelled, fields: TrainFields, notices: list[Notice]) -> "Splitter":
-        groups = _read_groups(table, fields.group_column, notices) if fields.group_column else None
-        return cls(
-            fields, groups, _read_times(table, fields.time_column, used) if fields.time_column else None
+    is_test: Mask
+    folds: Ints | None = None  # None where rows are dealt out singly, which `stratified_folds` does
+    groups: Ints | None = None  # by `group_column`
+    ends: Floats | None = None  # for periods: the last time of each but the last
+
+    def take(self, index: Ints | slice) -> "Split":
+        folds, groups = (None if each is None else each[index] for each in (self.folds, self.groups))
+        return Split(self.is_test[index], folds, groups)
+
+    def of_rows(self, shard: Shard) -> "Split":
+        assert shard.keys is not None
+        return self.take(shard.keys if self.ends is None else self.ends.searchsorted(shard.keys))
+
+
+def plan_split(
+    intake: Intake, fields: TrainFields, notices: list[Notice]
+) -> tuple[Parts[Shard], list[Split] | list[None]]:
+    """By `time_column` and `group_column`: the shards with their rows' keys, and for each a split of those keys."""
+    shards, n_rows = intake.shards, int(intake.classes.counts.sum())
+    if fields.time_column:
+        shards = with_times(intake, fields.time_column, fields.weight_column)
+    if fields.group_column:
+        shards, units = group_units(shards, intake, fields, notices)
+        split = _split_groups(Units.joined(units), fields, notices)
+        edges = np.cumsum([0, *(len(each.sizes) for each in units)])
+        return shards, [split.take(slice(*edges[i : i + 2])) for i in range(len(shards))]
+    if fields.time_column:
+        return shards, [_split_times(shards, n_rows, fields, notices)] * len(shards)
+    return shards, [None] * len(shards)
+
+
+def split_rows(
+    used: Labelled,
+    copy_keys: list[Hashes],
+    position: ShardPosition,
+    fields: TrainFields,
+    notices: list[Notice],
+) -> Split:
+    """Where there is no plan. Rows that share a key of a column stay on one side, unless the order decides."""
+    n_rows, first = int(position.totals.sum()), int(position.before.sum())
+    n_test = _count_test_rows(n_rows, fields)
+    if not fields.shuffle:
+        return Split(first + np.arange(len(used.y)) >= n_rows - n_test)
+    if copy_keys and len(used.y) < n_rows:
+        draws = copy_draws(copy_keys, first, fields.seed)[used.rows]
+        folds = (draws * 2**40).astype(np.int64) % fields.folds if fields.cross_validates else None
+        return Split(draws < n_test / n_rows, folds)
+    if copy_keys and (groups := copy_groups(copy_keys)) is not None:
+        order = np.arange(n_rows, dtype=np.float64)
+        units = Units(np.ones(n_rows, np.int64), order, order, groups[used.rows], used.y)
+        return _split_groups(units, fields, notices)._replace(groups=None)
+    if not n_test:
+        return Split(np.zeros(len(used.y), bool))
+    places = places_in_class(used.y, f"test/{fields.seed}", position)
+    return Split(places < _quotas(position.totals, n_test)[used.y])
+
+
+def _count_test_rows(n_rows: int, fields: TrainFields) -> int:
+    size = fields.test_size
+    n_test = int(size) if size >= 1 else math.ceil(round(size * n_rows, 6))
+    if n_test >= n_rows:
+        raise InvalidInput(
+            "invalid_field", f"test_size={size:g} leaves none of the {n_rows:,} rows to train on. Lower it."
         )
+    return n_test
 
-    def keeping_together(self, keys: list[Hashes], position: ShardPosition, used: Labelled) -> "Splitter":
-        """Rows that share a key of a column stay on one side, unless the user has said how to split."""
-        if not keys or self.groups is not None or self.times is not None or not self.fields.shuffle:
-            return self
-        if len(used.y) < position.totals.sum():
-            return replace(self, draws=copy_draws(keys, int(position.before.sum()), self.fields.seed))
-        return replace(self, groups=copy_groups(keys))
 
-    def test_mask(self, used: Labelled, position: ShardPosition, notices: list[Notice]) -> Mask:
-        size, n_rows = self.fields.test_size, int(position.totals.sum())
-        n_test = int(size) if size >= 1 else math.ceil(round(size * n_rows, 6))
-        if n_test >= n_rows:
-            raise InvalidInput(
-                "invalid_field",
-                f"test_size={size:g} leaves none of the {n_rows:,} rows to train on. Lower it.",
-            )
-        if not n_test:
-            return np.zeros(len(used.y), bool)
-        if self.draws is not None:
-            return self.draws[used.rows] < n_test / n_rows
-        if self.groups is None and self.times is None:
-            if not self.fields.shuffle:
-                return np.asarray(position.before.sum() + np.arange(len(used.y)) >= n_rows - n_test)
-            places = places_in_class(used.y, f"test/{self.fields.seed}", position)
-            return places < _quotas(position.totals, n_test)[used.y]
-        ranks = self._ranks(used, "test", self.fields.shuffle)
-        after = n_rows - np.cumsum(np.bincount(ranks))[:-1]  # test rows, for each place to cut
-        if not after.size:
-            raise self._too_few("A test needs at least two", "use test_size=0")
-        is_test: Mask = ranks > np.abs(after - n_test).argmin()
-        if not n_test / 1.5 <= is_test.sum() <= n_test * 1.5:
-            message = (
-                f"The test has {is_test.sum():,} rows, not {n_test:,}: rows that belong together stay so."
-            )
-            notices.append({"code": "test_size_changed", "message": message})
-        if (
-            self.times is not None
-            and self.times[used.rows[is_test]].min() < self.times[used.rows[~is_test]].max()
-        ):
+def _split_groups(units: Units, fields: TrainFields, notices: list[Notice]) -> Split:
+    is_test, folds = np.zeros(len(units.sizes), bool), None
+    if n_test := _count_test_rows(int(units.sizes.sum()), fields):
+        ranks = _group_ranks(units, "test", fields.shuffle, fields)
+        is_test = ranks > _last_training_rank(ranks, units.sizes, n_test, fields, notices)
+        if fields.time_column and units.first[is_test].min() < units.last[~is_test].max():
             message = (
                 "The test holds the groups that were seen last, with all their rows, so some of it is older "
                 "than training rows. Leave out group_column to test on later rows only."
             )
             notices.append({"code": "times_overlap", "message": message})
-        return is_test
+    if fields.cross_validates:
+        folds = np.zeros(len(is_test), np.int64)
+        ranks = _group_ranks(units.take(np.flatnonzero(~is_test)), "fold", True, fields)
+        folds[~is_test] = _folds(ranks, fields)
+    return Split(is_test, folds, units.groups)
 
-    def folds(self, train: Labelled) -> Ints | None:
-        """None where rows are dealt out singly, which `stratified_folds` does."""
-        n_folds = self.fields.folds
-        if self.fields.cross_validates and self.draws is not None:
-            return (self.draws[train.rows] * 2**40).astype(np.int64) % n_folds
-        if not self.fields.cross_validates or (self.groups is None and self.times is None):
-            return None
-        ranks = self._ranks(train, "fold", shuffle=True)
-        if ranks.max() + 1 < n_folds:
-            raise self._too_few(f"folds={n_folds} needs at least as many", "lower folds")
-        # Runs of ranks, so periods of time; a run of shuffled groups has its share of each class.
-        return np.asarray(ranks * n_folds // (ranks.max() + 1))
 
-    def _ranks(self, used: Labelled, purpose: str, shuffle: bool) -> Ints:
-        """0, 1, 2... with the test last. Rows that must stay together share a rank."""
-        order: Floats = (
-            np.arange(len(used.y), dtype=np.float64) if self.times is None else self.times[used.rows]
-        )
-        if self.groups is not None:
-            groups = np.unique(self.groups[used.rows], return_inverse=True)[1]
-            if shuffle and self.times is None:
-                order = _shuffled_groups(groups, used.y, f"{purpose}/{self.fields.seed}")[groups]
-            else:
-                order = _greatest(order, groups)[groups]
-        return np.unique(order, return_inverse=True)[1]
+def _split_times(shards: Parts[Shard], n_rows: int, fields: TrainFields, notices: list[Notice]) -> Split:
+    n_test, end = _count_test_rows(n_rows, fields), np.inf
+    spans, exact = time_units(shards, n_rows, n_rows - n_test)
+    if n_test:
+        times, ranks = np.unique(exact.last, return_inverse=True)
+        end = times[_last_training_rank(ranks, exact.sizes, n_test, fields, notices)]
+    if not fields.cross_validates:
+        return Split(np.array([False, True]), ends=np.array([end]))
+    times = np.unique(spans.last[spans.last <= end])
+    fold_ends = times[np.flatnonzero(np.diff(_folds(np.arange(len(times)), fields)))]
+    periods = np.arange(fields.folds + 1)
+    return Split(periods == fields.folds, periods, ends=np.append(fold_ends, end))
 
-    def _too_few(self, need: str, remedy: str) -> InvalidInput:
-        if not (name := self.fields.time_column or self.fields.group_column):
-            return InvalidInput("too_few_groups", f"{need} different texts. Add rows, or {remedy}.")
-        return InvalidInput(
-            "too_few_groups", f"{need} distinct values of {quoted(name)}. Name a finer column, or {remedy}."
-        )
+
+def _group_ranks(units: Units, purpose: str, shuffle: bool, fields: TrainFields) -> Ints:
+    """0, 1, 2... with the test last. The units of a group share a rank."""
+    assert units.groups is not None
+    assert units.y is not None
+    groups = np.unique(units.groups, return_inverse=True)[1]
+    if shuffle and not fields.time_column:
+        order = _shuffled_groups(groups, units.y, units.sizes, f"{purpose}/{fields.seed}")
+    else:
+        order = greatest(units.last, groups)
+    return np.unique(order, return_inverse=True)[1][groups]
+
+
+def _shuffled_groups(groups: Ints, y: Ints, sizes: Ints, key: str) -> Floats:
+    """A random order in which any run of groups is stratified, each group going by its rarest class."""
+    rarity = np.argsort(np.argsort(-np.bincount(y, sizes), kind="stable"))
+    strata = greatest(rarity[y].astype(np.float64), groups).astype(np.intp)
+    spread = (places_in_class(strata, key) + 0.5) / np.bincount(strata)[strata]
+    return np.argsort(np.argsort(spread, kind="stable")).astype(np.float64)
+
+
+def _last_training_rank(
+    ranks: Ints, sizes: Ints, n_test: int, fields: TrainFields, notices: list[Notice]
+) -> int:
+    after = sizes.sum() - np.bincount(ranks, sizes).cumsum()[:-1]  # test rows, for each place to cut
+    if not after.size:
+        raise _too_few("A test needs at least two", "use test_size=0", fields)
+    rank = int(np.abs(after - n_test).argmin())
+    if not n_test / 1.5 <= after[rank] <= n_test * 1.5:
+        message = f"The test has {after[rank]:,.0f} rows, not {n_test:,}: rows that belong together stay so."
+        notices.append({"code": "test_size_changed", "message": message})
+    return rank
+
+
+def _folds(ranks: Ints, fields: TrainFields) -> Ints:
+    """Runs of ranks, so periods of time; a run of shuffled groups has its share of each class."""
+    if (n_ranks := ranks.max(initial=0) + 1) < fields.folds:
+        raise _too_few(f"folds={fields.folds} needs at least as many", "lower folds", fields)
+    return np.asarray(ranks * fields.folds // n_ranks)
+
+
+def _too_few(need: str, remedy: str, fields: TrainFields) -> InvalidInput:
+    if not (name := fields.time_column or fields.group_column):
+        return InvalidInput("too_few_groups", f"{need} different texts. Add rows, or {remedy}.")
+    return InvalidInput(
+        "too_few_groups", f"{need} distinct values of {quoted(name)}. Name a finer column, or {remedy}."
+    )
 
 
 def _quotas(counts: Ints, n_test: int) -> Ints:
@@ -121,40 +179,3 @@ def _quotas(counts: Ints, n_test: int) -> Ints:
         if np.isfinite(claims.max()):
             quotas[claims.argmax()] += 1
     return np.asarray(quotas)
-
-
-def _greatest(values: Floats, groups: Ints) -> Floats:
-    greatest = np.full(groups.max() + 1, -np.inf)
-    np.maximum.at(greatest, groups, values)
-    return greatest
-
-
-def _shuffled_groups(groups: Ints, y: Ints, key: str) -> Floats:
-    """A random order in which any run of groups is stratified, each group going by its rarest class."""
-    rarity = np.argsort(np.argsort(-np.bincount(y), kind="stable"))
-    strata = _greatest(rarity[y].astype(np.float64), groups).astype(np.intp)
-    spread = (places_in_class(strata, key) + 0.5) / np.bincount(strata)[strata]
-    return np.argsort(np.argsort(spread, kind="stable")).astype(np.float64)
-
-
-def _read_groups(table: Table, name: str, notices: list[Notice]) -> Ints:
-    levels = table.levels(name)
-    numeric = table.is_numeric(name)
-    blank = np.array([is_missing_word(label) if numeric else not label for label in levels.labels])[
-        levels.codes
-    ]
-    if count := int(blank.sum()):
-        message = f"{count:,} of the rows have no value in {quoted(name)}; each counts as a group of its own."
-        notices.append({"code": "missing_group", "message": message})
-    return np.where(blank, len(levels.labels) + np.arange(table.n_rows), levels.codes)
-
-
-def _read_times(table: Table, name: str, used: Labelled) -> Floats:
-    in_numbers = table.is_numeric(name) and table.kind(name) is not Kind.DATE
-    times = table.numbers(name) if in_numbers else table.dates(name)[0]
-    if (unknown := used.rows[np.isnan(times[used.rows])]).size:
-        raise InvalidInput(
-            "missing_time",
-            f"The time_column {quoted(name)} is empty in {table.where(unknown[0])}. Fill it, or remove the row.",
-        )
-    return times

@@ -224,10 +224,3 @@ def test_a_worker_that_trains_and_predicts_never_loads_polars(narrow, name):
         True,
     ]
     assert trainer.nice() > worker.nice()
-
-
-def test_a_form_with_no_file_may_be_url_encoded(server):
-    assert server.post("/train", data={"source": "a.csv", "targt": "y"}).json()["code"] == "unknown_field"
-    as_curl_sends_it = {"Content-Type": "application/x-www-form-urlencoded"}
-    reply = server.post("/train", content=CHURN.read_bytes(), headers=as_curl_sends_it)
-    assert reply.json()["code"] == "missing_file"

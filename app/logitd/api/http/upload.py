@@ -1,8 +1,12 @@
-"""Multipart forms. Files stream to a temporary folder, which is removed however the request ends."""
+"""Uploads: a multipart form, or a body that is the file itself.
+
+Files stream to a temporary folder, which is removed however the request ends.
+"""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -16,14 +20,20 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from logitd.api.http.body import chunks
 from logitd.api.runtime.worker import worker_of
-from logitd.common.errors import InvalidInput, TooLarge, quoted
+from logitd.common.errors import InvalidInput, quoted
 from logitd.processes.scratch import needing_space, scratch_folder
 
 _MAX_FIELDS = 200
 _MAX_FIELD_BYTES = 2**20
 _BATCH_BYTES = 2**20
 _DECODERS = {b"base64": Base64Decoder, b"quoted-printable": QuotedPrintableDecoder}
-_USAGE = "Send a multipart form, as in: curl -F file=@data.csv"
+_USAGE = (
+    "Send a multipart form (curl -F file=@data.csv), or the file as the body (curl --data-binary @data.csv)."
+)
+_URLENCODED = b"application/x-www-form-urlencoded"
+_FIRST_FIELD = re.compile(rb"&*[\w%]+[=&]")
+_LINE_END_OR_BINARY = re.compile(rb"[\x00-\x08\n-\x1f]")
+_LONGEST_LINE = 2**22
 
 
 @dataclass
@@ -42,24 +52,28 @@ class Form:
 
 @asynccontextmanager
 async def read_form(request: Request, *file_names: str) -> AsyncIterator[Form]:
-    """Fields may also come in the query string."""
-    content_type = request.headers.get("content-type", "").lower()
-    is_multipart = content_type.startswith("multipart/form-data")
-    if not is_multipart and not content_type.startswith("application/x-www-form-urlencoded"):
-        raise _no_file()
+    """Fields may also come in the query string, as they must if the body is the file."""
+    media_type, options = parse_options_header(request.headers.get("content-type"))
+    media_type = media_type.lower()
+    if media_type == b"application/json":  # likelier to be fields or one row than a table
+        raise _no_file(
+            "The request has no file, and fields cannot be JSON. JSON lines are application/jsonl."
+        )
     resources = ExitStack()
     try:
         with needing_space():
             form = Form(resources.enter_context(scratch_folder()), resources)
-            if is_multipart:
-                await _read_multipart(request, form, file_names)
+            if is_multipart := media_type == b"multipart/form-data":
+                await _read_multipart(request, options.get(b"boundary"), form, file_names)
             else:
-                await _read_urlencoded(request, form)
+                await _read_raw(request, form, media_type == _URLENCODED)
             for name, value in request.query_params.multi_items():
                 earlier = form.fields.get(name, "")
                 if value and earlier and value != earlier:
                     raise _given_twice(name)
                 form.fields[name] = value or earlier
+            if not (is_multipart or form.files or "source" in form.fields):
+                raise _no_file()
             yield form
     except FormParserError as error:
         raise InvalidInput(
@@ -75,46 +89,66 @@ def _given_twice(name: str) -> InvalidInput:
     )
 
 
-def _no_file() -> InvalidInput:
-    return InvalidInput("missing_file", f"The request has no file. {_USAGE}")
+def _no_file(cause: str = "The request has no file.") -> InvalidInput:
+    return InvalidInput("missing_file", f"{cause} {_USAGE}")
 
 
-async def _read_urlencoded(request: Request, form: Form) -> None:
-    """HTTP libraries send a form that has no file, as with `source`, URL-encoded. So does `curl -d @file`."""
-    try:
-        body = b"".join([chunk async for chunk in chunks(request, 1, "")])
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS)
-    except InvalidInput:  # a ValueError too, but one that names its own cause
-        raise
-    except (TooLarge, ValueError):
-        raise _no_file() from None
-    form.fields.update(pairs)
-    if "source" not in form.fields or len(form.fields) < len(pairs):
-        raise _no_file()
+async def _read_raw(request: Request, form: Form, is_urlencoded: bool) -> None:
+    """curl calls any body URL-encoded. HTTP libraries do so for a form that has no file, as with `source`."""
+    with (path := form.folder / "body").open("w+b") as file:
+        await _receive(request, file.writelines)
+        file.seek(0)
+        start = file.read(_LONGEST_LINE) if is_urlencoded else file.read(1)
+    if is_urlencoded and "source" in (fields := _urlencoded_fields(start)):
+        form.fields.update(fields)
+    elif is_urlencoded and start and not _LINE_END_OR_BINARY.search(start):
+        raise _no_file("The request has no file, only one line of text. curl -d drops a file's line ends.")
+    elif start:
+        form.files["file"] = path
 
 
-async def _read_multipart(request: Request, form: Form, file_names: tuple[str, ...]) -> None:
-    """A thread writes a large body while more of it arrives, so that predictions never wait for the disk."""
-    _, options = parse_options_header(request.headers["content-type"])
-    if b"boundary" not in options:
+def _urlencoded_fields(body: bytes) -> dict[str, str]:
+    """Empty unless the body starts as a form does, since a table's cells may hold URLs with such fields."""
+    pairs = []
+    if len(body) <= _MAX_FIELD_BYTES and _FIRST_FIELD.match(body):
+        with suppress(ValueError):
+            pairs = parse_qsl(
+                body.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS
+            )
+    fields: dict[str, str] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise _given_twice(name)
+        fields[name] = value
+    return fields
+
+
+async def _read_multipart(
+    request: Request, boundary: bytes | None, form: Form, file_names: tuple[str, ...]
+) -> None:
+    if boundary is None:
         raise FormParserError("its Content-Type names no boundary")
-    body = chunks(request, worker_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB")
-    batch, size, writing = list[bytes](), 0, None
-    with closing(_FormParser(options[b"boundary"], form, file_names)) as parser:
-        try:
-            async for chunk in body:
-                batch.append(chunk)
-                if (size := size + len(chunk)) >= _BATCH_BYTES:
-                    if writing:
-                        await writing
-                    writing = asyncio.get_running_loop().run_in_executor(None, parser.write, batch)
-                    batch, size = [], 0
-        finally:
-            if writing:
-                await writing
-        parser.write(batch)
+    with closing(_FormParser(boundary, form, file_names)) as parser:
+        await _receive(request, parser.write)
     if not parser.has_ended:
         raise FormParserError("it is cut off before its closing boundary")
+
+
+async def _receive(request: Request, write: Callable[[list[bytes]], None]) -> None:
+    """A thread writes a large body while more of it arrives, so that predictions never wait for the disk."""
+    batch, size, writing = list[bytes](), 0, None
+    try:
+        async for chunk in chunks(request, worker_of(request).settings.max_upload_mb, "LOGITD_MAX_UPLOAD_MB"):
+            batch.append(chunk)
+            if (size := size + len(chunk)) >= _BATCH_BYTES:
+                if writing:
+                    await writing
+                writing = asyncio.get_running_loop().run_in_executor(None, write, batch)
+                batch, size = [], 0
+    finally:
+        if writing:
+            await writing
+    write(batch)
 
 
 class _FormParser:

@@ -25,7 +25,7 @@ from logitd.core.data.sparse import Sparse
 from logitd.core.failures import Collinearity, Separation
 from logitd.core.fit import fit
 from logitd.core.inference.covariance import uncertainty
-from logitd.core.inference.sandwich import spread_of_clusters, spread_of_rows
+from logitd.core.inference.sandwich import Clusters, spread_of_rows
 from logitd.core.method import Method
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
 
@@ -128,9 +128,9 @@ def test_fits_equal_their_dense_twins(n_classes, method, mixed):
 @pytest.mark.parametrize(("n_classes", "penalty"), [(2, "none"), (3, "l2")])
 def test_errors_and_sandwiches_equal_their_dense_twins(n_classes, penalty):
     def errors(data):
-        def clustered(objective, x):
-            return spread_of_clusters(objective, x, data.rows.block, np.arange(300) % 40)
-
+        clustered = Clusters(
+            MemoryParts([data.rows.block]), lambda block: (block, np.arange(300) % 40)
+        ).spread
         result, baselines = fit(replace(data, references=(3,)), Method(penalty)), np.full(13, -1)
         return [uncertainty(result, baselines, s).std_errors for s in (None, spread_of_rows, clustered)]
 

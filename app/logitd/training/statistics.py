@@ -1,17 +1,16 @@
 """Deviance, AIC and standard errors of a finished fit."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from logitd.common.errors import Notice, quoted
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block
 from logitd.core.data.threads import fitting
 from logitd.core.inference.covariance import Spread, uncertainty
-from logitd.core.inference.sandwich import spread_of_clusters, spread_of_rows
-from logitd.core.objective import Objective
+from logitd.core.inference.sandwich import Clusters, spread_of_rows
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.forms.training import TrainFields
 from logitd.model.record import ErrorKind, Statistics
@@ -98,15 +97,9 @@ def about_errors(found: Statistics, fields: TrainFields) -> Iterator[Notice]:
 def _choose_errors(encoded: Encoded, fields: TrainFields) -> _Errors:
     if fields.errors == "model":
         return _Errors("model")
-    if fields.group_column:  # which is refused unless all rows are one part, in memory
-        ([part],) = encoded.parts.sum(lambda part: ([part],))
-        assert part.groups is not None
-        groups, clusters = np.unique(part.groups, return_inverse=True)
-
-        def spread(objective: Objective, x: Floats) -> Floats:
-            return spread_of_clusters(objective, x, block_of(part), clusters)
-
-        return _Errors("clustered", spread, len(groups))
+    if fields.group_column:
+        clusters = Clusters(encoded.parts, lambda part: (block_of(part), cast(Ints, part.groups)))
+        return _Errors("clustered", clusters.spread, clusters.count)
     if fields.errors == "robust" or (fields.weight_column and encoded.rows.sum(_count_fractions)[0]):
         return _Errors("robust", spread_of_rows)
     return _Errors("model")

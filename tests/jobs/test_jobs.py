@@ -60,6 +60,19 @@ def test_any_worker_reports_a_job(workers, both, follow, name):
     assert other.delete(f"/jobs/{job['id']}").json()["code"] == "job_finished"
 
 
+def test_a_held_job_trains_only_once_any_worker_starts_it(workers, both, follow, name):
+    owner, other = both(workers)
+    dropped, *held = (submit(owner, name=name, hold=True) for _ in range(3))
+    for starter, job in zip((owner, other), held, strict=True):
+        assert other.get(f"/jobs/{job['id']}").json()["stage"] == "held"
+        assert starter.post(f"/jobs/{job['id']}/start").status_code == 200
+        follow(other, job, "status", "succeeded")
+    assert other.delete(f"/jobs/{dropped['id']}").json()["status"] == "cancelled"
+    assert owner.post(f"/jobs/{dropped['id']}/start").json()["status"] == "cancelled"
+    assert owner.get(f"/models/{name}").json()["version"] == 2
+    assert "needs wait=false" in owner.refusal(CHURN, hold=True)["detail"]
+
+
 @pytest.mark.skipif(not psutil.LINUX or len(os.sched_getaffinity(0)) < 2, reason="needs two cores on Linux")
 def test_a_training_leaves_a_core_while_any_worker_predicts(
     workers, both, served, follow, until, name, endless

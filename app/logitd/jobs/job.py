@@ -5,9 +5,9 @@ import secrets
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from logitd.common import errors
 from logitd.common.errors import Damaged, LogitdError, NotFound, Unavailable, quoted
@@ -16,6 +16,7 @@ from logitd.forms.training import TrainFields
 from logitd.processes.helper import Finished
 from logitd.store.files import Files
 
+HELD = "held"  # the stage of a job that was sent with `hold`, until it is started
 WAITING = "waiting"  # the stage in which other trainings hold the memory that this one needs
 SAVING = "saving"  # the last stage; from here on a job cannot be cancelled
 _ID = r"[0-9]{8}-[0-9a-f]{20}"
@@ -23,14 +24,27 @@ _FOLDER = ".jobs"
 _KEPT_DAYS = 7
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+JobAction = Literal["start", "cancel"]
 JobResult = dict[str, Any]  # the summary of the new version
 
 
 class TrainForm(TrainFields):
-    # It is excluded from dumps, so that it is not stored among the model's `params`.
+    # These are excluded from dumps, so that they are not stored among the model's `params`.
     wait: bool = field(
         True, "`false` answers 202 at once, with a job to follow at `/jobs/{id}`.", exclude=True
     )
+    # An upload that its sender broke off can still arrive whole, from the buffers of a proxy or a slow link.
+    hold: bool = field(
+        False,
+        "With `wait=false`: train only once `POST /jobs/{id}/start` confirms it, within a minute.",
+        exclude=True,
+    )
+
+    @model_validator(mode="after")
+    def _hold_only_a_job(self) -> Self:
+        if self.hold and self.wait:
+            raise ValueError("hold=true cannot apply: it needs wait=false.")
+        return self
 
 
 class TrainingTask(NamedTuple):
@@ -110,7 +124,8 @@ def interrupted() -> Unavailable:
 class JobStore:
     """Background jobs, kept in the model store so that any worker or replica can report or cancel them.
 
-    Beside `<id>.json` are `<id>.held`, while the job's worker lives, and `<id>.cancel`, a request to that worker.
+    Beside `<id>.json` are `<id>.held`, while the job's worker lives, and requests to that worker:
+    `<id>.start` and `<id>.cancel`.
     """
 
     def __init__(self, files: Files) -> None:
@@ -149,11 +164,11 @@ class JobStore:
                 "damaged_job", "The job's record is damaged. Look for its model in GET /models."
             ) from None
 
-    def request_cancel(self, job_id: str) -> None:
-        self._files.write(_key(job_id, "cancel"), b"")
+    def request(self, job_id: str, action: JobAction) -> None:
+        self._files.write(_key(job_id, action), b"")
 
-    def should_cancel(self, job_id: str) -> bool:
-        return self._files.read(_key(job_id, "cancel")) is not None
+    def is_requested(self, job_id: str, action: JobAction) -> bool:
+        return self._files.read(_key(job_id, action)) is not None
 
     def forget_old(self) -> None:
         oldest = f"{datetime.now(UTC) - timedelta(_KEPT_DAYS):%Y%m%d}"

@@ -21,6 +21,7 @@ _TrainerPool = Pool[ToTrainer, FromTrainer]
 
 _POLL_SECONDS = 0.2
 _CANCEL_SECONDS = 10
+_HOLD_SECONDS = 60
 _RETRY_SECONDS = 2
 # For large uploads, these halve the peak memory and cost a tenth in time. polars would keep freed memory for a
 # second, which is as long as a table takes to become a design, and glibc would keep a heap for each thread.
@@ -34,6 +35,7 @@ class ActiveJob:
 
     job: Job
     resources: ExitStack  # released when the training ends
+    may_start: asyncio.Event = field(default_factory=asyncio.Event)  # only a held job waits for it
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     timeout: asyncio.Timeout | None = None  # `stop` makes it expire, which interrupts the training
     trainer: _Trainer | None = None
@@ -43,6 +45,7 @@ class ActiveJob:
         """Does nothing once the model is being stored."""
         if self.job.stage != jobs.SAVING and not (self.job.finished or self.stop_reason):
             self.stop_reason = reason
+            self.may_start.set()
             if self.timeout:
                 self.timeout.reschedule(0)
 
@@ -92,7 +95,7 @@ class JobRunner:
         """Queue a training, and take over `resources`. Only a background job is written to the store."""
         self.require_room()
         self._n_unfinished += 1
-        job = Job(name=task.fields.name)
+        job = Job(name=task.fields.name, stage=jobs.HELD if task.fields.hold else "queued")
         try:
             lease = None if task.fields.wait else await asyncio.to_thread(self._store.add, job)
         except BaseException:
@@ -108,6 +111,8 @@ class JobRunner:
         syncing = asyncio.create_task(self._sync_with_store(active, lease)) if lease else None
         outcome: JobResult | LogitdError
         try:
+            if task.fields.hold:
+                await self._wait_for_start(active)
             outcome = await self._train(active, task)
         except TimeoutError:
             outcome = active.stop_reason or InvalidInput(
@@ -133,6 +138,16 @@ class JobRunner:
                 await syncing
         finally:
             del self._active[job.id]
+
+    async def _wait_for_start(self, active: ActiveJob) -> None:
+        try:
+            await asyncio.wait_for(active.may_start.wait(), _HOLD_SECONDS)
+        except TimeoutError:
+            detail = f"The job was held, and not started within {_HOLD_SECONDS} seconds. Send it again."
+            raise Conflict("cancelled", detail) from None
+        if active.stop_reason:
+            raise active.stop_reason
+        active.job.stage = "queued"
 
     async def _train(self, active: ActiveJob, task: TrainingTask) -> JobResult:
         job, clock = active.job, asyncio.get_running_loop().time
@@ -187,6 +202,10 @@ class JobRunner:
 
     async def _sync_with_store(self, active: ActiveJob, lease: ExitStack) -> None:
         """Keep the stored job up to date, and watch it for a cancellation. The store may be down for a while."""
+
+        async def is_requested(action: jobs.JobAction) -> bool:
+            return await asyncio.to_thread(self._store.is_requested, active.job.id, action)
+
         written = active.job.model_copy()
         while not written.finished:
             with suppress(TimeoutError):
@@ -195,8 +214,10 @@ class JobRunner:
                 if (latest := active.job.model_copy()) != written:
                     await asyncio.to_thread(self._store.write, latest)
                     written = latest
-                if not latest.finished and await asyncio.to_thread(self._store.should_cancel, latest.id):
+                if not latest.finished and await is_requested("cancel"):
                     active.cancel()
+                elif latest.stage == jobs.HELD and await is_requested("start"):
+                    active.may_start.set()
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
         with suppress(Unavailable):
@@ -207,13 +228,22 @@ class JobRunner:
             return active.job
         return await asyncio.to_thread(self._store.read, job_id)
 
+    async def start(self, job_id: str) -> Job:
+        """Let a held job go on. Any other is left as it is, so a repeated request does no harm."""
+        job = await self.find(job_id)
+        if active := self._active.get(job_id):
+            active.may_start.set()
+        elif job.is_active:
+            await asyncio.to_thread(self._store.request, job_id, "start")
+        return job
+
     async def cancel(self, job_id: str) -> Job:
         """The job once it has stopped, or as it stands if its worker is slow to answer."""
         job, deadline = await self.find(job_id), time.monotonic() + _CANCEL_SECONDS
         if active := self._active.get(job_id):
             active.cancel()
         elif job.is_active:
-            await asyncio.to_thread(self._store.request_cancel, job_id)
+            await asyncio.to_thread(self._store.request, job_id, "cancel")
         while job.is_active and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECONDS / 4)
             job = await self.find(job_id)

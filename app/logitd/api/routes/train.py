@@ -1,6 +1,8 @@
 """Training, the jobs that do it, and a preview of how it would read a file."""
 
 import asyncio
+import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
@@ -12,6 +14,7 @@ from logitd.api.http.upload import Form, read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
+from logitd.common.settings import Settings
 from logitd.forms.training import TrainFields
 from logitd.jobs.job import Job, JobStatus, TrainForm, TrainingTask
 from logitd.jobs.runner import ActiveJob
@@ -91,6 +94,12 @@ async def get_job(request: Request, job_id: JobId) -> Response:
     return json_response(_job_view(await worker_of(request).jobs.find(job_id)))
 
 
+@router.post("/jobs/{id}/start", **schemas.answers(JobView))
+async def start_job(request: Request, job_id: JobId) -> Response:
+    """Confirm a training that was sent with `hold=true`."""
+    return json_response(_job_view(await worker_of(request).jobs.start(job_id)))
+
+
 @router.delete("/jobs/{id}", **schemas.answers(JobView))
 async def cancel_job(request: Request, job_id: JobId) -> Response:
     """Stop a training. 409 if it has already succeeded or failed."""
@@ -131,20 +140,29 @@ async def preview(request: Request) -> Response:
     worker = worker_of(request)
     async with read_form(request, *_PREVIEW_FILES) as form:
         fields = TrainFields.parse(form.fields)
-        limits = worker.settings.limits
-        return await worker.process_file(lambda: json_response(_describe(form, fields, limits)))
+        return await worker.process_file(lambda: json_response(_describe(form, fields, worker.settings)))
 
 
-def _describe(form: Form, fields: TrainFields, limits: Limits) -> dict[str, Any]:
-    """Of a large file, only the first piece is described."""
-    from logitd.table.reader import plan_pieces, read_piece  # these load polars
+def _describe(form: Form, fields: TrainFields, settings: Settings) -> dict[str, Any]:
+    """Of a large file, only the first piece is described. Of several shards, the largest: others may be empty."""
+    from logitd.datasets.loaders import load_piece, plan_file  # these load polars
+    from logitd.datasets.sources import LocalFile, find_files
+    from logitd.table.reader import PIECE_BYTES
     from logitd.table.refusals import no_rows
     from logitd.training.target import choose_target
 
-    first, *rest = plan_pieces(form.file, form.folder, fields.read_options, limits)
-    table = read_piece(first)
-    if table is None:
+    limits = settings.limits
+    if fields.source and not form.files:
+        files = find_files(fields.source, settings.data_root)
+        limits = replace(limits, upload_bytes=sys.maxsize)  # these files were not uploaded
+    else:
+        files = [LocalFile(form.file, form.file.stat().st_size)]
+    file = max(files, key=lambda file: file.size)
+    (scratch := form.folder / "pieces").mkdir()
+    pieces = plan_file(file, scratch, fields.read_options, limits, PIECE_BYTES)
+    if not pieces or (shard := load_piece(file, pieces[0])) is None:
         raise no_rows()
+    table = shard.table
     try:
         target = choose_target(table, fields)
     except InvalidInput as error:
@@ -153,7 +171,7 @@ def _describe(form: Form, fields: TrainFields, limits: Limits) -> dict[str, Any]
         target = None
     return {
         "rows": table.n_rows,
-        "complete": not rest,
+        "complete": len(files) == len(pieces) == 1,
         "input": table.dialect,
         "target": target,
         "columns": [_column(table, name, limits) for name in table.names],

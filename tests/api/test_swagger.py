@@ -40,3 +40,30 @@ def test_try_it_out_works_untouched_and_offline(browser, service):
         assert execute("post", "/metrics", CHURN)["rows"] == 1000
         assert summary["params"] == server.train(CHURN)["params"]
         assert [other for other in requested if not other.startswith((url, "data:", "blob:"))] == []
+
+
+def test_execute_is_near_the_file_chooser_and_every_field_is_one_click_away(browser, server, name):
+    form = server.get("/openapi.json").json()["paths"]["/train"]["post"]["requestBody"]["content"]
+    with browser.new_page(viewport={"width": 1280, "height": 720}) as page:
+        page.goto(f"{server.url}/docs#/train/train")
+        block = page.locator(".opblock.is-open")
+        block.get_by_role("button", name="Try it out").click()
+        chooser, execute = (
+            block.locator("input[type=file]").first,
+            block.get_by_role("button", name="Execute"),
+        )
+        assert execute.bounding_box()["y"] - chooser.bounding_box()["y"] < 500
+
+        chooser.set_input_files(CHURN)
+        block.locator("[data-property-name=name] input[type=text]").fill(name)
+        block.get_by_role("button", name="Show all").click()
+        shown = block.locator("tr.parameters:visible")
+        names = shown.evaluate_all("rows => rows.map(row => row.dataset.propertyName)")
+        assert names == list(form["multipart/form-data"]["schema"]["properties"])
+        assert all(shown.locator(".renderedMarkdown").all_inner_texts())
+        block.locator("[data-property-name=test_size] input[type=text]").fill("300")
+        page.wait_for_timeout(500)
+        block.get_by_role("button", name="Show fewer").click()
+        with page.expect_response(f"{server.url}/train") as caught:
+            execute.click()
+        assert (caught.value.json()["name"], caught.value.json()["rows"]["test"]) == (name, 300)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from inspect import signature
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
@@ -12,21 +11,15 @@ from starlette.routing import Match, Route
 from starlette.types import Receive, Scope, Send
 
 from logitd import __version__
-from logitd.api.http.middleware import Access, RequestMiddleware, RootPath, is_open
+from logitd.api import openapi
+from logitd.api.http.middleware import Access, RequestMiddleware, RootPath
 from logitd.api.protocols import mlflow, v2
-from logitd.api.routes import contract, models, operations, page, predict, quality, score, train
+from logitd.api.routes import contract, models, operations, page, predict, quality, score, swagger, train
 from logitd.api.runtime.worker import Worker
 from logitd.common.settings import Settings
 
-_MODULES = (train, predict, score, quality, models, contract, v2, mlflow, operations, page)
+_MODULES = (train, predict, score, quality, models, contract, v2, mlflow, operations, swagger, page)
 _PREDICTION_HANDLERS = (predict.predict, predict.predict_proba, v2.infer, mlflow.invocations)
-_DESCRIPTION = """
-Logistic regression as a service.
-
-1. **POST /train**: choose a CSV and press Execute. Every other field can stay as it is.
-2. **POST /predict**: send rows with that file's columns. The examples fit `examples/churn.csv`.
-3. **GET /metrics**: see how good the model is on rows that it did not learn from.
-"""
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -37,23 +30,25 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lambda _: worker.running(),
         title="logitd",
         version=__version__,
-        description=_DESCRIPTION,
+        description=openapi.DESCRIPTION,
+        openapi_tags=openapi.TAGS,
+        generate_unique_id_function=openapi.operation_id,
         servers=[{"url": prefix}] if prefix else None,
-        docs_url=None,  # `page` has Swagger UI, with the prefix in its links
+        docs_url=None,  # `swagger` has Swagger UI, with the prefix in its links
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # the middleware does that
-        static_url=page.SWAGGER_FILES,
+        static_url=swagger.FILES,
     )
     app.state["worker"] = worker
     for module in _MODULES:
         app.include_router(module.router)
     templates = [route.path for module in _MODULES for route in module.router.routes]
-    root_path = RootPath(prefix, [*templates, "/openapi.json", page.SWAGGER_FILES + "/{name}"])
+    root_path = RootPath(prefix, [*templates, "/openapi.json", swagger.FILES + "/{name}"])
     app.router.routes[:0] = list(_direct_routes(app))  # the router tries its routes in order
     # FastAPI's other default layers handle errors and telemetry, which `RequestMiddleware` does in less time.
     inner = AsyncExitStackMiddleware(app.router)
     app.middleware_stack = RequestMiddleware(inner, Access(worker.settings), worker.monitor, root_path)
-    _declare_key(app)
+    openapi.complete_on_first_use(app)
     return app
 
 
@@ -77,19 +72,3 @@ def _direct_routes(app: FastAPI) -> Iterator[Route]:
             takes_only_request = list(signature(route.endpoint).parameters) == ["request"]
             if takes_only_request and not route.dependant.dependencies:
                 yield _DirectRoute(route.path, route.endpoint, methods=["POST"])
-
-
-def _declare_key(app: FastAPI) -> None:
-    """Gives Swagger UI its Authorize button. A dependency on each route would cost time on each request."""
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        schema = generate()
-        key = {"type": "http", "scheme": "bearer", "description": "LOGITD_API_KEY, if the service has one."}
-        schema["components"]["securitySchemes"] = {"key": key}
-        for path, methods in schema["paths"].items():
-            for operation in methods.values():
-                operation["security"] = [] if is_open(path) else [{"key": []}, {}]
-        return schema
-
-    app.openapi = openapi  # type: ignore[method-assign]

@@ -21,6 +21,11 @@ from logitd.monitoring.monitor import KEPT_HOURS, PROMETHEUS_MEDIA_TYPE
 router = APIRouter(tags=["operations"])
 
 
+class Health(schemas.Open):
+    status: str = Field(examples=["ok"])
+    version: str = Field(description="The release of logitd.", examples=[__version__])
+
+
 class DriftFields(Fields):
     hours: int = field(24, "Whole hours to look back, beside the current one.", ge=0, le=KEPT_HOURS)
 
@@ -65,10 +70,10 @@ class DriftView(DriftReport, schemas.Answer):
 
 
 @router.api_route("/health", methods=["HEAD"], include_in_schema=False)
-@router.get("/health")
-async def health() -> dict[str, str]:
+@router.get("/health", response_model=Health)
+async def health() -> Response:
     """Answers as long as the service is alive, even while its store is down."""
-    return {"status": "ok", "version": __version__}
+    return json_response({"status": "ok", "version": __version__})
 
 
 @router.get("/metrics/prometheus", response_class=PlainTextResponse, **schemas.answers(None))

@@ -16,6 +16,7 @@ from logitd.common.stored import ensure
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.quantiles import quantiles
 from logitd.features.expressions import Clip, IsMissing, Number
+from logitd.features.extent import Extent, ShardExtent
 from logitd.features.feature import Cells, Feature, LearnedFeature, Takes, Term, UsualValues
 from logitd.table.values.notation import Notation
 from logitd.table.values.units import CLOCKS, PERCENT, unit_key
@@ -28,6 +29,7 @@ class NumericStatistics(NamedTuple):
     has_gaps: bool
     is_flag: bool
     small_excess: int  # in a sample, how many more of the values but 0 are within 2 than beyond
+    extent: ShardExtent
     column: Any  # as `extract` gave it
 
 
@@ -37,6 +39,7 @@ class NumericFeature(Feature):
     kind: str = "numeric"
     has_gaps: bool = False  # in the training rows
     clip: tuple[float, float] | None = None
+    extent: Extent | None = None  # of the training rows; the first release did not keep it
 
     def model_post_init(self, _: Any) -> None:
         ensure(not self.clip or self.clip[0] <= self.clip[1], "a feature's clip is reversed")
@@ -53,7 +56,8 @@ class NumericFeature(Feature):
         # The sample settles that nearly every other column is no flag, with no pass over it.
         is_flag = set(sizes) <= {1} and bool(((train == 0) | (train == 1) | np.isnan(train)).all())
         small_excess = sum(1 if size <= 2 else -1 for size in sizes)
-        return NumericStatistics(bool(np.isnan(train).any()), is_flag, small_excess, column)
+        extent = ShardExtent.of(train)
+        return NumericStatistics(extent.n_known < len(train), is_flag, small_excess, extent, column)
 
     @classmethod
     def learn(cls, name: str, notation: Notation, shards: list[NumericStatistics]) -> LearnedFeature:
@@ -61,9 +65,8 @@ class NumericFeature(Feature):
             are_small = sum(shard.small_excess for shard in shards) >= 0
             is_flag = all(shard.is_flag for shard in shards)
             notation = replace(notation, percent="fraction" if are_small else "points", is_flag=is_flag)
-        return LearnedFeature(
-            cls(name=name, notation=notation, has_gaps=any(shard.has_gaps for shard in shards))
-        )
+        has_gaps, extent = any(s.has_gaps for s in shards), Extent.joined(s.extent for s in shards)
+        return LearnedFeature(cls(name=name, notation=notation, has_gaps=has_gaps, extent=extent))
 
     @classmethod
     def gaps_in(cls, table: "Table", name: str, notation: Notation) -> Mask:
@@ -105,7 +108,8 @@ class NumericFeature(Feature):
         return f"{value:.15g}"
 
     def describe(self) -> dict[str, Any]:
-        details = {"unit": self.notation.unit, "clip": self.clip}
+        seen = self.extent and [self.extent.low, self.extent.high]
+        details = {"unit": self.notation.unit, "clip": self.clip, "range": seen}
         return {key: detail for key, detail in details.items() if detail}
 
     def usual_values(self, deciles: list[float], corners: set[float], mean: float) -> UsualValues:

@@ -48,6 +48,7 @@ class Report(Stored):
     evaluated_on: Literal["test", "train"]
     evaluated_rows: int
     warnings: list[Message]
+    unused_columns: list[str] = []  # noqa: RUF012 (the training file's that are no features)
     profile: Profile | None = None
     file: SourceFile | None = None  # the uploaded training file
     software: str | None = None  # the release that trained it
@@ -66,7 +67,7 @@ class Record:
 
     @cached_property
     def reader(self) -> RowReader:
-        return reader_for(self.model.encoding)
+        return reader_for(self.model.encoding, [self.model.target.name, *self.report.unused_columns])
 
     @cached_property
     def drift(self) -> Drift | None:

@@ -114,7 +114,9 @@ class _Training:
             fields = self._fields = fields.model_copy(update={"C": "auto"})
         notices = intake.notices
         rows = {"read": intake.n_read, "used": int(intake.classes.counts.sum())}
-        facts: dict[str, Any] = {"input": intake.dialect, "rows": rows}
+        used = {column.name for column in intake.columns}
+        unused = [name for name in intake.names if name not in used]
+        facts: dict[str, Any] = {"input": intake.dialect, "rows": rows, "unused_columns": unused}
         test_table = intake.read_test_file(test_file, fields, limits) if test_file else None
 
         trial = self._try_on_split(intake) if fields.refit else None

@@ -35,6 +35,8 @@ def upgraded(meta: Json, supplement: Json | None = None) -> Json:
         if feature["kind"] != "numeric":
             continue
         mean, is_date, day_first = next(numeric_means, 0), feature.pop("is_date"), feature.pop("day_first")
+        if supplement and "extents" in supplement:
+            feature["extent"] = supplement["extents"][index]
         if is_date:
             feature |= {"kind": "date", "day_first": day_first}
         elif not supplement:  # any feature whose mean allows it may be a flag
@@ -47,6 +49,8 @@ def upgraded(meta: Json, supplement: Json | None = None) -> Json:
     target |= {"notation": shared, "multi_class": "ovr" if target.pop("one_vs_rest") else "multinomial"}
     for name, part in supplement["report"].items() if supplement else ():
         meta["report"][name] |= part
+    if supplement and "unused_columns" in supplement:
+        meta["report"]["unused_columns"] = supplement["unused_columns"]
     return meta | {"format": 2, "means": means}
 
 
@@ -72,7 +76,13 @@ def as_json_arrays(meta: Json) -> dict[str, str]:
         for name, known in _REPORT_KEYS.items()
         if report[name] is not None
     }
-    arrays = {"meta": meta, "supplement": {"report": added, "notations": notations}}
+    supplement = {
+        "report": added,
+        "notations": notations,
+        "extents": [feature.pop("extent", None) for feature in encoding["features"]],
+        "unused_columns": report.pop("unused_columns"),
+    }
+    arrays = {"meta": meta, "supplement": supplement}
     return {name: to_json(value, inf_nan_mode="null").decode() for name, value in arrays.items()}
 
 

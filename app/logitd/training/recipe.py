@@ -55,25 +55,14 @@ def train(
     options = fields.read_options
     growth = 1 if fields.expand == "none" else _LOOKUP_GROWTH if fields.learns_strengths else _TERMS_A_COLUMN
     with place(file, fields.source, options, limits, resources, growth) as (home, loaders):
-        _refuse_what_needs_one_table(fields, home, len(loaders))
+        _refuse_what_needs_memory(fields, home)
         return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
 
 
-def _refuse_what_needs_one_table(fields: TrainFields, home: str, n_shards: int) -> None:
-    remedy = {
-        "memory": "join the shards into one file",
-        "disk": "raise LOGITD_MEMORY_MB",
-        "dask": "upload the file, which trains without Dask",
-    }[home]
-    for name, refused in (
-        ("solver=sgd", fields.solver == "sgd" and home != "memory"),
-        ("group_column", fields.group_column and (home != "memory" or n_shards > 1)),
-        ("time_column", fields.time_column and (home != "memory" or n_shards > 1)),
-    ):
-        if refused:
-            raise InvalidInput(
-                "needs_memory", f"{name} needs all rows in one table in memory. Leave it out, or {remedy}."
-            )
+def _refuse_what_needs_memory(fields: TrainFields, home: str) -> None:
+    if fields.solver == "sgd" and home != "memory":
+        remedy = "raise LOGITD_MEMORY_MB" if home == "disk" else "upload the file, which trains without Dask"
+        raise InvalidInput("needs_memory", f"solver=sgd needs all rows in memory. Leave it out, or {remedy}.")
 
 
 class _Trial(NamedTuple):

@@ -1,6 +1,7 @@
 """The training fields, declared once. The form, its schema and the docs' table derive from this."""
 
 import csv
+import io
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
@@ -18,7 +19,7 @@ def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        rows = list(csv.reader(value.splitlines(), skipinitialspace=True))
+        rows = list(csv.reader(io.StringIO(value, newline=""), skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(str(error)) from None
     return tuple(item.strip() for row in rows for item in row if item.strip())

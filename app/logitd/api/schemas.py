@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from logitd.api.http.responses import PROBLEM_MEDIA_TYPE
 from logitd.forms.base import Fields
+from logitd.forms.scoring import PredictionFields
 from logitd.model.names import DEFAULT
 from logitd.model.record import Message, SourceFile
 from logitd.model.target import Label
@@ -21,6 +22,12 @@ class Open(BaseModel, extra="allow"):
     """Later releases may add fields."""
 
 
+class BadCell(Open):
+    row: int | None = Field(description="From 0. Null if the whole column is at fault.", examples=[0])
+    feature: str | None = Field(description="Null if the whole row is at fault.", examples=["months"])
+    code: str = Field(examples=["invalid_value"])
+
+
 class Problem(Open):
     """RFC 9457 problem details."""
 
@@ -30,6 +37,9 @@ class Problem(Open):
     detail: str = Field(
         description="The cause and the remedy.",
         examples=["The file has no column 'chrun'. Did you mean 'churn'?"],
+    )
+    errors: list[BadCell] | None = Field(
+        None, description="If rows are refused: up to 100 of their bad cells."
     )
 
 
@@ -78,9 +88,16 @@ class Summary(Warned):
     software: str | None = Field(description="The release that trained it.", examples=["0.1.0"])
 
 
-class Predictions(Warned):
+class Decisions(Warned):
     threshold: float | None = Field(examples=[0.5])
     predictions: list[Label] = Field(examples=[["yes"]])
+
+
+class Predictions(Decisions):
+    classes: list[Label] | None = Field(None, description="With `probabilities`.", examples=[["no", "yes"]])
+    probabilities: list[list[float]] | None = Field(
+        None, description="If asked for: per row, in the order of `classes`.", examples=[[[0.2, 0.8]]]
+    )
 
 
 class Probabilities(Warned):
@@ -90,7 +107,7 @@ class Probabilities(Warned):
     )
 
 
-class Explanations(Predictions, Probabilities):
+class Explanations(Decisions, Probabilities):
     baseline: PerOutput = Field(description="The training rows' mean log-odds.", examples=[-1.0])
     contributions: list[dict[str, PerOutput]] = Field(
         description="Per row and feature. With `baseline` they add up to `log_odds`.",
@@ -191,23 +208,36 @@ def form_body(fields: type[Fields], files: dict[str, str]) -> dict[str, Any]:
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
-_ROW = {"anyOf": [{"type": "object", "additionalProperties": _CELL}, {"type": "array", "items": _CELL}]}
+_ROW = {"title": "Row", "type": "object", "additionalProperties": _CELL}
 CUSTOMER = {"months": 3, "monthly_fee": 79.5, "support_calls": 4, "plan": "monthly"}
 _FEATURES = {
     "description": "A row or a list of rows. A row is an object by column name, or a list in the order of the "
     "summary's `features`. `null` is a missing value.",
-    "anyOf": [_ROW, {"type": "array", "items": _ROW}],
+    # Generated clients cannot tell two types of list apart, so one stands for a row and for a list of rows.
+    "anyOf": [_ROW, {"type": "array", "items": {"anyOf": [_ROW, {"type": "array", "items": _CELL}, _CELL]}}],
 }
 _PROPERTIES = {
     "features": _FEATURES,
     "model": {"type": "string", "default": DEFAULT, "description": "`name` or `name@3`."},
     "threshold": {"type": "number", "minimum": 0, "maximum": 1},
 }
+_FLAGS = {
+    "strict": PredictionFields.model_fields["strict"].description,
+    "probabilities": "Also give each class's probability.",
+}
 _TWO_ROWS = {"features": [list(CUSTOMER.values()), [48, None, 0, "annual"]], "threshold": 0.3}
-PREDICTION_BODY = json_body(
-    {"type": "object", "required": ["features"], "additionalProperties": False, "properties": _PROPERTIES},
-    examples={
-        "one row, by name": {"value": {"features": CUSTOMER}},
-        "two rows, as lists": {"value": _TWO_ROWS},
-    },
-)
+
+
+def prediction_body(*flags: str) -> dict[str, Any]:
+    """`flags` are those that the route takes besides `strict`."""
+    properties = _PROPERTIES | {
+        name: {"type": "boolean", "default": False, "description": _FLAGS[name]}
+        for name in ("strict", *flags)
+    }
+    return json_body(
+        {"type": "object", "required": ["features"], "additionalProperties": False, "properties": properties},
+        examples={
+            "one row, by name": {"value": {"features": CUSTOMER}},
+            "two rows, as lists": {"value": _TWO_ROWS},
+        },
+    )

@@ -9,11 +9,18 @@ from contextlib import contextmanager
 from typing import TypedDict
 
 
+class BadCell(TypedDict):
+    row: int | None  # from 0, or None if the whole column is at fault
+    feature: str | None  # None if the whole row is
+    code: str
+
+
 class LogitdError(Exception):
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: str, detail: str, errors: Sequence[BadCell] = ()) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
+        self.errors = errors
 
     def __str__(self) -> str:
         return self.detail
@@ -51,7 +58,7 @@ def blaming(origin: str | None) -> Iterator[None]:
     except (InvalidInput, TooLarge) as error:
         if not origin:
             raise
-        raise type(error)(error.code, about(origin, error.detail)) from None
+        raise type(error)(error.code, about(origin, error.detail), error.errors) from None
 
 
 def about(origin: str | None, message: str) -> str:

@@ -1,11 +1,18 @@
-"""The fields of a request to score a file."""
+"""The fields of a request to predict, or to score a file."""
 
 from typing import Literal
 
-from logitd.forms.base import ModelFileFields, field
+from logitd.forms.base import FileFields, ModelFields, field
 
 
-class ScoreFields(ModelFileFields):
+class PredictionFields(ModelFields):
+    strict: bool = field(
+        False,
+        "Refuse what would get a warning: an unseen level, an unexpected gap, a number far out of range.",
+    )
+
+
+class ScoreFields(FileFields, PredictionFields):
     format: Literal["csv", "jsonl"] = field(
         "csv", "`csv`, or `jsonl` for one line per row with only `prediction` and `probabilities`."
     )

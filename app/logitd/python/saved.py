@@ -10,7 +10,7 @@ from logitd.common.progress import Progress, no_progress
 from logitd.common.settings import Settings
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.base import ModelFields, ModelFileFields
-from logitd.forms.scoring import ScoreFields
+from logitd.forms.scoring import PredictionFields, ScoreFields
 from logitd.model.file import npz
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
@@ -22,6 +22,7 @@ from logitd.python.rows import FilePath, Result, RowsLike, as_columns, as_file, 
 from logitd.store.store import Store
 
 _scratch = partial(TemporaryDirectory, prefix="logitd-")
+_DEFAULTS = PredictionFields.parse({})
 
 
 def load(model: FilePath = DEFAULT, models: FilePath | None = None) -> "SavedModel":
@@ -76,17 +77,18 @@ class SavedModel(Predictor):
         return self.features
 
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result:
-        return self._view(route, self._record.reader.read(rows), fields)
+        parsed = _prediction_fields(fields)
+        return self._view(route, self._record.reader.with_strict(parsed.strict).read(rows), parsed)
 
     @gc_paused()
     def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
-        columns = as_columns(frame)
-        inputs = self._record.reader.read_columns(list(columns.values()), list(columns))
-        return self._view(route, inputs, fields)
+        columns, parsed = as_columns(frame), _prediction_fields(fields)
+        reader = self._record.reader.with_strict(parsed.strict)
+        return self._view(route, reader.read_columns(list(columns.values()), list(columns)), parsed)
 
-    def _view(self, route: str, inputs: Inputs, fields: dict[str, Any]) -> Result:
+    def _view(self, route: str, inputs: Inputs, fields: PredictionFields) -> Result:
         model = self._record.model
-        threshold = model.threshold(ModelFields.parse(_form(fields)).threshold if fields else None)
+        threshold = model.threshold(fields.threshold)
         if route == "explain":
             view = views.explanations(model, inputs, threshold)
         else:
@@ -99,6 +101,10 @@ class SavedModel(Predictor):
                     entries += probabilities.T.tolist()
             view = {ANSWER_KEYS[route]: entries}
         return {"model": self.reference, **view, "warnings": inputs.notices}
+
+
+def _prediction_fields(fields: dict[str, Any]) -> PredictionFields:
+    return PredictionFields.parse(_form(fields)) if fields else _DEFAULTS
 
 
 def _form(fields: dict[str, Any]) -> dict[str, str]:

@@ -33,6 +33,7 @@ _SIGNED_DIGITS = r"^\s*[-+]?[0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"  # or a lone 
 @dataclass(frozen=True)
 class Scored:
     rows: int
+    threshold: float | None
     escaped_cells: int
     warnings: list[Notice]
 
@@ -50,14 +51,14 @@ def score_file(
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
     threshold = model.threshold(fields.threshold)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
-    reader = FileReader(model)
+    reader = FileReader(model, fields.strict)
     pieces = reader.pieces(source, scratch, fields, limits, progress)
     for grid, table, inputs in reader.every_row(pieces):
         for rows, block in in_blocks(inputs, model.block_rows):
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
             output.write(grid, table, rows, model.decide(probabilities, threshold), probabilities)
-    return Scored(reader.n_rows, output.n_escaped, reader.notices())
+    return Scored(reader.n_rows, threshold, output.n_escaped, reader.notices())
 
 
 class CsvOutput:

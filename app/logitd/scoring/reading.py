@@ -10,8 +10,9 @@ from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
 from logitd.core.arrays import Ints
 from logitd.features.inputs import Inputs
+from logitd.features.sources.faults import Faults
 from logitd.features.sources.files import read_table_rows
-from logitd.features.sources.reader import Unknowns
+from logitd.features.sources.reader import Ranges, Reading
 from logitd.forms.base import FileFields
 from logitd.model.model import Model
 from logitd.table.formats.grid import Grid
@@ -44,9 +45,10 @@ def options_for_model(
 class FileReader:
     """Reads one file for a model, and keeps count of what is worth a warning."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, strict: bool = False) -> None:
         self.n_rows = 0
-        self._model, self._conventions, self._unknowns = model, Conventions(), Unknowns(model.encoding)
+        self._model, self._conventions, self._faults = model, Conventions(), Faults(model.encoding.names)
+        self._reading = Reading(model.encoding, Ranges(model.encoding), self._faults, strict)
         self._table_notices: dict[str, list[Notice]] = {}
 
     def pieces(
@@ -73,28 +75,40 @@ class FileReader:
             for piece in unchecked:
                 if (grid := read_as_written(piece)).frame.height:
                     table = Table(grid, piece.options)
-                    read_table_rows(table, np.arange(0), model.encoding, conventions, self._unknowns)
+                    read_table_rows(table, np.arange(0), self._reading, conventions)
+                    self._faults.refuse()
 
     def every_row(self, pieces: Iterable[Piece]) -> Iterator[tuple[Grid, Table, Inputs]]:
-        """In order, and as they are written."""
+        """In order, and as they are written. After a bad cell, the file is read only to list the others."""
         numeric = [feature.name for feature in self._model.encoding.numeric]
         for piece in pieces:
             if (grid := read_as_written(piece)).frame.height:
                 has_totals = piece.is_last and grid.ends_in_totals()
                 table = Table(grid.without_totals_label(numeric) if has_totals else grid, piece.options)
-                yield grid, table, self.inputs(table, np.arange(table.n_rows))
+                inputs = self._read(table, np.arange(table.n_rows))
+                if not self._faults:
+                    yield grid, table, inputs
+                elif self._faults.is_full:
+                    break
+        self._faults.refuse()
         if not self.n_rows:
             raise no_rows()
 
     def inputs(self, table: Table, rows: Ints) -> Inputs:
-        inputs = read_table_rows(table, rows, self._model.encoding, self._conventions, self._unknowns)
+        inputs = self._read(table, rows)
+        self._faults.refuse()
+        return inputs
+
+    def _read(self, table: Table, rows: Ints) -> Inputs:
+        inputs = read_table_rows(table, rows, self._reading, self._conventions)
         self.n_rows += len(rows)
+        self._faults.first_row += table.n_rows
         for notice in table.notices:
             self._table_notices.setdefault(notice["code"], []).append(notice)
         return inputs
 
     def notices(self) -> list[Notice]:
-        return [*map(_first_of, self._table_notices.values()), *self._unknowns.notices()]
+        return [*map(_first_of, self._table_notices.values()), *self._reading.notices()]
 
 
 def _first_of(notices: list[Notice]) -> Notice:

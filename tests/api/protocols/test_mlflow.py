@@ -58,7 +58,7 @@ def test_the_query_says_how_to_read_a_csv(server, flowers):
 
 
 def test_other_params_are_ignored_with_a_warning(server, flowers):
-    reply = invoke(server, flowers[0], {"inputs": [[9, 0, 0]], "params": {"temperature": 1}})
+    reply = invoke(server, flowers[0], {"inputs": [[4, 0, 0]], "params": {"temperature": 1}})
     assert (reply.json()["predictions"], codes(reply.json())) == ([0], ["extra_field"])
 
 

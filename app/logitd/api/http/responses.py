@@ -68,7 +68,13 @@ def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | 
 def problem_details(error: LogitdError) -> dict[str, Any]:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
     status = error.status if isinstance(error, HttpError) else status
-    return {"status": status, "title": HTTPStatus(status).phrase, "code": error.code, "detail": error.detail}
+    problem = {
+        "status": status,
+        "title": HTTPStatus(status).phrase,
+        "code": error.code,
+        "detail": error.detail,
+    }
+    return problem | {"errors": error.errors} if error.errors else problem
 
 
 def error_response(path: str, error: LogitdError) -> Response:

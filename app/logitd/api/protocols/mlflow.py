@@ -15,12 +15,14 @@ from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import InvalidInput, Notice, TooLarge, listed
 from logitd.common.settings import MB
 from logitd.features.inputs import Inputs, in_blocks
-from logitd.forms.base import FileFields, ModelFields, field
+from logitd.features.sources.rows import RowReader
+from logitd.forms.base import FileFields, field
+from logitd.forms.scoring import PredictionFields
 from logitd.model.record import Record
 from logitd.processes.scratch import needing_space, scratch_folder
 from logitd.store.store import Version
 
-router = APIRouter(tags=["MLflow"], responses=schemas.errors("error_code", "message"))
+router = APIRouter(tags=["mlflow"], responses=schemas.errors("error_code", "message"))
 
 _VERSION = "3.19.0"  # the release of MLflow whose protocol this is; clients choose their payloads by it
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
@@ -28,7 +30,7 @@ _JSON, _FILE_TYPES = "application/json", ("text/csv", "application/vnd.apache.pa
 _BODY = schemas.json_body({"type": "object"}, *_FILE_TYPES, example={"dataframe_records": [schemas.CUSTOMER]})
 
 
-class Params(ModelFields):
+class Params(PredictionFields):
     predict_method: Literal["predict", "predict_proba"] = field(
         "predict", "`predict` for labels, or `predict_proba` for each class's probability."
     )
@@ -78,12 +80,13 @@ class _MlflowRequest(PredictionRequest):
         known = {name: given.pop(name) for name in Params.model_fields if name in given}
         params, self._ignored = Params.parse({**query, **known}), request | given
         self.reference, self.threshold = params.model, params.threshold
+        self._strict = params.strict
         self.content = [self._rows, *self._ignored.values()]
         self.wants_probabilities = params.predict_method == "predict_proba"
         self.wants_labels = not self.wants_probabilities
 
     def read_rows(self, record: Record) -> Inputs:
-        inputs = _read(self._form, self._rows, record)
+        inputs = _read(self._form, self._rows, record.reader.with_strict(self._strict))
         if self._ignored:
             message = f"Ignored, as they mean nothing here: {listed(list(self._ignored))}."
             inputs.notices.append({"code": "extra_field", "message": message})
@@ -105,7 +108,11 @@ def _predict_file(worker: Worker, version: Version, body: bytes, params: FilePar
 
     model, settings = version.record.model, worker.settings
     wants_probabilities = params.predict_method == "predict_proba"
-    threshold, reader, predictions = model.threshold(params.threshold), FileReader(model), JsonList()
+    threshold, reader, predictions = (
+        model.threshold(params.threshold),
+        FileReader(model, params.strict),
+        JsonList(),
+    )
     with (
         needing_space(),
         scratch_folder() as folder,
@@ -143,39 +150,39 @@ def _response(version: Version, predictions: Any, notices: list[Notice]) -> Resp
     return json_response(body, headers={"Logitd-Model": version.reference})
 
 
-def _read(form: str, content: Any, record: Record) -> Inputs:
+def _read(form: str, content: Any, reader: RowReader) -> Inputs:
     if form == "dataframe_split":
-        return _read_split(content, record)
+        return _read_split(content, reader)
     if isinstance(content, dict) and any(isinstance(column, list) for column in content.values()):
         if not all(isinstance(column, list) for column in content.values()) or _is_ragged(content.values()):
             raise _bad_payload(f"The columns of {form} must be lists of one length")
-        return record.reader.read_columns(list(content.values()), list(content))
+        return reader.read_columns(list(content.values()), list(content))
     if content == []:
-        return record.reader.no_rows()
+        return reader.no_rows()
     if not isinstance(content, list | dict) or not content:
         raise _bad_payload(f"{form} must be a list of rows, or an object of columns")
-    if isinstance(content, list) and record.reader.width == 1:
+    if isinstance(content, list) and reader.width == 1:
         content = [row if isinstance(row, list | dict) else [row] for row in content]
-    return record.reader.read_frame(content)
+    return reader.read_frame(content)
 
 
-def _read_split(split: Any, record: Record) -> Inputs:
+def _read_split(split: Any, reader: RowReader) -> Inputs:
     if not isinstance(split, dict) or "data" not in split or split.keys() - {"data", "columns", "index"}:
         raise _bad_payload("dataframe_split must be an object with data, and optionally columns and index")
     rows, names = split["data"], split.get("columns")
     if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
         raise _bad_payload("dataframe_split.data must be a list of rows, each a list")
     if not rows:
-        return record.reader.no_rows()
+        return reader.no_rows()
     is_numbered = names == list(range(len(rows[0])))  # as pandas does with a frame that has no names
-    if names is None or (is_numbered and not all(map(str.isdecimal, record.model.encoding.names))):
-        return record.reader.read_frame(rows)
+    if names is None or (is_numbered and not all(map(str.isdecimal, reader.names))):
+        return reader.read_frame(rows)
     if not isinstance(names, list) or not all(isinstance(name, str | int | float) for name in names):
         raise _bad_payload("dataframe_split.columns must be a list of names")
     if _is_ragged([names, *rows]):
         row = next(index for index, row in enumerate(rows) if len(row) != len(names))
         raise _bad_payload(f"Row {row} of dataframe_split.data must have {len(names)} values, one per column")
-    return record.reader.read_columns(list(zip(*rows, strict=True)), list(map(str, names)))
+    return reader.read_columns(list(zip(*rows, strict=True)), list(map(str, names)))
 
 
 def _is_ragged(lists: Any) -> bool:

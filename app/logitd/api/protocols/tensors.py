@@ -15,7 +15,7 @@ from pydantic_core import from_json
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.features.inputs import Inputs
-from logitd.model.record import Record
+from logitd.features.sources.rows import RowReader
 from logitd.table.values.cells import name_key
 
 Datatype = Literal[
@@ -46,7 +46,7 @@ class Tensor(BaseModel):
     data: Any = Field(None, description="Row by row, flat or nested. `null` and NaN are missing values.")
 
 
-def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> Inputs:
+def read_tensors(tensors: list[Tensor], binary: memoryview, reader: RowReader) -> Inputs:
     """One matrix, or one tensor per column. `binary` follows the JSON, and tensors take their bytes from it in turn."""
     columns = []
     for tensor in tensors:
@@ -55,10 +55,10 @@ def read_tensors(tensors: list[Tensor], binary: memoryview, record: Record) -> I
     if binary:
         detail = f"The last {len(binary):,} bytes belong to no input. Correct each binary_data_size."
         raise InvalidInput("invalid_tensor", detail)
-    reader, first, cells = record.reader, tensors[0], columns[0]
+    first, cells = tensors[0], columns[0]
     if len(tensors) == 1 and first.shape == [0]:  # an empty list has no width to check
         return reader.no_rows()
-    if len(tensors) == 1 and (width := _matrix_width(first, record.model.encoding.names, reader.width)):
+    if len(tensors) == 1 and (width := _matrix_width(first, reader.names, reader.width)):
         if isinstance(cells, np.ndarray):
             return reader.read_columns(cells.reshape(-1, width).T)
         if len(cells) == width:

@@ -25,7 +25,7 @@ from logitd.model.record import Record
 from logitd.model.reports.views import NUMBER_BYTES
 from logitd.store.store import Version
 
-router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=schemas.errors("error"))
+router = APIRouter(prefix="/v2", tags=["v2"], responses=schemas.errors("error"))
 
 _JSON_LENGTH = "Inference-Header-Content-Length"  # says where the binary tensors start
 _JSON_LENGTH_KEY = _JSON_LENGTH.lower().encode()
@@ -118,6 +118,7 @@ class RequestedOutput(BaseModel):
 class Parameters(BaseModel):
     binary_data_output: bool = False
     threshold: float | None = Field(None, ge=0, le=1, description="The model's own by default.")
+    strict: bool = Field(False, description="Refuse the values that would get a warning.")
 
 
 class InferenceBody(BaseModel):
@@ -160,7 +161,9 @@ class _V2Request(PredictionRequest):
             self._is_binary[output.name] = default if choice is None else choice
         self.wants_labels = "predict" in self._is_binary
         self.wants_probabilities = "predict_proba" in self._is_binary
-        return read_tensors(request.inputs, memoryview(self._body)[end:], record)
+        return read_tensors(
+            request.inputs, memoryview(self._body)[end:], record.reader.with_strict(parameters.strict)
+        )
 
     def row_bytes(self, model: Model) -> int:
         size = 0

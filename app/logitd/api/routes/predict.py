@@ -1,6 +1,8 @@
 """The native routes that predict for JSON rows."""
 
 from collections import defaultdict
+from collections.abc import Awaitable
+from typing import Any, ClassVar
 
 import orjson
 from fastapi import APIRouter, Request, Response
@@ -9,7 +11,7 @@ from logitd.api import schemas
 from logitd.api.http.body import parse_with_arrays
 from logitd.api.http.responses import JsonList, json_response
 from logitd.api.prediction import Prediction, PredictionRequest
-from logitd.api.runtime.worker import Worker, worker_of
+from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.base import ModelFields
@@ -22,48 +24,56 @@ from logitd.model.reports.words import MOST_ENTRIES, MOST_WORDS
 
 router = APIRouter(tags=["predict"])
 
-_KEYS = {"features", "model", "threshold"}
 _EXPLAINED_BYTES = 2**21  # so much of an explanation is held as Python objects at once
 
 
-@router.post("/predict", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Predictions))
+@router.post(
+    "/predict", openapi_extra=schemas.prediction_body("probabilities"), **schemas.answers(schemas.Predictions)
+)
 async def predict(request: Request) -> Response:
     """The class of each row. The positive class needs a probability above the threshold."""
-    return await _worker(request).predict(request, _LabelsRequest)
+    return await _answer(request, _LabelsRequest)
 
 
 @router.post(
-    "/predict_proba", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Probabilities)
+    "/predict_proba", openapi_extra=schemas.prediction_body(), **schemas.answers(schemas.Probabilities)
 )
 async def predict_proba(request: Request) -> Response:
     """The probability of each class, for each row."""
-    return await _worker(request).predict(request, _ProbabilitiesRequest)
+    return await _answer(request, _ProbabilitiesRequest)
 
 
-@router.post("/explain", openapi_extra=schemas.PREDICTION_BODY, **schemas.answers(schemas.Explanations))
+@router.post("/explain", openapi_extra=schemas.prediction_body(), **schemas.answers(schemas.Explanations))
 async def explain(request: Request) -> Response:
     """How far each feature moves each row's log-odds from those of the average training row."""
-    return await _worker(request).predict(request, _ExplanationsRequest)
+    return await _answer(request, _ExplanationsRequest)
 
 
-def _worker(request: Request) -> Worker:
-    if request.scope["query_string"] and (misplaced := _KEYS.intersection(request.query_params)):
+def _answer(request: Request, kind: type["_NativeRequest"]) -> Awaitable[Response]:
+    if request.scope["query_string"] and (misplaced := request.query_params.keys() & kind.fields):
         raise InvalidInput(
             "invalid_field", f"The query string has {listed(sorted(misplaced))}. Send that in the JSON body."
         )
-    return worker_of(request)
+    return worker_of(request).predict(request, kind)
 
 
 class _NativeRequest(PredictionRequest):
+    fields: ClassVar[tuple[str, ...]] = ("features", "model", "threshold", "strict")
+    reference, threshold, _strict = DEFAULT, None, False
+
     def __init__(self, body: bytes) -> None:
-        request = parse_with_arrays(body)
+        self.content = request = parse_with_arrays(body)
         if not isinstance(request, dict) or "features" not in request:
             raise InvalidInput(
                 "invalid_features", 'The body lacks features. Send {"features": {"column": value, ...}}.'
             )
-        if not _KEYS.issuperset(request):
-            detail = f"There is no field {listed(sorted(request.keys() - _KEYS))}."
-            raise InvalidInput("unknown_field", f"{detail} The fields are features, model and threshold.")
+        if len(request) > 1:
+            self._read_options(request)
+
+    def _read_options(self, request: dict[str, Any]) -> None:
+        if unknown := request.keys() - self.fields:
+            detail = f"There is no field {listed(sorted(unknown))}. The fields are {', '.join(self.fields)}."
+            raise InvalidInput("unknown_field", detail)
         reference, threshold = request.get("model"), request.get("threshold")
         if reference is not None and not isinstance(reference, str):
             raise InvalidInput("invalid_field", f"model is {quoted(reference)}. Send text: name, or name@3.")
@@ -73,26 +83,49 @@ class _NativeRequest(PredictionRequest):
             raise InvalidInput(
                 "invalid_field", f"threshold is {quoted(threshold)}. Send a number from 0 to 1."
             )
-        self.content, self.reference, self.threshold = request, reference or DEFAULT, threshold
+        self.reference, self.threshold, self._strict = (
+            reference or DEFAULT,
+            threshold,
+            _flag(request, "strict"),
+        )
 
     def read_rows(self, record: Record) -> Inputs:
-        return record.reader.read(self.content["features"])
+        return record.reader.with_strict(self._strict).read(self.content["features"])
+
+
+def _flag(request: dict[str, Any], name: str) -> bool:
+    if (value := request.get(name)) is not None and not isinstance(value, bool):
+        raise InvalidInput("invalid_field", f"{name} is {quoted(value)}. Send true or false.")
+    return bool(value)
 
 
 class _LabelsRequest(_NativeRequest):
+    fields = (*_NativeRequest.fields, "probabilities")
     wants_labels = True
+
+    def _read_options(self, request: dict[str, Any]) -> None:
+        super()._read_options(request)
+        self.wants_probabilities = _flag(request, "probabilities")
+
+    def row_bytes(self, model: Model) -> int:
+        return model.label_bytes + (super().row_bytes(model) if self.wants_probabilities else 0)
 
     def respond(self, prediction: Prediction) -> Response:
         labels = prediction.version.record.model.labels(prediction.decisions)
-        return _response(prediction, {"threshold": prediction.threshold, "predictions": labels})
+        view = {"threshold": prediction.threshold, "predictions": labels}
+        return _response(prediction, view | _probabilities(prediction) if self.wants_probabilities else view)
+
+
+def _probabilities(prediction: Prediction) -> views.View:
+    classes = prediction.version.record.model.target.classes
+    return {"classes": classes, "probabilities": prediction.probabilities}
 
 
 class _ProbabilitiesRequest(_NativeRequest):
     wants_probabilities = True
 
     def respond(self, prediction: Prediction) -> Response:
-        classes = prediction.version.record.model.target.classes
-        return _response(prediction, {"classes": classes, "probabilities": prediction.probabilities})
+        return _response(prediction, _probabilities(prediction))
 
 
 class _ExplanationsRequest(_NativeRequest):

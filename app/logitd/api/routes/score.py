@@ -32,6 +32,7 @@ _WARNING_BYTES = 3000  # nginx refuses over 4 kB of headers by default
 _HEADERS = {
     "Logitd-Model": "The version that answered.",
     "Logitd-Rows": "The number of rows.",
+    "Logitd-Threshold": "The threshold that decided, if the model has two classes.",
     "Logitd-Escaped-Cells": "How many cells got an apostrophe, so that no spreadsheet runs them as formulas.",
     "Logitd-Warnings": "A JSON list, like `warnings` elsewhere.",
 }
@@ -80,8 +81,14 @@ def _score(
         scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=on_scored)
         answer.flush()
         on_failure.pop_all()
-    values = (version.reference, scored.rows, scored.escaped_cells, _as_header(scored.warnings))
-    headers = dict(zip(_HEADERS, map(str, values), strict=True)) | {
+    values = (
+        version.reference,
+        scored.rows,
+        scored.threshold,
+        scored.escaped_cells,
+        _as_header(scored.warnings),
+    )
+    headers = {name: str(v) for name, v in zip(_HEADERS, values, strict=True) if v is not None} | {
         "Content-Length": str(answer.seek(0, 2)),
         "Content-Disposition": f'attachment; filename="scored.{fields.format}"',
     }

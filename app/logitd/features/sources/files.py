@@ -9,15 +9,18 @@ from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sparse import Sparse
 from logitd.features.categorical import CategoricalFeature
-from logitd.features.encoding import Encoding
 from logitd.features.inputs import LARGEST_NUMBER, Inputs
-from logitd.features.sources.reader import Unknowns, read_inputs
+from logitd.features.sources.faults import Faults
+from logitd.features.sources.reader import Reading
 from logitd.features.vector import ENTRY_NAME
 from logitd.table.columns.column import Column, find_dates
 from logitd.table.table import Table, require_own_name
 from logitd.table.values.cells import OTHER_MARK, name_key
 from logitd.table.values.conventions import Conventions
+from logitd.table.values.dates import date_readings
 from logitd.table.values.notation import Notation
+
+_ABOUT_ONE_NUMBER = ("not_a_number", "infinite_value", "number_too_large")
 
 
 def read_numbers(column: Column) -> Floats:
@@ -36,18 +39,16 @@ def recode(labels: list[str], codes: dict[str, int], notation: Notation, unseen:
     return np.array([codes.get(notation.label_key(label), unseen) for label in labels], np.int32)
 
 
-def read_table_rows(
-    table: Table, rows: Ints, encoding: Encoding, conventions: Conventions, unknowns: Unknowns
-) -> Inputs:
-    """The pieces of one file share `conventions` and `unknowns`."""
+def read_table_rows(table: Table, rows: Ints, reading: Reading, conventions: Conventions) -> Inputs:
+    """The pieces of one file share `reading` and `conventions`. Check `reading.faults` afterwards."""
     marks: dict[Column, str] = {}
 
     def cells_of(index: int) -> _FileCells:
-        feature = encoding.features[index]
+        feature = reading.encoding.features[index]
         require_own_name(feature.name, table.repeated_names)
-        return _FileCells(table, feature.name, feature.notation, rows, conventions, marks)
+        return _FileCells(table, feature.name, feature.notation, rows, conventions, marks, reading.faults)
 
-    inputs = read_inputs(encoding, cells_of, len(rows), unknowns)
+    inputs = reading.inputs(cells_of, len(rows))
     _check_decimal_marks(table, marks, conventions)
     return inputs
 
@@ -60,16 +61,35 @@ class _FileCells:
     rows: Ints
     conventions: Conventions
     marks: dict[Column, str]  # the columns that were read by the model's decimal mark, and that mark
+    faults: Faults
 
     def numbers(self, notation: Notation) -> Floats:
         column = self.table.column(self.name).read_by(notation)
         if column.is_text and not column.options.decimal:  # a mark that the user states overrules the model's
             self.marks[column] = notation.decimal
-        return read_numbers(column).take(self.rows)
+        try:
+            return read_numbers(column).take(self.rows)
+        except InvalidInput as error:
+            if error.code not in _ABOUT_ONE_NUMBER:
+                raise
+            is_bad = np.abs(numbers := column.numbers()) > LARGEST_NUMBER  # as words are, being infinite
+            self._refuse(is_bad, error)
+            return np.where(is_bad, np.nan, numbers).take(self.rows)
 
     def dates(self, notation: Notation, day_first: bool | None) -> Floats:
         column = self.table.column(self.name).read_by(notation)
-        return find_dates(column, day_first, self.conventions)[0].take(self.rows)
+        try:
+            return find_dates(column, day_first, self.conventions)[0].take(self.rows)
+        except InvalidInput as error:
+            if error.code != "not_a_date":
+                raise
+            cells = column.cells.cast(pl.String).fill_null("")
+            bad = [text for text in cells.unique() if not (column.is_missing(text) or date_readings(text))]
+            self._refuse(cells.is_in(bad).to_numpy(), error)
+            return np.zeros(len(self.rows))
+
+    def _refuse(self, is_bad: Mask, error: InvalidInput) -> None:
+        self.faults.add(map(int, np.flatnonzero(is_bad)), self.name, error, "invalid_value")
 
     def codes(self, feature: CategoricalFeature) -> Ints:
         levels = self.table.levels(self.name, self.notation)
@@ -102,6 +122,12 @@ class _FileCells:
     def distinct(self, rows: Mask) -> list[object]:
         levels = self.table.levels(self.name, self.notation)
         return [levels.labels[code] for code in np.unique(levels.codes[self.rows[rows]])]
+
+    def describe(self, row: int) -> str:
+        row = int(self.rows[row])
+        if self.table.dialect["format"] == "libsvm" or self._numbered_columns():
+            return f"There is an index in {self.table.where(row)}"
+        return self.table.column(self.name).describe(row)
 
 
 def _check_decimal_marks(table: Table, marks: dict[Column, str], conventions: Conventions) -> None:

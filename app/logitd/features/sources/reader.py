@@ -1,17 +1,28 @@
 """The one way from values to a model's inputs, for JSON, tensors, frames and files."""
 
 from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
-from logitd.common.errors import Notice
-from logitd.core.arrays import Floats, Ints
+from logitd.common.errors import BadCell, InvalidInput, Notice, quoted
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Cells
-from logitd.features.inputs import Inputs
+from logitd.features.inputs import LARGEST_NUMBER, Inputs
+from logitd.features.numeric import NumericFeature
+from logitd.features.sources.faults import MOST_FAULTS, Faults
+from logitd.features.sparse import GAUGES, SparseFeature
 
 _MOST_EXAMPLES = 8
+
+
+class SourceCells(Cells, Protocol):
+    """A cell that cannot be read goes into the source's `Faults`, and is given as a gap."""
+
+    def describe(self, row: int) -> str:
+        """Where a cell is and what it holds, as the start of a sentence."""
 
 
 class Unknowns:
@@ -35,33 +46,132 @@ class Unknowns:
         return [notice for notice in notices if notice]
 
 
-def read_inputs(
-    encoding: Encoding,
-    cells_of: Callable[[int], Cells],
-    n_rows: int,
-    unknowns: Unknowns,
-    values: Floats | None = None,
-    codes: Ints | None = None,
-) -> Inputs:
-    """Each feature reads its cells, which `cells_of` gives by the feature's index.
+class Ranges:
+    """For each numeric feature, the numbers between which none is out of range."""
 
-    A source that has found all its numbers or all its levels to need no rules gives `values` or `codes`.
+    def __init__(self, encoding: Encoding) -> None:
+        limits = [_limits(feature) for feature in encoding.numeric]
+        self.lows, self.highs = np.reshape(limits, (-1, 2)).T.clip(-LARGEST_NUMBER, LARGEST_NUMBER).copy()
+
+    def hold(self, values: Floats) -> bool:
+        """Whether all are in range, and so none is NaN or too large."""
+        return int(np.count_nonzero((values >= self.lows) & (values <= self.highs))) == values.size
+
+    def is_outside(self, values: Floats) -> Mask:
+        return np.asarray((values < self.lows) | (values > self.highs))
+
+
+def _limits(feature: NumericFeature) -> tuple[float, float]:
+    """A date has no extent, since new rows are expected to be later than all of training's."""
+    return feature.extent.limits if feature.extent else (-np.inf, np.inf)
+
+
+class Reading:
+    """Of the rows of one request, or of all the pieces of one file.
+
+    A value that the model can only guess about gets a warning, or with `strict` is a fault.
     """
-    if values is None:
-        values = np.empty((n_rows, len(encoding.numeric)), order="F")
-        for slot, index in enumerate(encoding.numeric_indexes):
-            values[:, slot] = encoding.features[index].read(cells_of(index))
-    if codes is None:
-        codes = np.empty((len(encoding.categorical), n_rows), np.int32)
-        for slot, index in enumerate(encoding.categorical_indexes):
-            codes[slot] = encoding.features[index].read(cells_of(index))
-    entries = [encoding.features[index].read(cells_of(index)) for index in encoding.sparse_indexes]
-    inputs = encoding.with_entries(Inputs(values, codes, []), entries)
-    counts = encoding.count_unknown(inputs)
-    unknowns.counts += counts
-    for index in counts.nonzero()[0].tolist():
-        if isinstance(feature := encoding.features[index], CategoricalFeature):
-            unknowns.add_examples(
-                index, cells_of(index).distinct(codes[encoding.slots[index]] == feature.unseen)
-            )
-    return inputs
+
+    def __init__(self, encoding: Encoding, ranges: Ranges, faults: Faults, strict: bool) -> None:
+        self.encoding, self.faults = encoding, faults
+        self._ranges, self._strict, self._unknowns = ranges, strict, Unknowns(encoding)
+        self._far: dict[int, tuple[int, float]] = {}  # by slot, how many are out of range, and the first
+
+    def inputs(
+        self,
+        cells_of: Callable[[int], SourceCells],
+        n_rows: int,
+        values: Floats | None = None,
+        codes: Ints | None = None,
+    ) -> Inputs:
+        """Each feature reads its cells, which `cells_of` gives by the feature's index. Check `faults` afterwards.
+
+        A source that has found all its numbers or all its levels to need no rules gives `values` or `codes`.
+        """
+        encoding = self.encoding
+        if values is None:
+            values = np.empty((n_rows, len(encoding.numeric)), order="F")
+            for slot, index in enumerate(encoding.numeric_indexes):
+                values[:, slot] = self._column(index, cells_of)
+        if codes is None:
+            codes = np.empty((len(encoding.categorical), n_rows), np.int32)
+            for slot, index in enumerate(encoding.categorical_indexes):
+                codes[slot] = self._column(index, cells_of)
+        entries = [self._column(index, cells_of) for index in encoding.sparse_indexes]
+        inputs = encoding.with_entries(Inputs(values, codes, []), entries)
+        self._note_unknown(inputs, cells_of)
+        self._note_far(values, cells_of)
+        return inputs
+
+    def notices(self) -> list[Notice]:
+        far = (_about_far(self.encoding.numeric[slot], *found) for slot, found in sorted(self._far.items()))
+        return [*self._unknowns.notices(), *far]
+
+    def _column(self, index: int, cells_of: Callable[[int], SourceCells]) -> Any:
+        try:
+            return self.encoding.features[index].read(cells_of(index))
+        except InvalidInput as error:  # such as an absent column, or dates in two orders
+            whole = BadCell(row=None, feature=self.encoding.names[index], code=error.code)
+            raise InvalidInput(error.code, error.detail, [whole]) from None
+
+    def _note_unknown(self, inputs: Inputs, cells_of: Callable[[int], SourceCells]) -> None:
+        counts = self.encoding.count_unknown(inputs)
+        self._unknowns.counts += counts
+        for index in counts.nonzero()[0].tolist():
+            feature = self.encoding.features[index]
+            if self._strict and (notice := feature.about_unknown(1, ())):
+                is_unknown, finding = _find_unknown(self.encoding, index, inputs)
+                self._refuse(is_unknown, index, cells_of, notice["code"], finding)
+            elif isinstance(feature, CategoricalFeature) and not self.faults:
+                is_unknown, _ = _find_unknown(self.encoding, index, inputs)
+                self._unknowns.add_examples(index, cells_of(index).distinct(is_unknown))
+
+    def _note_far(self, values: Floats, cells_of: Callable[[int], SourceCells]) -> None:
+        if not np.count_nonzero(is_outside := self._ranges.is_outside(values)):
+            return
+        for slot in np.flatnonzero(is_outside.any(axis=0)).tolist():
+            is_far, index = is_outside[:, slot], self.encoding.numeric_indexes[slot]
+            if self._strict:
+                finding = f"is far outside {_training_range(self.encoding.numeric[slot])}"
+                self._refuse(is_far, index, cells_of, "out_of_range", finding)
+            else:
+                count, first = self._far.get(slot, (0, float(values[is_far.argmax(), slot])))
+                self._far[slot] = count + int(np.count_nonzero(is_far)), first
+
+    def _refuse(
+        self, is_bad: Mask, index: int, cells_of: Callable[[int], SourceCells], code: str, finding: str
+    ) -> None:
+        name = self.encoding.names[index]
+        # A cell that could not be read looks like a gap, but has its fault already.
+        rows = [
+            row for row in np.flatnonzero(is_bad)[:MOST_FAULTS].tolist() if not self.faults.has(row, name)
+        ]
+        if rows:
+            remedy = "Correct it, or leave out strict to get a prediction with a warning."
+            detail = f"{cells_of(index).describe(rows[0])}, which {finding}. {remedy}"
+            self.faults.add(rows, name, InvalidInput(code, detail))
+
+
+def _find_unknown(encoding: Encoding, index: int, inputs: Inputs) -> tuple[Mask, str]:
+    """The rows that `Encoding.count_unknown` counts for a feature, and what is wrong with their cells."""
+    feature, slot = encoding.features[index], encoding.slots[index]
+    if isinstance(feature, CategoricalFeature):
+        return inputs.codes[slot] == feature.unseen, "is not a level that training had"
+    if isinstance(feature, SparseFeature):
+        shares = inputs.values[:, len(encoding.numeric) + len(GAUGES) * slot + GAUGES.index("unknown_share")]
+        finding = "has no word that training had" if feature.takes == "text" else "training did not have"
+        return shares > feature.warns_above, finding
+    return np.isnan(inputs.values[:, slot]), "is a gap in a column that had none in training"
+
+
+def _training_range(feature: NumericFeature) -> str:
+    assert feature.extent
+    return f"the training range of {feature.written(feature.extent.low)} to {feature.written(feature.extent.high)}"
+
+
+def _about_far(feature: NumericFeature, count: int, first: float) -> Notice:
+    message = (
+        f"{quoted(feature.name)} is far outside {_training_range(feature)} in {count:,} of the rows, as with "
+        f"{feature.written(first)}. The model has seen nothing like them. Check the values and their unit."
+    )
+    return {"code": "out_of_range", "message": message}

@@ -4,9 +4,11 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from copy import copy
+from functools import cached_property
 from itertools import chain, cycle
 from operator import getitem, itemgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from logitd.core.arrays import Floats, Ints
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.inputs import LARGEST_NUMBER, Inputs
-from logitd.features.sources.reader import Unknowns, read_inputs
+from logitd.features.sources.faults import MOST_FAULTS, Faults
+from logitd.features.sources.reader import Ranges, Reading
 from logitd.features.sources.values import ValueCells, Values, are_plain_numbers
 from logitd.table.values.cells import name_key
 from logitd.table.values.conventions import Conventions
@@ -28,30 +31,44 @@ class RowReader:
 
     def __init__(self, encoding: Encoding, unused: Iterable[str] = ()) -> None:
         """`unused` are the training file's other columns, which a row may have without a warning."""
-        self._unused = frozenset(map(name_key, unused))
-        self._encoding, self._names = encoding, encoding.names
-        self.width = len(self._names)  # of a row that is a list
-        self._positions = {name_key(name): position for position, name in enumerate(self._names)}
-        self._named_cells, self._number_cells = _picker(self._names), _picker(encoding.numeric_indexes)
+        self._unused, self._ranges, self._is_strict = (
+            frozenset(map(name_key, unused)),
+            Ranges(encoding),
+            False,
+        )
+        self._encoding, self.names = encoding, encoding.names
+        self.width = len(self.names)  # of a row that is a list
+        self._positions = {name_key(name): position for position, name in enumerate(self.names)}
+        self._named_cells, self._number_cells = _picker(self.names), _picker(encoding.numeric_indexes)
         self._level_cells = _picker(encoding.categorical_indexes)
         self._code_by_label = [feature.code_by_label for feature in encoding.categorical]
         self._has_others = len(encoding.numeric) < self.width
         self._markers = frozenset[float]().union(*(f.notation.missing_numbers for f in encoding.numeric))
         self._takes_numbers = all(feature.takes == "numbers" for feature in encoding.numeric)
 
+    def with_strict(self, strict: bool) -> Self:
+        """A strict reader refuses the values that this one warns about."""
+        return self._strict_twin if strict else self
+
+    @cached_property
+    def _strict_twin(self) -> Self:
+        twin = copy(self)
+        twin._is_strict = True
+        return twin
+
     def read(self, features: Any, nan_is_gap: bool = False) -> Inputs:
         """`features` is one row or a list of rows; a row is an object by name or a list in order."""
         if isinstance(features, np.ndarray):
             return self.read_columns(np.atleast_2d(features).T)
         notices: list[Notice] = []
-        rows = self._ordered(self._rows(features), notices)
+        rows = self._ordered(self._rows(features), notices, faults := Faults(self.names))
         # Most rows need no rule but for nulls and the spelling of levels. They are read for all features in one
         # call, since a call for each would cost a single row more than the rest of its prediction.
         numbers = list(chain.from_iterable(map(self._number_cells, rows) if self._has_others else rows))
         shape, values, codes = (len(rows), len(numbers) // len(rows)), None, self._codes_of_labels(rows)
         if self._takes_numbers and are_plain_numbers(numbers, self._markers):
             values = np.ndarray(shape, np.float64, array("d", numbers))
-            if codes is not None and not self._encoding.sparse:
+            if codes is not None and not (self._encoding.sparse or faults) and self._ranges.hold(values):
                 return Inputs(values, codes, notices)
         elif self._takes_numbers and are_plain_numbers([n for n in numbers if n is not None], self._markers):
             values = np.array(numbers, np.float64).reshape(shape)
@@ -62,7 +79,7 @@ class RowReader:
         ):
             codes = np.array([list(map(CategoricalFeature.code, self._encoding.categorical, levels))]).T
         return self._read(
-            lambda index: [row[index] for row in rows], len(rows), nan_is_gap, notices, values, codes
+            lambda index: [row[index] for row in rows], len(rows), nan_is_gap, notices, faults, values, codes
         )
 
     def read_frame(self, features: Any) -> Inputs:
@@ -79,20 +96,21 @@ class RowReader:
             raise InvalidInput(
                 "duplicate_feature", f"Several columns are named {listed(repeated)}. Send one."
             )
-        [order] = self._ordered([row], notices)
+        [order] = self._ordered([row], notices, faults := Faults(self.names))
+        faults.refuse(are_columns=True)
         if not (n_rows := len(columns[0])):
             return self.no_rows()
         values = None
         is_matrix = isinstance(columns, np.ndarray) and names is None and not self._has_others
         if is_matrix and self._takes_numbers and not self._markers:
             values = np.asarray(np.transpose(columns), np.float64)
-            if values.min() >= -LARGEST_NUMBER and values.max() <= LARGEST_NUMBER:  # so none is NaN
+            if self._ranges.hold(values):
                 return Inputs(values, np.empty((0, n_rows), np.intp), notices)
             values = None if (np.abs(values) > LARGEST_NUMBER).any() else values
-        return self._read(lambda index: columns[order[index]], n_rows, True, notices, values)
+        return self._read(lambda index: columns[order[index]], n_rows, True, notices, faults, values)
 
     def no_rows(self) -> Inputs:
-        return self._read(lambda _: [], 0, True, [])
+        return self._read(lambda _: [], 0, True, [], Faults(self.names))
 
     def _read(
         self,
@@ -100,16 +118,18 @@ class RowReader:
         n_rows: int,
         nan_is_gap: bool,
         notices: list[Notice],
+        faults: Faults,
         values: Floats | None = None,
         codes: Ints | None = None,
     ) -> Inputs:
-        conventions, unknowns = Conventions(), Unknowns(self._encoding)
+        conventions, reading = Conventions(), Reading(self._encoding, self._ranges, faults, self._is_strict)
 
         def cells_of(index: int) -> ValueCells:
-            return ValueCells(column(index), self._names[index], nan_is_gap, conventions)
+            return ValueCells(column(index), self.names[index], nan_is_gap, conventions, faults)
 
-        values, codes, _, sparse = read_inputs(self._encoding, cells_of, n_rows, unknowns, values, codes)
-        return Inputs(values, codes, notices + unknowns.notices(), sparse)
+        values, codes, _, sparse = reading.inputs(cells_of, n_rows, values, codes)
+        faults.refuse()
+        return Inputs(values, codes, notices + reading.notices(), sparse)
 
     def _codes_of_labels(self, rows: list[Sequence[Any]]) -> Ints | None:
         """None unless every level is spelled as in the summary."""
@@ -129,57 +149,64 @@ class RowReader:
             return [features]
         raise InvalidInput(
             "invalid_features",
-            f"features must be one row or a list of rows, each an object or a list of: {listed(self._names)}.",
+            f"features must be one row or a list of rows, each an object or a list of: {listed(self.names)}.",
         )
 
-    def _ordered(self, rows: list[Any], notices: list[Notice]) -> list[Sequence[Any]]:
-        width, names = len(self._names), self._names
+    def _ordered(self, rows: list[Any], notices: list[Notice], faults: Faults) -> list[Sequence[Any]]:
+        """Each row's cells in the order of the features, with None for those that a faulty row lacks."""
+        width, names = len(self.names), self.names
         if (kinds := set(map(type, rows))) in ({list}, {dict}) and set(map(len, rows)) == {width}:
             with suppress(KeyError):
                 return rows if list in kinds else list(map(self._named_cells, rows))
         ordered: list[Sequence[Any]] = []
         extra: dict[str, None] = {}
-        matches: dict[tuple[str, ...], list[str]] = {tuple(names): names}
+        matches: dict[tuple[str, ...], Sequence[str | None]] = {tuple(names): names}
         for index, row in enumerate(rows):
             if isinstance(row, dict):
-                if (keys := tuple(row)) not in matches:
-                    matches[keys] = self._match(keys, index, extra)
-                ordered.append([row[key] for key in matches[keys]])
+                if (keys := matches.get(tuple(row))) is None:
+                    keys = self._match(row, index, extra, faults)
+                    if None not in keys:
+                        matches[tuple(row)] = keys
+                ordered.append(list(map(row.get, keys)))
             elif isinstance(row, list) and len(row) == width:
                 ordered.append(row)
             else:
                 found = (
                     f"has {len(row)} values" if isinstance(row, list) else "is neither a list nor an object"
                 )
-                raise InvalidInput(
-                    "wrong_row_length",
-                    f"Row {index} of features {found}; the model takes {width}: {listed(names, 30)}.",
-                )
+                detail = f"Row {index} of features {found}; the model takes {width}: {listed(names, 30)}."
+                faults.add([index], None, InvalidInput("wrong_row_length", detail))
+                ordered.append([None] * width)
+            if faults.is_full:
+                break
         if unknown := [key for key in extra if name_key(key) not in self._unused]:
             message = f"Ignored, as the model does not use them: {listed(unknown)}."
             notices.append({"code": "extra_feature", "message": message})
         return ordered
 
-    def _match(self, keys: tuple[str, ...], index: int, extra: dict[str, None]) -> list[str]:
-        """The row's own key for each feature."""
-        found: dict[int, str] = {}
+    def _match(
+        self, keys: Iterable[str], index: int, extra: dict[str, None], faults: Faults
+    ) -> list[str | None]:
+        """The row's own key for each feature, or None if it has none or several."""
+        found: dict[int, str | None] = {}
         for key in keys:
             position = self._positions.get(name_key(key))
             if position is None:
                 extra[key] = None
-            elif found.setdefault(position, key) != key:
-                raise InvalidInput(
-                    "duplicate_feature",
-                    f"Row {index} of features has both {quoted(found[position])} and {quoted(key)}. Send one.",
-                )
-        if absent := [name for position, name in enumerate(self._names) if position not in found]:
+            elif (first := found.setdefault(position, key)) != key:
+                detail = f"Row {index} of features has both {quoted(first)} and {quoted(key)}. Send one."
+                faults.add([index], self.names[position], InvalidInput("duplicate_feature", detail))
+                found[position] = None
+        if absent := [name for position, name in enumerate(self.names) if position not in found]:
             unknown = f" It has keys that the model does not use: {listed(list(extra))}." if extra else ""
-            raise InvalidInput(
+            error = InvalidInput(
                 "missing_feature",
                 f"Row {index} of features lacks {listed(absent, 30)}. Send every feature, "
                 f"with null for a value that is missing.{unknown}",
             )
-        return [found[position] for position in range(len(found))]
+            for name in absent[:MOST_FAULTS]:
+                faults.add([index], name, error)
+        return [found.get(position) for position in range(len(self.names))]
 
 
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:

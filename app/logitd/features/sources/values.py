@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from logitd.common.errors import InvalidInput, quoted
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sparse import Sparse
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.inputs import LARGEST_NUMBER
+from logitd.features.sources.faults import Faults
 from logitd.table.values.cells import OTHER_MARK, decimal_marks, is_ambiguous_number
 from logitd.table.values.conventions import Conventions
 from logitd.table.values.dates import date_readings, read_dates
@@ -25,6 +26,7 @@ Values = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
 
 _NESTED = (list, dict, np.ndarray)  # a long list of numbers may have been parsed into an array
 _A_NUMBER, _A_DATE = f"a finite number within {LARGEST_NUMBER:g}", "a date such as 2024-01-31"
+_A_LEVEL = "text, a finite number, true or false"
 
 
 def are_plain_numbers(cells: Sequence[Any], markers: frozenset[float]) -> bool:
@@ -41,7 +43,8 @@ class ValueCells:
     name: str
     nan_is_gap: bool  # in JSON rows it is refused
     conventions: Conventions
-    first_row: int = 0  # for messages
+    faults: Faults
+    first_row: int = 0  # the place of the first cell among the request's rows
 
     def numbers(self, notation: Notation) -> ArrayLike:
         if isinstance(self.cells, np.ndarray):
@@ -64,22 +67,18 @@ class ValueCells:
 
     def codes(self, feature: CategoricalFeature) -> ArrayLike:
         if isinstance(self.cells, np.ndarray):
+            self._refuse(np.flatnonzero(np.isinf(self.cells)), _A_LEVEL)
             distinct, places = np.unique(self.cells, return_inverse=True)
-            with suppress(InvalidInput):  # which is raised again below, with the right row
-                return np.take(self._codes(_as_levels(distinct), feature), places)
-            return self._codes(_as_levels(self.cells), feature)
+            codes = [feature.unseen if math.isinf(n) else feature.code(n) for n in _as_levels(distinct)]
+            return np.take(codes, places)
         with suppress(KeyError, TypeError):
             return list(map(feature.code_by_label.__getitem__, self.cells))
-        return self._codes(self.cells, feature)
+        return self._codes(feature)
 
     def texts(self) -> list[str]:
         cells = _as_levels(self.cells) if isinstance(self.cells, np.ndarray) else self.cells
-        return [cell if isinstance(cell, str) else self._as_text(row, cell) for row, cell in enumerate(cells)]
-
-    def _as_text(self, row: int, cell: Any) -> str:
-        if isinstance(cell, _NESTED):
-            raise self._refusal(row, cell, "text")
-        return "" if cell is None or cell != cell else str(cell).removesuffix(".0")
+        self._refuse([row for row, cell in enumerate(cells) if isinstance(cell, _NESTED)], "text")
+        return [cell if isinstance(cell, str) else _as_text(cell) for cell in cells]
 
     def entries(self) -> Sparse:
         """`VectorReader` has made them."""
@@ -96,16 +95,28 @@ class ValueCells:
             cells = list(compress(self.cells, rows.tolist()))
         return ["null" if cell is None or cell != cell else cell for cell in dict.fromkeys(cells)]
 
-    def _codes(self, cells: Sequence[Any], feature: CategoricalFeature) -> list[int]:
+    def describe(self, row: int) -> str:
+        start = f"Row {self.first_row + row} of features has"
+        if isinstance(self.cells, Sparse):
+            return f"{start} an index"
+        if isinstance(cell := self.cells[row], _NESTED):
+            shown = f"a nested {'dict' if isinstance(cell, dict) else 'list'}"
+        else:
+            shown = "null" if cell is None else quoted(cell)
+        return f"{start} {shown} for {quoted(self.name)}"
+
+    def _codes(self, feature: CategoricalFeature) -> list[int]:
         known: dict[tuple[type, Any], int] = {}  # by type too, since True equals 1
-        codes = []
-        for row, cell in enumerate(cells):
+        codes, bad = [], []
+        for row, cell in enumerate(self.cells):
             is_nan = isinstance(cell, float) and math.isnan(cell)
             if isinstance(cell, _NESTED) or cell in (math.inf, -math.inf) or (is_nan and not self.nan_is_gap):
-                raise self._refusal(row, cell, "text, a finite number, true or false")
+                bad.append(row)
+                cell = None
             if (key := (type(cell), cell)) not in known:
                 known[key] = feature.code(cell)
             codes.append(known[key])
+        self._refuse(bad, _A_LEVEL)
         return codes
 
     def _from_array(self, cells: NDArray[Any], notation: Notation) -> Floats:
@@ -115,13 +126,13 @@ class ValueCells:
                 marker
             ) in notation.missing_numbers:  # compared in the array's precision, as the sender rounded it
                 numbers[(cells == marker) & np.isfinite(numbers)] = np.nan
-        if (is_refused := np.abs(numbers) > LARGEST_NUMBER).any():
-            raise self._refusal(row := int(is_refused.argmax()), cells[row], _A_NUMBER)
+        self._refuse(bad := np.flatnonzero(np.abs(numbers) > LARGEST_NUMBER), _A_NUMBER)
+        numbers[bad] = np.nan
         return numbers
 
     def _one_by_one(self, texts: Mapping[str, float | None], notation: Notation, wanted: str) -> list[float]:
         """`texts` has the number for each text that the feature can hold."""
-        numbers, markers = [], notation.missing_numbers
+        numbers, bad, markers = [], [], notation.missing_numbers
         for row, cell in enumerate(self.cells.tolist() if isinstance(self.cells, np.ndarray) else self.cells):
             number = None
             if isinstance(cell, str):
@@ -131,8 +142,12 @@ class ValueCells:
             elif isinstance(cell, int | float):
                 number = math.nan if cell in markers else cell if wanted == _A_NUMBER else None
             if number is None or abs(number) > LARGEST_NUMBER:
-                raise self._refusal(row, cell, wanted, notation.advice(cell) if isinstance(cell, str) else "")
+                bad.append(row)
+                number = math.nan
             numbers.append(number)
+        self._refuse(
+            bad, wanted, notation.advice(text) if bad and isinstance(text := self.cells[bad[0]], str) else ""
+        )
         return numbers
 
     def _texts(self) -> Collection[str]:
@@ -141,21 +156,17 @@ class ValueCells:
     def _place(self, text: str | None) -> str:
         """Where this text first stands, or nothing for None."""
         rows = (row for row, cell in enumerate(self.cells) if isinstance(cell, str) and cell == text)
-        return (
-            "" if text is None else f"Row {next(rows)} of features has {quoted(text)} for {quoted(self.name)}"
-        )
+        return "" if text is None else self.describe(next(rows))
 
-    def _refusal(self, row: int, cell: Any, wanted: str, advice: str = "") -> InvalidInput:
-        shown = (
-            f"a nested {'dict' if isinstance(cell, dict) else 'list'}"
-            if isinstance(cell, _NESTED)
-            else quoted(cell)
-        )
-        return InvalidInput(
-            "invalid_value",
-            f"Row {self.first_row + row} of features has {shown} for {quoted(self.name)}. {advice}"
-            f"Send {wanted}, or null if it is missing.",
-        )
+    def _refuse(self, rows: list[int] | Ints, wanted: str, advice: str = "") -> None:
+        if len(rows):
+            detail = f"{self.describe(rows[0])}. {advice}Send {wanted}, or null if it is missing."
+            places = (self.first_row + int(row) for row in rows)
+            self.faults.add(places, self.name, InvalidInput("invalid_value", detail))
+
+
+def _as_text(cell: Any) -> str:
+    return "" if cell is None or isinstance(cell, _NESTED) or cell != cell else str(cell).removesuffix(".0")
 
 
 def _as_levels(numbers: NDArray[Any]) -> list[Any]:

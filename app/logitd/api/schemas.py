@@ -1,6 +1,6 @@
 """The shapes that the OpenAPI schema shows. Handlers read and write JSON themselves, for speed."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Path
 from pydantic import BaseModel, Field
@@ -119,38 +119,6 @@ class Explanations(Decisions, Probabilities):
         examples=[None],
     )
     log_odds: list[PerOutput] = Field(examples=[[1.386]])
-
-
-class Metrics(Warned):
-    evaluated_on: Literal["test", "train", "upload"]
-    rows: int = Field(examples=[200])
-    threshold: float | None = Field(examples=[0.5])
-    accuracy: float = Field(examples=[0.8])
-    baseline_accuracy: float = Field(description="Of always answering the commonest class.", examples=[0.73])
-    tpr: float | None = Field(examples=[0.55])
-    fpr: float | None = Field(examples=[0.11])
-    precision: float | None = Field(examples=[0.65])
-    f1: float | None = Field(examples=[0.6])
-    auc: float | None = Field(description="Exact, with ties counted as half.", examples=[0.84])
-    auc_ci: list[float] | None = Field(None, description="95%, by DeLong's method.", examples=[[0.78, 0.9]])
-    average_precision: float | None = Field(examples=[0.64])
-    ks: float | None = Field(examples=[0.53])
-    gini: float | None = Field(examples=[0.68])
-    log_loss: float = Field(examples=[0.42])
-    brier: float = Field(examples=[0.14])
-    confusion: list[list[float]] = Field(
-        description="Rows are true classes.", examples=[[[130, 16], [24, 30]]]
-    )
-    roc: dict[str, list[float]] | None = Field(None, description="`fpr`, `tpr` and `thresholds`.")
-    precision_recall: dict[str, list[float]] | None = None
-    calibration: dict[str, list[float]] | None = Field(
-        None, description="`predicted` and `observed`, by decile."
-    )
-    lift: list[float] | None = Field(None, description="By decile, highest scores first.")
-    per_class: list[dict[str, Any]] | None = Field(
-        None, description="With more than two classes. ROCs keep 200 points."
-    )
-    exact: bool = Field(description="False where scores were grouped, as very many are.")
 
 
 class HistoryView(Answer):

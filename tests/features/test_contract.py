@@ -38,6 +38,10 @@ KINDS = {
     "interaction": ("categorical", {"expand": "interactions", "C": 1}),
     "text": ("text", {"C": 3, "shuffle": False}),
     "lookup": ("numeric", {"expand": "auto"}),
+    "binning": (
+        "numeric",
+        {"expand": "bins", "columns": '{"x": {"trend": "valley"}, "z": {"cuts": [0], "trend": "free"}}'},
+    ),
     toy_kind.Hinge.model_fields["kind"].default: ("hinge", {"expand": "splines+interactions", "C": 1}),
 }
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.chains import require_finite_steps
 from logitd.core.data.rows import Rows, class_totals
 from logitd.core.data.threads import fitting
 from logitd.core.existence import find_repeats, newton_unless_separated
@@ -93,7 +94,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             samples = shrinking_samples(data.rows, counts, data.layout.n_terms)
         design = make_design(data, method, samples[-1] if samples else data.rows)
         terms, repeats = free_terms(data, method), {}
-        if not method.shrinks:
+        if not method.shrinks and not data.chains:
             if terms.sum() * (data.n_classes - 1) > MOST_FOR_HESSIAN:
                 raise TooWide
             repeats = find_repeats(data.rows, design, terms)
@@ -124,6 +125,10 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
                 solution = descend(objective, method, x, float(weights.sum()), partial(minimum, index))
             solutions.append(solution.compact(len(objectives)))
         theta = _normalize(_original_theta(objectives, solutions), objectives[0], method)
+        if data.chains:
+            if not method.shrinks:
+                require_finite_steps(objectives[0].theta(solutions[0].x)[0])
+            terms = np.ones_like(terms)  # A chain's first level has no step, but it has an effect.
         return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), method)
 
 
@@ -163,7 +168,7 @@ def _free_part(objective: Objective, theta: Floats) -> Floats:
     """The free coefficients of the same model as `theta`."""
     if objective.loss.shift_invariant:
         theta = theta - theta[0] * ~objective.free[0]
-    return theta[objective.free]
+    return objective.penalty.stop_at_kinks(theta[objective.free], theta[objective.free])
 
 
 def _original_theta(objectives: list[Objective], points: Sequence[Solution | Iterate]) -> Floats:

@@ -1,7 +1,7 @@
 """The penalties: sum(l2 * x**2 / 2 + l1 * |x|) over the free coefficients `x`, or Firth's.
 
-Each coefficient has a strength of its own, so groups of terms can differ. Bounds on the coefficients would
-be one more penalty that is not smooth, and would override the same methods as `ElasticNet`.
+Each coefficient has a strength of its own, so groups of terms can differ. Bounds on the coefficients are
+one more penalty that is not smooth.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Mask
 from logitd.core.data.rows import Block
 from logitd.core.method import Method
 from logitd.core.objective import Objective
@@ -97,6 +97,26 @@ class ElasticNet(Penalty):
         ordered, size = np.sort(values, axis), values.shape[axis]
         low, high = ordered.take([(size - 1) // 2], axis), ordered.take([size // 2], axis)
         return np.clip(tie_break(values, axis, keepdims=True), low, high)
+
+
+@dataclass(frozen=True)
+class Bounded(ElasticNet):
+    """Infinite where a bounded coefficient is below zero. Either strength may be zero."""
+
+    is_bounded: Mask
+
+    def add_to(self, loss: float, gradient: Floats, objective: Objective, x: Floats) -> tuple[float, Floats]:
+        return super().add_to(np.inf if (x[self.is_bounded] < 0).any() else loss, gradient, objective, x)
+
+    def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> NewtonStep:
+        assert not isinstance(curvature, SecantCurvature)
+        return lasso_step(curvature, x, gradient, self.l1, self.is_bounded)
+
+    def stop_at_kinks(self, start: Floats, end: Floats) -> Floats:
+        return np.where(self.is_bounded, np.maximum(end, 0.0), super().stop_at_kinks(start, end))
+
+    def best_shift(self, values: Floats, axis: int, tie_break: Callable[..., Floats]) -> Floats | float:
+        return 0.0
 
 
 class Firth(Penalty):

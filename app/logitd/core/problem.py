@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
+from logitd.core.chains import Chain, ChainedDesign
 from logitd.core.data.design import Design, Layout, Scaling, mean_and_sd, robust_scaling
 from logitd.core.data.rows import Rows
 from logitd.core.data.sampling import evenly_spaced
 from logitd.core.families.family import family_for
 from logitd.core.method import Method
 from logitd.core.objective import Objective
-from logitd.core.penalties import penalty_type
+from logitd.core.penalties import Bounded, penalty_type
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Dataset:
     n_classes: int
     scaling: Scaling | None = None  # the standardisation that the penalty and the learning rate see
     references: tuple[int, ...] = ()  # terms held at zero
+    chains: tuple[Chain, ...] = ()  # none, or one for each level column. They need two classes
 
 
 def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
@@ -34,13 +36,16 @@ def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
         if few.block.sparse is not None:
             length = len(few.block.sparse.columns) / few.n_rows
     center, scale = scaling or Scaling(zeros, zeros + 1)
-    return Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale), length)
+    design = Design(data.layout, Scaling(center if method.fit_intercept else zeros, scale), length)
+    return ChainedDesign(design, data.chains) if data.chains else design
 
 
 def free_terms(data: Dataset, method: Method) -> Mask:
     free = np.ones(data.layout.n_terms, bool)
     free[0] = method.fit_intercept
     free[list(data.references)] = False
+    for span, chain in zip(data.layout.level_spans, data.chains, strict=False):
+        free[span.start + chain.order[0]] = False
     return free
 
 
@@ -58,4 +63,6 @@ def make_objectives(data: Dataset, method: Method, design: Design, terms: Mask) 
     unit[:, design.dense] = (1.0 if data.scaling is None else data.scaling.scale) / design.scale
     unit, strength, share = unit[free], 1 / method.C if method.shrinks else 0.0, method.l1_share
     penalty = penalty_type(method)(l2=strength * (1 - share) * unit**2, l1=strength * share * unit)
+    if isinstance(design, ChainedDesign):
+        penalty = Bounded(penalty.l2, penalty.l1, design.is_bounded[terms])
     return [Objective(data.rows, design, loss, free, penalty) for loss in losses]

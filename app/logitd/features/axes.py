@@ -25,7 +25,7 @@ LARGEST_CODE = 10**15  # whole numbers up to this are exact as floats, and have 
 HALF_SECOND = 0.5 / 86400  # added to a time, so that rounding cannot put 09:00 into the hour before
 MOST_SHOWN = 25  # positions, in a chart
 
-_OTHER, _GAP = "(other)", "(missing)"
+_OTHER, GAP = "(other)", "(missing)"
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
@@ -84,7 +84,7 @@ class Axis(Stored):
         return np.array(edges, np.float64), np.array(positions, np.int32)
 
 
-class _NumberAxis(Axis):
+class NumberAxis(Axis):
     has_gaps: bool  # if so, they have the last position
 
     def suits(self, feature: Feature) -> bool:
@@ -94,7 +94,7 @@ class _NumberAxis(Axis):
         return [*edges, math.inf], [*positions, self.size - self.has_gaps]
 
 
-class Bins(_NumberAxis):
+class Bins(NumberAxis):
     """A bin holds its low edge."""
 
     kind: Literal["bins"] = "bins"
@@ -115,13 +115,13 @@ class Bins(_NumberAxis):
     def labels(self, feature: Feature) -> list[str]:
         assert isinstance(feature, NumericFeature)
         ends = pairwise(["", *map(feature.written, self.edges), ""])
-        return [f"{low}..{high}" for low, high in ends] + [_GAP] * self.has_gaps
+        return [f"{low}..{high}" for low, high in ends] + [GAP] * self.has_gaps
 
     def usual_inputs(self, shares: Floats) -> set[float]:
         return set(self.medians)
 
 
-class WholeNumbers(_NumberAxis):
+class WholeNumbers(NumberAxis):
     """Whole numbers that act as codes. All that are not listed share one position."""
 
     kind: Literal["values"] = "values"
@@ -141,14 +141,14 @@ class WholeNumbers(_NumberAxis):
         return self._with_gaps(edges.ravel().tolist(), [other, *positions.ravel().tolist()])
 
     def labels(self, feature: Feature) -> list[str]:
-        return [*map(str, self.values), _OTHER] + [_GAP] * self.has_gaps
+        return [*map(str, self.values), _OTHER] + [GAP] * self.has_gaps
 
     def usual_inputs(self, shares: Floats) -> set[float]:
         commonest = np.argsort(-shares[: len(self.values)], kind="stable")[:MOST_SHOWN]
         return {float(self.values[position]) for position in commonest}
 
 
-class Calendar(_NumberAxis):
+class Calendar(NumberAxis):
     """A date's hour, weekday or month, in UTC."""
 
     kind: Literal["calendar"] = "calendar"
@@ -171,7 +171,7 @@ class Calendar(_NumberAxis):
         return f"{self.part}({feature.name})"
 
     def labels(self, feature: Feature) -> list[str]:
-        return _CALENDAR[self.part][0] + [_GAP] * self.has_gaps
+        return _CALENDAR[self.part][0] + [GAP] * self.has_gaps
 
 
 class ChosenLevels(Axis):

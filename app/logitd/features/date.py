@@ -1,5 +1,6 @@
 """A date, as a number of days since 1970."""
 
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -42,6 +43,16 @@ class DateFeature(NumericFeature):
 
     def written(self, value: float) -> str:
         return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
+
+    def shown(self, value: float) -> str:
+        return self.written(value)
+
+    def parsed(self, value: float | str) -> float | None:
+        try:
+            moment = datetime.fromisoformat(value) if isinstance(value, str) else None
+        except ValueError:
+            return None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400 if moment else None
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"is_date": True}

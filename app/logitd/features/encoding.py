@@ -2,6 +2,7 @@
 
 Terms are in the solver's order: the intercept; the dense terms, of which the first are the numeric features'
 values; then each categorical feature's levels; then each lookup's cells; then the sparse features' terms.
+In a scorecard the features have no terms of their own, so there are only the intercept and the bins.
 """
 
 from collections import Counter
@@ -17,6 +18,7 @@ from logitd.common.stored import Stored, ensure
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.design import Layout, consecutive_spans
 from logitd.core.data.sparse import Sparse
+from logitd.features.binning import Binning, Scorecard
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.expressions import Number, Plan
 from logitd.features.feature import AnyDerived, AnyFeature, Term
@@ -34,6 +36,7 @@ _CACHED_CELLS = 2**16  # so many numbers stay in the processor's cache through t
 class Encoding(Stored):
     features: list[AnyFeature]
     derived: list[AnyDerived] = []  # noqa: RUF012 (pydantic copies it)
+    scorecard: Scorecard | None = None  # the points of the bins, once they are fitted
 
     def model_post_init(self, _: Any) -> None:
         ensure(
@@ -48,6 +51,12 @@ class Encoding(Stored):
             is_alone and not (self.sparse and self.lookups), "its sparse features do not go with the others"
         )
         ensure(self.layout.n_terms > 1, "it has no terms")
+        if self.binnings or self.scorecard:
+            owned = [derived.owners if isinstance(derived, Binning) else () for derived in self.derived]
+            ensure(owned == [(index,) for index in range(len(self.features))], "a feature has no bins")
+        if self.scorecard:
+            sizes = tuple(map(len, self.scorecard.points))
+            ensure(sizes == self.layout.n_levels, "its points do not match its bins")
 
     @cached_property
     def names(self) -> list[str]:
@@ -143,6 +152,7 @@ class Encoding(Stored):
             (term, (index,))
             for index, feature in enumerate(self.features)
             for term in feature.terms(self.slots[index])
+            if not self.binnings
         ]
         for derived in self.derived:
             terms += [(term, derived.owners) for term in derived.terms(self.features, self.slots)]
@@ -162,40 +172,67 @@ class Encoding(Stored):
         return [derived for derived in self.derived if isinstance(derived, Lookup)]
 
     @cached_property
+    def binnings(self) -> list[Binning]:
+        """One for each feature of a scorecard, and otherwise none."""
+        return [derived for derived in self.derived if isinstance(derived, Binning)]
+
+    @cached_property
+    def levelled(self) -> list[CategoricalFeature]:
+        """The categorical features whose levels are terms."""
+        return [] if self.binnings else self.categorical
+
+    @cached_property
     def lookup_reader(self) -> LookupReader:
         return LookupReader(self.lookups)
 
     @cached_property
     def coded(self) -> list[tuple[list[float], tuple[int, ...]]]:
         """For each row of `codes`: its terms' shares of the training weight, and the features that it is of."""
-        levels = zip(self.categorical, self.categorical_indexes, strict=True)
+        levels = zip(self.levelled, self.categorical_indexes, strict=False)
         return [(f.shares, (index,)) for f, index in levels] + [
             (each.shares, each.owners) for each in self.lookups
         ]
 
     def codes(self, inputs: Inputs) -> Ints:
-        """(categorical features and lookups, rows)"""
-        return self.lookup_reader.with_codes(self, inputs) if self.lookups else inputs.codes
+        """(levelled features and lookups, rows)"""
+        if not self.lookups:
+            return inputs.codes
+        return self.lookup_reader.with_codes(self, inputs)[-len(self.coded) :]
+
+    def points(self, inputs: Inputs) -> Ints:
+        """Of a scorecard: each row's whole points."""
+        base, points, starts = self._points
+        return np.asarray(base + np.add.reduce(points.take(self.codes(inputs) + starts)))
+
+    @cached_property
+    def _points(self) -> tuple[int, Ints, Ints]:
+        """The base; all bins' points, with a 0 after each feature's for values in no bin; and where each starts."""
+        assert self.scorecard
+        points = [[*of_bins, 0] for of_bins in self.scorecard.points]
+        starts = np.cumsum([0, *map(len, points[:-1])])[:, None]
+        return self.scorecard.base_points, np.concatenate(points, dtype=np.int64), starts
 
     @cached_property
     def level_spans(self) -> list[slice]:
-        """Of the categorical features' terms."""
+        """Of the categorical features' terms, which are empty in a scorecard."""
+        if self.binnings:
+            return [slice(0, 0)] * len(self.categorical)
         return self.layout.level_spans[: len(self.categorical)]
 
     @cached_property
     def term_names(self) -> list[str]:
         """Of all terms, and all distinct."""
-        levels = (f"{feature.name}={level}" for feature in self.categorical for level in feature.levels)
+        levels = (f"{feature.name}={level}" for feature in self.levelled for level in feature.levels)
         cells = (name for lookup in self.lookups for name in lookup.cell_names(self.features))
         sparse = chain.from_iterable(feature.term_names() for feature in self.sparse)
         return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels, *cells, *sparse])
 
     @cached_property
     def plan(self) -> Plan | None:
-        """None if the dense terms are just the numeric features' values."""
+        """None if the dense terms are just the numeric features' values, or there are none."""
         expressions = [term.expression for term in self.dense_terms]
         is_plain = len(expressions) == len(self.numeric) and all(isinstance(e, Number) for e in expressions)
-        return None if is_plain else Plan.of(expressions)
+        return None if is_plain or not expressions else Plan.of(expressions)
 
     def dense(self, inputs: Inputs, means: Floats | None = None) -> Floats:
         """(rows, dense terms), which may be `inputs.values` itself.
@@ -208,8 +245,8 @@ class Encoding(Stored):
                 dense[rows] = self.dense(block, means)
             return dense
         dense = self.plan(inputs) if self.plan else inputs.values
-        if self.sparse and not self.plan:
-            dense = dense[:, : len(self.numeric)]
+        if dense.shape[1] > self.layout.n_dense:
+            dense = dense[:, : self.layout.n_dense]
         if means is None or not np.count_nonzero(is_unknown := np.isnan(dense)):
             return dense
         return np.where(is_unknown, means, dense)

@@ -107,6 +107,14 @@ class NumericFeature(Feature):
         """For the name of a term."""
         return f"{value:.15g}"
 
+    def shown(self, value: float) -> float | str:
+        """For JSON, such that `parsed` gives it back."""
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+    def parsed(self, value: float | str) -> float | None:
+        """A value in a setting, or None if it is not one."""
+        return self.notation.number(value) if isinstance(value, str) else value
+
     def describe(self) -> dict[str, Any]:
         seen = self.extent and [self.extent.low, self.extent.high]
         details = {"unit": self.notation.unit, "clip": self.clip, "range": seen}

@@ -4,9 +4,18 @@ import csv
 import io
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
 from pydantic_core import from_json
 
+from logitd.common.errors import quoted
 from logitd.core.method import HYPERPARAMETERS, Init, Method, MultiClass, PenaltyName, Solver
 from logitd.forms.base import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
@@ -31,6 +40,10 @@ def _parse_object(value: Any) -> Any:
     return value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _moderate(value: float) -> float:
     if not 1e-30 <= value <= 1e30:
         raise ValueError("It must be between 1e-30 and 1e30")
@@ -44,12 +57,33 @@ def _hyperparameter(name: str, **limits: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
-Expansion = Literal["none", "splines", "interactions", "splines+interactions"]
+Expansion = Literal["none", "splines", "interactions", "splines+interactions", "bins"]
+Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
+Values = Annotated[tuple[StrictInt | StrictFloat | str, ...], Field(max_length=50), BeforeValidator(_as_list)]
+Points = Annotated[
+    tuple[Annotated[float, Field(ge=-1e6, le=1e6)], Positive, Annotated[float, Field(gt=0, le=1e4)]],
+    BeforeValidator(_split),
+]
+
+_NOT_WITH_BINS = ("reference", "errors", "fit_intercept", "standardize", "clip", "solver")
 
 
 class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     kind: str | None = None
-    missing: tuple[str, ...] | None = None
+    missing: tuple[str, ...] | None = field(None, "Words or numbers that mean missing in this column.")
+    trend: Trend | None = field(
+        None, "With `expand=bins`: how the positive class's odds move as the value rises."
+    )
+    cuts: Values | None = field(None, "With `expand=bins`: your own edges. A bin holds its low edge.")
+    special: Values | None = field(None, "With `expand=bins`: values that each get a bin of their own.")
+
+    @property
+    def is_for_bins(self) -> bool:
+        return (self.trend, self.cuts, self.special) != (None, None, None)
+
+    @property
+    def needs_numbers(self) -> bool:
+        return self.cuts is not None or self.trend not in (None, "auto", "free")
 
     @model_validator(mode="before")
     @classmethod
@@ -85,7 +119,8 @@ class _ColumnFields(Fields):
     columns: Annotated[dict[str, ColumnSettings], BeforeValidator(_parse_object)] | None = field(
         None,
         "JSON object of column to its kind (`numeric`, `categorical`, `date` or `text`), or to its `kind` and its own "
-        '`missing` markers: `{"months": "numeric", "debt": {"missing": [-1]}}`.',
+        '`missing` markers: `{"months": "numeric", "debt": {"missing": [-1]}}`. With `expand=bins`, also its '
+        "`trend` (`auto`, `up`, `down`, `peak`, `valley` or `free`), its `cuts` and its `special` values.",
     )
     incomplete: Literal["fill", "drop"] = field(
         "fill", "Rows with a gap in a feature: `fill` the gap, or `drop` the row."
@@ -118,7 +153,13 @@ class TrainFields(FileFields, _ColumnFields):
     multi_class: MultiClass = _hyperparameter("multi_class")
     expand: Expansion | Literal["auto"] = field(
         "none",
-        "Curves and pairs, learned from the rows (`auto`). Or `splines`, `interactions` or `splines+interactions`.",
+        "Curves and pairs, learned from the rows (`auto`). A scorecard (`bins`). Or `splines`, `interactions` or "
+        "`splines+interactions`.",
+    )
+    points: Points = field(
+        (600, 50, 20),
+        "With `expand=bins`: so many points, at these odds of negative to positive, and the points that "
+        "double the odds.",
     )
     clip: Annotated[Share | None, BeforeValidator(lambda value: None if value == "off" else value)] = field(
         None, "Clip numeric columns at this quantile and its mirror, such as 0.01."
@@ -163,8 +204,12 @@ class TrainFields(FileFields, _ColumnFields):
     )
 
     @property
+    def settings_by_key(self) -> dict[str, ColumnSettings]:
+        return {name_key(name): column for name, column in (self.columns or {}).items()}
+
+    @property
     def read_options(self) -> ReadOptions:
-        columns = {name_key(name): column for name, column in (self.columns or {}).items()}
+        columns = self.settings_by_key
         categorical = [key for key, column in columns.items() if column.kind == "categorical"]
         return ReadOptions(
             **self.model_dump(include={*FileFields.model_fields, "missing", "merge_levels"}),
@@ -174,7 +219,8 @@ class TrainFields(FileFields, _ColumnFields):
 
     @property
     def tunes_C(self) -> bool:
-        return self.C == "auto" or (self.C is None and self.expand != "none" and self.method.shrinks)
+        has_many_terms = self.expand not in ("none", "bins")
+        return self.C == "auto" or (self.C is None and has_many_terms and self.method.shrinks)
 
     @property
     def learns_strengths(self) -> bool:
@@ -215,10 +261,19 @@ class TrainFields(FileFields, _ColumnFields):
         with_intervals = "a fit with intervals: penalty=l2, none or firth, with no class_weight or resample"
         is_share_or_count = self.test_size < 1 or self.test_size.is_integer()
         can_refit = self.test_size > 0 or not self.refit
+        is_scorecard = self.expand == "bins"
+        for name, column in (self.columns or {}).items():
+            if column.is_for_bins and not is_scorecard:
+                raise ValueError(
+                    f"trend, cuts and special cannot apply to {quoted(name)}: they need expand=bins."
+                )
         for name, applies, remedy in (
-            ("folds", self.cross_validates, "C=auto, expand, or threshold=f1 or youden"),
+            ("folds", self.cross_validates, "C=auto, an expand other than bins, or threshold=f1 or youden"),
             ("errors", has_intervals, with_intervals),
             ("expand", shrinks or self.expand != "auto", "a penalty, since auto compares penalised fits"),
+            ("points", is_scorecard, "expand=bins"),
+            *((name, not is_scorecard, "an expand other than bins") for name in _NOT_WITH_BINS),
+            ("penalty", not is_scorecard or self.penalty != "firth", "an expand other than bins"),
             ("init", self.warm_start is None, "no warm_start"),
             ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
             ("resample", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),

@@ -55,6 +55,14 @@ def choose_columns(
             raise _conflict(name, f"given a kind in {stated[name][1]}", role)
         if name not in roles:
             raise _conflict(name, "given markers of gaps in columns", role)
+    binned = {catalog.find(name): each for name, each in (fields.columns or {}).items() if each.is_for_bins}
+    for name, settings in binned.items():
+        if name not in names:
+            raise _conflict(
+                name, "given bins in columns", f"the {roles[name]}" if name in roles else "not a feature"
+            )
+        if settings.needs_numbers and (catalog.is_numeric(name) or catalog.kind(name) == Kind.DATE):
+            stated.setdefault(name, ("numeric" if catalog.is_numeric(name) else "date", "columns"))
     if catalog.repeated_names and not asked:  # excluding a repeated name excludes all of its columns
         stems = set(map(name_key, excluded))
         repeats = {key for key in catalog.repeated_names if key.rpartition("_")[0] in stems}
@@ -62,11 +70,21 @@ def choose_columns(
 
     kinds = {name: stated[name][0] if name in stated else catalog.kind(name) for name in names}
     if not asked:
-        kinds = _without_useless(catalog, kinds, stated, notices)
+        unusable = {Kind.TEXT: "holds text, which has no bins"} if fields.expand == "bins" else {}
+        kinds = _without_useless(catalog, kinds, stated, _WHY_LEFT_OUT | unusable, notices)
+    if fields.expand == "bins":
+        _require_bins(kinds)
     for name in (*kinds, *roles):
         require_own_name(name, catalog.repeated_names)
     return [
-        _feature_column(catalog, name, kind, name in stated, name not in marked, notices)
+        _feature_column(
+            catalog,
+            name,
+            kind,
+            name in stated,
+            name not in marked and not (name in binned and binned[name].special),
+            notices,
+        )
         for name, kind in kinds.items()
     ]
 
@@ -115,15 +133,29 @@ def _conflict(name: str, first: str, second: str) -> InvalidInput:
     return InvalidInput("conflicting_fields", f"{quoted(name)} is both {first} and {second}. Choose one.")
 
 
+def _require_bins(kinds: dict[str, str]) -> None:
+    for name, kind in kinds.items():
+        if kind in (Kind.TEXT, Kind.SPARSE):
+            what = (
+                f"the text column {quoted(name)}" if kind == Kind.TEXT else "a LIBSVM file's sparse features"
+            )
+            raise InvalidInput(
+                "conflicting_fields",
+                f"expand=bins cannot make bins of {what}. Use another expand, or other columns.",
+            )
+
+
 def _without_useless(
-    catalog: Catalog, kinds: dict[str, str], stated: Container[str], notices: list[Notice]
+    catalog: Catalog,
+    kinds: dict[str, str],
+    stated: Container[str],
+    why: dict[str, str],
+    notices: list[Notice],
 ) -> dict[str, str]:
     if len(kinds) == 1 and catalog.counts_rows(*kinds):  # alone, a count is a dose or a day, not a row number
         return kinds
     useless = {
-        name: f"{quoted(name)} {_WHY_LEFT_OUT[k]}"
-        for name, k in kinds.items()
-        if k in _WHY_LEFT_OUT and name not in stated
+        name: f"{quoted(name)} {why[k]}" for name, k in kinds.items() if k in why and name not in stated
     }
     if len(useless) == len(kinds):
         reasons = "; ".join(list(useless.values())[:8]) or f"the file has only {listed(catalog.names)}"

@@ -212,8 +212,9 @@ class Learner:
             len(self._target.classes),
             encoded.scaling if fields.standardize else None,
             ()
-            if fields.method.shrinks
+            if fields.method.shrinks or encoded.encoding.binnings
             else held_terms(encoded.encoding, self._references, fields.fit_intercept),
+            chains=tuple(binning.chain for binning in encoded.encoding.binnings),
         )
 
     def _warm(self, other: Model, encoding: Encoding, shift: Floats) -> tuple[Floats, int]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
 from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
+from logitd.training.scorecard.card import in_bins, with_points
 from logitd.training.statistics import about_errors, infer
 
 _TERMS_A_COLUMN = 20  # about, once expanded
@@ -53,7 +55,8 @@ def train(
     fields = fields.model_copy(update={"refit": fields.refits(has_test_file=test_file is not None)})
     progress("reading", 0.0)
     options = fields.read_options
-    growth = 1 if fields.expand == "none" else _LOOKUP_GROWTH if fields.learns_strengths else _TERMS_A_COLUMN
+    has_lookups = fields.learns_strengths or fields.expand == "bins"
+    growth = 1 if fields.expand == "none" else _LOOKUP_GROWTH if has_lookups else _TERMS_A_COLUMN
     with place(file, fields.source, options, limits, resources, growth) as (home, loaders):
         _refuse_what_needs_memory(fields, home)
         return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
@@ -114,7 +117,7 @@ class _Training:
         data = prepare(intake, final, limits)
         del intake  # the tables are as large as the blocks, and no longer needed
         progress("fitting", 0.7 if trial else 0.5)
-        learned = self._learn(data, final)
+        data, learned = self._learn(data, final)
 
         progress("evaluating", 0.9)
         if trial:
@@ -139,11 +142,15 @@ class _Training:
             rows["refit"] = data.n_train
         return self._record(learned, data, measured, notices, facts)
 
-    def _learn(self, data: Prepared, fields: TrainFields) -> Learned:
+    def _learn(self, data: Prepared, fields: TrainFields) -> tuple[Prepared, Learned]:
+        """Also the rows as the model takes them, since a scorecard leaves features out."""
         started = time.perf_counter()
+        data, left_out = in_bins(data, fields) if fields.expand == "bins" else (data, [])
         learned = Learner(data, fields, self._limits).learn(self._warm_start)
+        if fields.expand == "bins":
+            learned = replace(learned, model=with_points(learned.model, fields.points, left_out))
         self._seconds += time.perf_counter() - started
-        return learned
+        return data, learned
 
     def _try_on_split(self, intake: Intake) -> _Trial | None:
         """The fit that is measured before a refit. None, with a warning, if it fails: all rows may still do."""
@@ -151,7 +158,7 @@ class _Training:
         try:
             data = prepare(intake, fields, self._limits)
             self._progress("fitting", 0.5)
-            learned = self._learn(data, fields)
+            data, learned = self._learn(data, fields)
         except InvalidInput as error:
             if data is None and not fields.model_fields_set.isdisjoint(fields.matter_if_given):
                 raise  # the split that the user asked for cannot be made

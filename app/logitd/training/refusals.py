@@ -22,7 +22,9 @@ def explained(encoding: Encoding, method: Method, data: Prepared) -> Iterator[No
         yield
     except FitFailure as failure:
         detail = failure.describe(encoding.term_names.__getitem__, method.learning_rate)
-        if isinstance(failure, Separation):
+        if isinstance(failure, Separation) and encoding.binnings:
+            detail = detail.replace(" or, with two classes, penalty=firth", "")
+        elif isinstance(failure, Separation):
             detail = _about_separation(detail, failure.terms, encoding, data)
         elif isinstance(failure, Collinearity) and set(failure.terms) & set(_gap_terms(encoding).values()):
             detail += f" Gaps have terms of their own, and these are among them. {_DROP}."

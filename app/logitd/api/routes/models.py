@@ -1,10 +1,10 @@
 """The stored models: list, inspect, promote, delete, import and export."""
 
 import asyncio
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from logitd.api import schemas
 from logitd.api.http.body import parse_json, read_chunks
@@ -12,20 +12,22 @@ from logitd.api.http.responses import json_response
 from logitd.api.http.upload import read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
-from logitd.common.errors import InvalidInput, Unavailable
+from logitd.common.errors import InvalidInput
+from logitd.features.binning import LeftOut, Scale
 from logitd.forms.base import Fields, field
-from logitd.forms.training import TrainFields
-from logitd.model.exports.sql import Output, to_sql
-from logitd.model.exports.sql_columns import SqlDialect
+from logitd.forms.exporting import ExportFields, ScorecardFields, exported
+from logitd.forms.training import TrainFields, Trend
 from logitd.model.file import npz
 from logitd.model.names import DEFAULT, NAME
-from logitd.store.store import Activation, Store, Version
+from logitd.model.reports.scorecard import as_csv, scorecard
+from logitd.model.target import Label
+from logitd.store.store import Activation, Version
 
 router = APIRouter(tags=["models"])
 
 _FILES = {"file": "A model's `.npz`, as exported or as found in a models folder."}
 _BINARY = "application/octet-stream"
-_MEDIA_TYPES = {"npz": _BINARY, "onnx": _BINARY, "sql": "text/plain"}
+_MEDIA_TYPES = {"npz": _BINARY, "onnx": _BINARY, "sql": "text/plain", "csv": "text/csv"}
 _EXPORTED = {"description": "The file.", "content": {_BINARY: {}, "text/plain": {}}}
 
 
@@ -51,25 +53,37 @@ class ImportFields(Fields):
     activate: Activation = field("auto", str(TrainFields.model_fields["activate"].description))
 
 
-class ExportFields(Fields):
-    format: Literal["npz", "onnx", "sql"] = field("npz", "`npz` is the model's own file.")
-    output: Output = field("probability", "For SQL: `probability`, or the predicted `label`.")
-    of_class: str | None = field(
-        None,
-        "For SQL: whose probability. By default the positive class's, or with more than two, each one's.",
+class ScorecardBin(schemas.Open):
+    label: str = Field(examples=["[12, 24)"])
+    low: float | str | None = Field(
+        None, description="An interval holds it. Null at an open end.", examples=[12]
     )
-    dialect: SqlDialect = field(
-        "postgresql", "For SQL. Dialects differ only in dates, and in how names are quoted."
+    high: float | str | None = Field(None, examples=[24])
+    values: list[float | str] | None = Field(
+        None, description="In place of `low` and `high`: levels, or a special value."
     )
+    missing: bool = Field(description="Whether it is the bin of gaps.", examples=[False])
+    rows: float = Field(description="In training, counting each by its weight.", examples=[160])
+    events: float = Field(examples=[72])
+    woe: float = Field(description="ln(share of non-events / share of events)", examples=[-0.41])
+    points: int = Field(examples=[-12])
 
-    @model_validator(mode="after")
-    def _require_all_to_apply(self) -> Self:
-        for name in ("output", "of_class", "dialect"):
-            if self.format != "sql" and not self.is_default(name):
-                raise ValueError(f"{name} applies only to format=sql. Leave it out.")
-        if self.output == "label" and self.of_class is not None:
-            raise ValueError("of_class applies only to output=probability. Leave it out.")
-        return self
+
+class ScorecardFeature(schemas.AboutFeature):
+    iv: float = Field(description="The information value.", examples=[0.31])
+    trend: Trend = Field(description="With `cuts` and `special`, as the field `columns` takes them.")
+    cuts: list[float | str] | None = Field(examples=[[12, 24]])
+    special: list[float | str] = Field(examples=[[]])
+    bins: list[ScorecardBin]
+    other_points: int = Field(description="For a level or a gap that has no bin.", examples=[0])
+
+
+class ScorecardTable(schemas.Answer):
+    positive: Label = Field(description="More points mean less of it.", examples=["yes"])
+    scale: Scale
+    base_points: int = Field(examples=[505])
+    features: list[ScorecardFeature]
+    left_out: list[LeftOut]
 
 
 _PROMOTION_BODY = schemas.json_body(Promotion.model_json_schema())
@@ -133,22 +147,27 @@ async def export(request: Request, ref: Reference) -> Response:
     """The model as its own file, as an ONNX graph, or as an SQL expression over a table's columns."""
     worker, fields = worker_of(request), ExportFields.parse(request.query_params)
     version = await worker.find_version(ref)
-    content = await asyncio.to_thread(_export, worker.store, version, fields)
-    disposition = f'attachment; filename="{version.name}-{version.number}.{fields.format}"'
-    return Response(content, 200, {"Content-Disposition": disposition}, _MEDIA_TYPES[fields.format])
+    if fields.format == "npz":  # as it was stored
+        content = await asyncio.to_thread(worker.store.export, version)
+    else:
+        content = await asyncio.to_thread(exported, version.record, version.reference, fields)
+    return _attachment(content, version, fields.format)
 
 
-def _export(store: Store, version: Version, fields: ExportFields) -> bytes | str:
-    if fields.format == "npz":
-        return store.export(version)
-    if fields.format == "sql":
-        return to_sql(version.record.model, fields.output, fields.of_class, fields.dialect) + "\n"
-    try:
-        from logitd.model.exports.onnx import to_onnx
-    except ModuleNotFoundError as error:
-        raise Unavailable(
-            "onnx_not_installed",
-            f"Export to ONNX needs the package {error.name}, which this server lacks. "
-            'Install logitd with its onnx extra: pip install ".[onnx]".',
-        ) from None
-    return to_onnx(version.record.model, version.reference)
+@router.get(
+    "/models/{ref}/scorecard",
+    openapi_extra=schemas.query(ScorecardFields),
+    response_model=ScorecardTable,
+    responses=schemas.errors() | {200: {"content": {"text/csv": {}}}},
+)
+def get_scorecard(request: Request, ref: Reference) -> Response:
+    """Of a model trained with `expand=bins`. A row's points are `base_points` plus those of its bins."""
+    fields, version = ScorecardFields.parse(request.query_params), worker_of(request).store.get(ref)
+    if fields.format == "csv":
+        return _attachment(as_csv(version.record.model), version, "csv")
+    return json_response({"model": version.reference} | scorecard(version.record.model))
+
+
+def _attachment(content: bytes | str, version: Version, extension: str) -> Response:
+    disposition = f'attachment; filename="{version.name}-{version.number}.{extension}"'
+    return Response(content, 200, {"Content-Disposition": disposition}, _MEDIA_TYPES[extension])

@@ -250,10 +250,15 @@ Model = MatrixCurvature | ProductCurvature  # can also be multiplied, and solved
 Curvature = Model | SecantCurvature
 
 
-def lasso_step(curvature: Model, x: Floats, gradient: Floats, l1: Floats) -> NewtonStep:
-    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, by an active-set method."""
-    point, slope, penalised = x, gradient, l1 > 0
-    entering = _excess(point, slope, l1) > 1e-9 * l1
+def lasso_step(
+    curvature: Model, x: Floats, gradient: Floats, l1: Floats, is_bounded: Mask | bool = False
+) -> NewtonStep:
+    """The step s that minimises gradient @ s + s @ H @ s / 2 + l1 @ |x + s|, by an active-set method.
+
+    Where `is_bounded`, x + s may not be negative.
+    """
+    point, slope, penalised = x, gradient, (l1 > 0) | is_bounded
+    entering = _excess(point, slope, l1, is_bounded) > 1e-9 * l1
     for _ in range(_MAX_SOLVES):
         # With the signs fixed the penalty is linear, so one solve finds the best point for the active set.
         sign = np.where(entering, -np.sign(slope), np.sign(point)) * penalised
@@ -266,13 +271,15 @@ def lasso_step(curvature: Model, x: Floats, gradient: Floats, l1: Floats) -> New
             continue
         point, slope, arrived = _advance(curvature, point, slope, l1, move, sign)
         # Admitting new terms only at such a best point keeps the method from zigzagging.
-        entering = arrived & (_excess(point, slope, l1) > 1e-9 * l1)
+        entering = arrived & (_excess(point, slope, l1, is_bounded) > 1e-9 * l1)
         if arrived and not entering.any():
             break
-    spoiled = _violation(point, slope, l1) > max(0.1 * _violation(x, gradient, l1), 1e-3 * float(l1.max()))
+    before, after = _violation(x, gradient, l1, is_bounded), _violation(point, slope, l1, is_bounded)
+    spoiled = after > max(0.1 * before, 1e-3 * float(l1.max()))
     # Where rounding has spoiled the solves, moving the one best coefficient still makes progress.
     diagonal = curvature.diagonal()
     alone = soft_threshold(x - gradient / diagonal, l1 / diagonal)
+    alone[is_bounded & (alone < 0)] = 0.0
     together, each = (-gradient * (to - x) - l1 * (np.abs(to) - np.abs(x)) for to in (point, alone))
     best = int(each.argmax())
     if together.sum() >= each[best] / 100:
@@ -294,14 +301,16 @@ def orthant_step(curvature: SecantCurvature, x: Floats, gradient: Floats, l1: Fl
     return step, decrement, False
 
 
-def _violation(point: Floats, slope: Floats, l1: Floats) -> float:
+def _violation(point: Floats, slope: Floats, l1: Floats, is_bounded: Mask | bool) -> float:
     """Of the Karush-Kuhn-Tucker conditions, which hold at the optimum."""
-    return float(np.where(point == 0, _excess(point, slope, l1), np.abs(slope + l1 * np.sign(point))).max())
+    excess = _excess(point, slope, l1, is_bounded)
+    return float(np.where(point == 0, excess, np.abs(slope + l1 * np.sign(point))).max())
 
 
-def _excess(point: Floats, slope: Floats, l1: Floats) -> Floats:
+def _excess(point: Floats, slope: Floats, l1: Floats, is_bounded: Mask | bool = False) -> Floats:
     """For each coefficient at zero, how far the slope of the loss exceeds that of the penalty."""
-    return np.where((point == 0) & (l1 > 0), np.maximum(np.abs(slope) - l1, 0.0), 0.0)
+    pull = np.where(is_bounded, -slope, np.abs(slope) * (l1 > 0))
+    return np.where(point == 0, np.maximum(pull - l1, 0.0), 0.0)
 
 
 def _advance(

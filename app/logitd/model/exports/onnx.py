@@ -132,7 +132,7 @@ def _scores(graph: _Graph, model: Model, names: list[str]) -> str:
     texts = [names[index] for index in encoding.categorical_indexes]
     codes = [_codes(graph, text, feature) for text, feature in zip(texts, encoding.categorical, strict=True)]
     values = _values(graph, encoding, names) if encoding.numeric else ""
-    coded = codes + _lookup_codes(graph, encoding, values, codes)
+    coded = codes[: len(encoding.levelled)] + _lookup_codes(graph, encoding, values, codes)
     parts = [
         graph("Flatten", graph("Gather", effects.T, column))
         for column, effects in zip(coded, model.level_effects, strict=True)

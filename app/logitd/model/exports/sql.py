@@ -17,11 +17,12 @@ from logitd.features.expressions import Expression, Number, Plan, Product
 from logitd.features.inputs import Inputs
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.sql_columns import LevelColumn, NumericColumn, SqlDialect
-from logitd.model.exports.sql_lookups import SqlLookup
+from logitd.model.exports.sql_lookups import SqlLookup, by_position
 from logitd.model.model import Model
+from logitd.model.reports.scorecard import require_scorecard
 from logitd.model.target import find_class
 
-Output = Literal["probability", "label"]
+Output = Literal["probability", "label", "points"]
 
 _MOST_CHARACTERS = 32 * 2**20
 _SURE = 745  # log-odds beyond which a float64 probability is 0 or 1
@@ -30,11 +31,13 @@ _SURE = 745  # log-odds beyond which a float64 probability is 0 or 1
 def to_sql(
     model: Model, output: Output = "probability", label: str | None = None, dialect: SqlDialect = "postgresql"
 ) -> str:
-    """The predicted label, or the probability of class `label`.
+    """The predicted label, a scorecard's points, or the probability of class `label`.
 
     That is by default the positive class; with more than two, each in turn, as a select list.
     """
     model.require_dense("SQL")
+    if output == "points":
+        return _points(model, dialect)
     writer, labels = _Writer(model, dialect), model.target.labels
     if output == "label":
         return writer.label()
@@ -47,6 +50,20 @@ def to_sql(
         f"{writer.probability(index)} AS {sql.name(f'probability_{text}')}"
         for index, text in enumerate(labels)
     )
+
+
+def _points(model: Model, dialect: SqlDialect) -> str:
+    """Whole numbers throughout, so that every engine gives the table's total."""
+    card, encoding = require_scorecard(model), model.encoding
+    columns = encoding.by_feature(
+        list[NumericColumn | LevelColumn](NumericColumn(feature, dialect) for feature in encoding.numeric),
+        [LevelColumn(feature, dialect) for feature in encoding.categorical],
+    )
+    cases = (
+        by_position(binning.axis, column, [*map(str, points), "0"])
+        for binning, column, points in zip(encoding.binnings, columns, card.points, strict=True)
+    )
+    return sql.total([str(card.base_points), *cases])
 
 
 class _Writer:
@@ -149,10 +166,11 @@ class _Scores:
         model, theta = self._model, weights @ self._model.theta
         slopes, terms = theta[1:], [sql.number(theta[0])]
         terms += [function.sum(slopes[group]) for group, function in self._functions]
-        for column, effects in zip(self._levelled, model.level_effects, strict=False):
+        n_levelled = len(model.encoding.levelled)
+        for column, effects in zip(self._levelled, model.level_effects[:n_levelled], strict=False):
             *by_level, average = map(sql.number, weights @ effects)
             terms.append(column.case(by_level, average))
-        for lookup, effects in zip(self._lookups, model.level_effects[len(self._levelled) :], strict=True):
+        for lookup, effects in zip(self._lookups, model.level_effects[n_levelled:], strict=True):
             terms.append(lookup.effect(weights @ effects))
         for position, product in self._products.items():
             if slope := slopes[position]:

@@ -1,5 +1,6 @@
 """Reading a table's column in SQL as the service reads a value. Each is cast to text first, whatever its type."""
 
+from collections.abc import Sequence
 from string import ascii_lowercase, ascii_uppercase
 from typing import Literal
 
@@ -78,11 +79,19 @@ class NumericColumn:
         else:
             self.value, self._is_unreadable = _as_double(column), _is_no_number(written)
 
-    def case(self, if_missing: str, pieces: list[tuple[float, str]], beyond: str, of: str = "") -> str:
+    def case(
+        self,
+        if_missing: str,
+        pieces: list[tuple[float, str]],
+        beyond: str,
+        of: str = "",
+        special: Sequence[tuple[float, str]] = (),
+    ) -> str:
         """`pieces` are rising bounds on the value, or on `of`, each with the result below it.
-        What is no number gives NULL."""
+        `special` values have results of their own. What is no number gives NULL."""
         branches = [*self._absent, (self._is_missing, if_missing), (self._is_unreadable, "NULL")]
-        branches += [(f"{self.value} = {sql.number(marker)}", if_missing) for marker in self._markers]
+        exact = [*((marker, if_missing) for marker in self._markers), *special]
+        branches += [(f"{self.value} = {sql.number(value)}", result) for value, result in exact]
         branches += [(f"{of or self.value} < {sql.number(bound)}", result) for bound, result in pieces]
         return _case(branches, beyond)
 

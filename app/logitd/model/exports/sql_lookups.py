@@ -9,9 +9,27 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints
 from logitd.features.axes import HALF_SECOND, LARGEST_CODE, Axis, WholeNumbers
+from logitd.features.binning import Intervals
 from logitd.features.lookup import Lookup
 from logitd.model.exports import sql_text as sql
 from logitd.model.exports.sql_columns import LevelColumn, NumericColumn, SqlDialect
+
+
+def by_position(axis: Axis, column: NumericColumn | LevelColumn, results: Sequence[str]) -> str:
+    """A CASE that gives one of `results` for each position, and the last for an input that training did not have."""
+    edges, positions = axis.steps()
+    *known, unknown = (results[position] for position in positions)
+    if isinstance(column, LevelColumn):
+        return column.case(known, unknown)
+    if isinstance(axis, Intervals):  # A special value is tested for, as engines may misread the next float.
+        special = list(zip(axis.special, results[axis.n_intervals :], strict=False))
+        pieces = list(zip(axis.edges, results, strict=False))
+        return column.case(unknown, pieces, results[len(pieces)], special=special)
+    value = column.value
+    if axis.period:
+        nudged = f"({value} + {sql.number(HALF_SECOND)})"
+        value = f"{nudged} - {axis.period} * FLOOR({nudged} / {axis.period})"
+    return column.case(unknown, list(zip(edges[:-1], known, strict=False)), known[-1], value)
 
 
 class SqlLookup:
@@ -43,20 +61,15 @@ class SqlLookup:
 
     def _position(self, axis: Axis, column: NumericColumn | LevelColumn) -> tuple[str, Ints]:
         """An expression, and the position for each of its values from 0. Each position has one."""
-        (edges, positions), numbering = axis.steps(), np.arange(axis.size + 1)
-        *known, unknown = map(str, positions)
-        if isinstance(column, LevelColumn):
-            return column.case(known, unknown), numbering
-        value = column.value
+        numbering = np.arange(axis.size + 1)
         if isinstance(axis, WholeNumbers):  # These can be thousands. 0 stands for one that is not listed.
+            assert isinstance(column, NumericColumn)
+            value, unknown = column.value, str(axis.size - axis.has_gaps)
             numbering[: len(axis.values) + 1] = np.roll(numbering[: len(axis.values) + 1], 1)
             place = self._place(f"CAST({value} AS BIGINT)", axis.values)
             is_whole = f"{value} = FLOOR({value}) AND ABS({value}) < {LARGEST_CODE}"
             return column.case(unknown, [], f"CASE WHEN {is_whole} THEN {place} ELSE 0 END"), numbering
-        if axis.period:
-            nudged = f"({value} + {sql.number(HALF_SECOND)})"
-            value = f"{nudged} - {axis.period} * FLOOR({nudged} / {axis.period})"
-        return column.case(unknown, list(zip(edges[:-1], known, strict=False)), known[-1], value), numbering
+        return by_position(axis, column, list(map(str, numbering))), numbering
 
     def _place(self, expression: str, keys: list[int]) -> str:
         """Where a whole number is among `keys`, from 1, or 0."""

@@ -59,6 +59,7 @@ def as_json_arrays(meta: Json) -> dict[str, str]:
     if not _fits_format_1(meta):
         return {"meta": to_json(meta, inf_nan_mode="null").decode()}
     encoding, target, report = meta["encoding"], meta["target"], meta["report"]
+    del encoding["scorecard"]
     derived, notations = encoding.pop("derived"), []
     knots = {curve["feature"]: curve["knots"] for curve in derived if curve["kind"] == "curve"}
     for index, feature in enumerate(encoding["features"]):

@@ -8,6 +8,7 @@ from logitd.features.sparse import GAUGES
 from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import CoefficientTable
+from logitd.model.reports.scorecard import scorecard
 
 _SCALAR = (int, float, type(None))
 _FIGURES = {"auc", "gini", "ks", "average_precision", "log_loss", "brier"}
@@ -26,6 +27,8 @@ def check_findings(record: Record) -> None:
     """Whether the parts agree, and those that have no fixed schema hold what other code relies on."""
     model, profile = record.model, record.report.profile
     require(len(model.means) == model.encoding.layout.n_dense, "its means do not match its terms")
+    has_points = model.encoding.scorecard and len(model.target.classes) == 2
+    require(has_points or not model.encoding.binnings, "its bins are not those of a scorecard")
     sizes = len(model.encoding.numeric) + len(GAUGES) * len(model.encoding.sparse), len(model.theta)
     require(
         not profile or (len(profile.numbers), len(profile.scores)) == sizes, "its profile is another model's"
@@ -62,6 +65,8 @@ def rehearse(record: Record) -> None:
     for inputs in (unknown, ones):
         require(np.isfinite(model.scores(inputs)).all(), "its scores overflow")
         shown.append(views.explanations(model, inputs, model.target.threshold))
+    if encoding.scorecard:
+        shown.append(scorecard(model))
     if record.drift:
         shares = model.probabilities(model.scores(ones))
         shown.append(record.drift.report(record.drift.count(ones.values, ones.codes, shares)))

@@ -79,18 +79,19 @@ class Panels:
             self._dense[owners].append(position)
             if len(owners) == 1:
                 corners[owners[0]] |= term.expression.corners()
-        self._spans = encoding.layout.level_spans[len(encoding.categorical) :]
+        self._spans = encoding.layout.level_spans[len(encoding.levelled) :]
         self._lookups: dict[int, list[tuple[Lookup, slice]]] = defaultdict(list)  # of a feature's own value
         for lookup, span in zip(encoding.lookups, self._spans, strict=True):
             if len(lookup.axes) == 1 and not (axis := lookup.axes[0]).period:
                 self._lookups[axis.feature].append((lookup, span))
                 corners[axis.feature] |= axis.usual_inputs(np.array(lookup.shares))
-        numbers = [
-            feature.usual_values(profile.numbers[slot].edges if profile else [], corners[index], float(mean))
-            for slot, (index, feature, mean) in enumerate(
-                zip(encoding.numeric_indexes, encoding.numeric, model.means, strict=False)
+        numbers = []
+        for slot, (index, feature) in enumerate(zip(encoding.numeric_indexes, encoding.numeric, strict=True)):
+            deciles = profile.numbers[slot].edges if profile else []
+            mean = (
+                (feature.extent.mean if feature.extent else 0.0) if encoding.binnings else model.means[slot]
             )
-        ]
+            numbers.append(feature.usual_values(deciles, corners[index], float(mean)))
         levels, sparse = (
             [f.usual_values([], set(), 0.0) for f in each] for each in (encoding.categorical, encoding.sparse)
         )
@@ -116,7 +117,7 @@ class Panels:
         """A feature's own effect at these numbers or codes."""
         encoding = self._encoding
         contrast = self._of_dense_terms((index,), [inputs])
-        if 0 <= encoding.places[index] - len(encoding.numeric) < len(encoding.categorical):
+        if 0 <= encoding.places[index] - len(encoding.numeric) < len(encoding.levelled):
             slot = encoding.slots[index]
             contrast.levels.append(
                 LevelContrast(encoding.level_spans[slot], inputs, np.array(encoding.coded[slot][0]))

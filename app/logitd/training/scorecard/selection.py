@@ -1,0 +1,80 @@
+"""Which features and bins still add something once they are fitted together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logitd.core.arrays import Floats, Ints
+from logitd.core.data.design import Layout
+from logitd.core.data.rows import Block, MemoryRows
+from logitd.core.data.threads import fitting
+from logitd.core.fit import fit
+from logitd.core.method import Method
+from logitd.core.problem import Dataset
+from logitd.features.inputs import Examples
+from logitd.training.scorecard.bins import Draft
+
+_MOST_ROUNDS = 3
+_LEAST_GAIN = 0.5  # in log-likelihood, for each step that a feature has
+
+
+def select(
+    drafts: dict[int, Draft], pieces: dict[int, Ints], rows: Examples, method: Method, unit: float
+) -> dict[int, Draft]:
+    """`drafts`, by feature, less those that add nothing and with their tied bins merged.
+
+    `pieces` has each row's piece, and `unit` is the weight of these rows that is worth an independent one.
+    """
+    for _ in range(_MOST_ROUNDS):
+        if not drafts:
+            break
+        codes = np.array([draft.bins.take(pieces[index]) for index, draft in drafts.items()])
+        layout = Layout(0, tuple(draft.binning.size for draft in drafts.values()))
+        block = Block(np.empty((len(rows.y), 0)), codes, rows.y, rows.weight)
+        chains = tuple(draft.binning.chain for draft in drafts.values())
+        steps, hessian = _fitted(Dataset(MemoryRows(block), layout, 2, chains=chains), method)
+        spans = dict(zip(drafts, layout.level_spans, strict=True))
+        optional = [spans[index] for index, draft in drafts.items() if not draft.request.has_cuts]
+        needless = _needless(steps, hessian / unit, optional)
+        # What is tied beside a needless feature need not be without it.
+        kept = {
+            index: draft if needless else draft.without_ties(steps[spans[index]])
+            for index, draft in drafts.items()
+            if spans[index] not in needless and steps[spans[index]].any()
+        }
+        if kept == drafts:
+            break
+        drafts = kept
+    return drafts
+
+
+def _fitted(data: Dataset, method: Method) -> tuple[Floats, Floats]:
+    """The steps at the optimum, by term, and the Hessian there."""
+    result = fit(data, method)
+    [objective], [solution] = result.objectives, result.solutions
+    hessian, free = np.zeros((data.layout.n_terms,) * 2), objective.free[0]
+    with fitting():
+        hessian[np.ix_(free, free)] = objective.information(solution.x) + np.diag(objective.penalty.l2)
+    return objective.theta(solution.x)[0], hessian
+
+
+def _needless(steps: Floats, hessian: Floats, spans: Sequence[slice]) -> list[slice]:
+    """Backward elimination on the objective's quadratic model, so that of two copies one stays."""
+    active = np.union1d(0, np.flatnonzero(steps))
+    x, covariance = steps[active], np.linalg.inv(hessian[np.ix_(active, active)])
+    places = [slice(*active.searchsorted([span.start, span.stop])) for span in spans]
+    left = {number: own for number, own in enumerate(places) if own.stop > own.start}
+
+    def surplus(number: int) -> float:
+        """Of two that are equal but for rounding, the later goes first."""
+        own = left[number]
+        loss = x[own] @ np.linalg.solve(covariance[own, own], x[own]) / 2
+        return float(loss - _LEAST_GAIN * (own.stop - own.start) - 1e-6 * number)
+
+    needless = []
+    while left and surplus(weakest := min(left, key=surplus)) < 0:
+        own = left.pop(weakest)
+        shares = np.linalg.solve(covariance[own, own], covariance[own]).T
+        x, covariance = x - shares @ x[own], covariance - shares @ covariance[own]
+        needless.append(spans[weakest])
+    return needless

@@ -155,8 +155,8 @@ def test_fields_take_python_values(client):
 def test_long_lists_go_in_batches_and_long_frames_as_files(client, expected):
     frame = pd.concat([FRAME] * 50, ignore_index=True)
     assert client.predict_proba(frame) == expected * 50
+    rows = frame.rename(columns={"customer_id": "ticket"}).to_dict("records")
     with pytest.warns(logitd.LogitdWarning, match="Ignored"):
-        rows = frame.rename(columns={"customer_id": "ticket"}).to_dict("records")
         assert client.predict_proba(rows) == expected * 50
     frame.loc[49_999, "monthly_fee"] = np.inf
     with pytest.raises(logitd.ServiceError, match=r"from row 41,666: Row 8333 "):

@@ -107,6 +107,15 @@ class Probabilities(Warned):
     )
 
 
+class Reason(Open):
+    feature: str = Field(examples=["months"])
+    value: float | str | None = Field(
+        description="As the model read it, or null for a gap. For a text, the words that push most.",
+        examples=[3],
+    )
+    contribution: float = Field(examples=[1.5])
+
+
 class Explanations(Decisions, Probabilities):
     baseline: PerOutput = Field(description="The training rows' mean log-odds.", examples=[-1.0])
     contributions: list[dict[str, PerOutput]] = Field(
@@ -119,6 +128,10 @@ class Explanations(Decisions, Probabilities):
         examples=[None],
     )
     log_odds: list[PerOutput] = Field(examples=[[1.386]])
+    reasons: list[list[Reason]] = Field(
+        description="Per row, up to four features that push most toward the positive class, or with more "
+        "classes toward the predicted one."
+    )
 
 
 class HistoryView(Answer):

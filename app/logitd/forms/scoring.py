@@ -16,3 +16,10 @@ class ScoreFields(FileFields, PredictionFields):
     format: Literal["csv", "jsonl"] = field(
         "csv", "`csv`, or `jsonl` for one line per row with only `prediction` and `probabilities`."
     )
+    reasons: int = field(
+        0,
+        "Adds `reason_1` and on: so many features that push each row most toward the positive class, or with "
+        "more classes toward the predicted one.",
+        ge=0,
+        le=20,
+    )

@@ -53,6 +53,12 @@ class Model:
         cells = self.encoding.layout.n_dense + len(self.theta) * len(self.encoding.coded)
         return min(max(BLOCK_CELLS // max(cells, 1), 1), _CACHED_ROWS)
 
+    @cached_property
+    def explained_rows(self) -> int:
+        """How many rows to take the `contributions` of at once."""
+        cells = self.encoding.layout.n_dense + len(self.theta) * len(self.encoding.features)
+        return min(max(BLOCK_CELLS // cells, 1), 4 * _CACHED_ROWS)
+
     def scores(self, inputs: Inputs) -> Floats:
         """(outputs, rows)."""
         if len(inputs.values) > self._scored_rows:

@@ -1,13 +1,13 @@
 """Scoring a file, a piece at a time. Text that a spreadsheet would run as a formula is made to stay text."""
 
 import codecs
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, repeat
 from operator import add
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import orjson
@@ -20,6 +20,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
 from logitd.model.model import Model
+from logitd.model.reports.reasons import Reasons
 from logitd.scoring.reading import FileReader
 from logitd.table.formats.grid import Grid
 from logitd.table.table import Table
@@ -38,6 +39,14 @@ class Scored:
     warnings: list[Notice]
 
 
+class Results(NamedTuple):
+    """Of a run of rows."""
+
+    decisions: Ints
+    probabilities: Floats  # (classes, rows)
+    reasons: Reasons | None = None
+
+
 def score_file(
     model: Model,
     source: Path,
@@ -54,10 +63,13 @@ def score_file(
     reader = FileReader(model, fields.strict)
     pieces = reader.pieces(source, scratch, fields, limits, progress)
     for grid, table, inputs in reader.every_row(pieces):
-        for rows, block in in_blocks(inputs, model.block_rows):
+        for rows, block in in_blocks(inputs, model.explained_rows if fields.reasons else model.block_rows):
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
-            output.write(grid, table, rows, model.decide(probabilities, threshold), probabilities)
+            decisions, reasons = model.decide(probabilities, threshold), None
+            if fields.reasons:
+                reasons = Reasons(model, block, model.contributions(block), decisions, fields.reasons)
+            output.write(grid, table, rows, Results(decisions, probabilities, reasons))
     return Scored(reader.n_rows, threshold, output.n_escaped, reader.notices())
 
 
@@ -77,8 +89,9 @@ class CsvOutput:
             self._had_bom = file.read(3) == codecs.BOM_UTF8
         self._write: Callable[[pl.DataFrame], object] | None = None
 
-    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
-        write = self._write = self._write or self._start(grid, table)
+    def write(self, grid: Grid, table: Table, rows: slice, results: Results) -> None:
+        added = self._added_columns(results)
+        write = self._write = self._write or self._start(grid, table, added)
         frame = grid.frame[rows]
         if grid.format in ("xlsx", "libsvm"):  # which store 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
@@ -88,11 +101,18 @@ class CsvOutput:
             for name, cells in zip(table.names, frame, strict=True)
             if cells.name not in grid.entries
         ]
-        predictions = self._as_text(pl.Series(self._labels).gather(decisions))
-        columns = [*written, predictions, *map(pl.Series, probabilities)]
+        columns = [*written, *added.values()]
         write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
 
-    def _start(self, grid: Grid, table: Table) -> Callable[[pl.DataFrame], object]:
+    def _added_columns(self, results: Results) -> dict[str, pl.Series]:
+        added = {"prediction": self._as_text(pl.Series(self._labels).gather(results.decisions))}
+        for label, shares in zip(self._labels, results.probabilities, strict=True):
+            added[f"probability_{label}"] = pl.Series(shares)
+        for rank, texts in enumerate(results.reasons.as_texts() if results.reasons else (), 1):
+            added[f"reason_{rank}"] = self._as_text(pl.Series(texts, dtype=pl.String))
+        return added
+
+    def _start(self, grid: Grid, table: Table, added: Iterable[str]) -> Callable[[pl.DataFrame], object]:
         delimiter = grid.delimiter if grid.delimiter in _KEPT_DELIMITERS and grid.frame.width > 1 else ","
         write = partial(
             pl.DataFrame.write_csv,
@@ -108,7 +128,7 @@ class CsvOutput:
         names = [
             name for name, stored in named if stored not in grid.entries
         ]  # WrittenEntries are not given back.
-        for name in ("prediction", *(f"probability_{label}" for label in self._labels)):
+        for name in added:
             names.append(_unused(name, names))
         write(self._as_text(pl.Series(names)).to_frame().transpose())
         return write
@@ -136,11 +156,15 @@ class JsonLinesOutput:
         ]
         self._starts = np.array(starts, object)
 
-    def write(self, grid: Grid, table: Table, rows: slice, decisions: Ints, probabilities: Floats) -> None:
+    def write(self, grid: Grid, table: Table, rows: slice, results: Results) -> None:
         """The numbers are written in one call and then cut into rows, which takes a third of the time."""
-        matrix = orjson.dumps(np.ascontiguousarray(probabilities.T), option=orjson.OPT_SERIALIZE_NUMPY)
-        lines = map(add, self._starts[decisions].tolist(), matrix[2:-2].split(b"],["))
-        self._target.write(b"]}\n".join([*lines, b""]))
+        by_row = np.ascontiguousarray(results.probabilities.T)
+        shares = orjson.dumps(by_row, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],[")
+        lines = map(add, self._starts[results.decisions].tolist(), shares)
+        ends: Iterable[bytes] = repeat(b"]}\n")
+        if results.reasons:
+            ends = (b'],"reasons":%b}\n' % orjson.dumps(row) for row in results.reasons.as_json())
+        self._target.write(b"".join(map(add, lines, ends)))
 
 
 def _unused(name: str, names: list[str]) -> str:

@@ -13,7 +13,7 @@ from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
 from logitd.datasets.placement import footprint
 from logitd.datasets.sources import LocalFile
-from logitd.scoring.file import CsvOutput
+from logitd.scoring.file import CsvOutput, Results
 from logitd.table.columns.kinds import Kind
 from logitd.table.options import ReadOptions
 from logitd.table.reader import plan_pieces, read_as_written, read_piece, read_table
@@ -205,5 +205,7 @@ def test_scores_come_without_the_entries(tmp_path):
     [piece] = plan_pieces(path, tmp_path, ReadOptions(**FOR_MODEL), Limits())
     model = SimpleNamespace(target=SimpleNamespace(labels=["-1", "1"]), encoding=SimpleNamespace(features=[]))
     grid, file, probabilities = read_as_written(piece), io.BytesIO(), np.array([[0.25, 1], [0.75, 0]])
-    CsvOutput(file, model, path).write(grid, Table(grid, piece.options), slice(2), [1, 0], probabilities)
+    CsvOutput(file, model, path).write(
+        grid, Table(grid, piece.options), slice(2), Results([1, 0], probabilities)
+    )
     assert file.getvalue() == b"y,prediction,probability_-1,probability_1\n1,1,0.25,0.75\n,-1,1.0,0.0\n"

@@ -19,6 +19,7 @@ from logitd.model.model import Model
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
+from logitd.model.reports.reasons import EXPLAINED_REASONS
 from logitd.model.reports.views import NUMBER_BYTES
 from logitd.model.reports.words import MOST_ENTRIES, MOST_WORDS
 
@@ -45,7 +46,7 @@ async def predict_proba(request: Request) -> Response:
 
 @router.post("/explain", openapi_extra=schemas.prediction_body(), **schemas.answers(schemas.Explanations))
 async def explain(request: Request) -> Response:
-    """How far each feature moves each row's log-odds from those of the average training row."""
+    """How far each feature moves each row's log-odds from those of the average training row, and the reasons."""
     return await _answer(request, _ExplanationsRequest)
 
 
@@ -132,12 +133,14 @@ class _ExplanationsRequest(_NativeRequest):
     """The report computes its own scores, so its rows do not count as served."""
 
     def row_bytes(self, model: Model) -> int:
-        """A name and contributions for each feature, then the log-odds, the probabilities and the label."""
+        """A name and contributions for each feature, then the log-odds, probabilities, reasons and label."""
         names = model.encoding.names
         n_numbers = (len(names) + 1) * len(model.theta) + len(model.target.classes)
         for feature in model.encoding.sparse:  # A word with its keys takes about three numbers' room.
             n_numbers += 3 * MOST_WORDS if feature.takes == "text" else MOST_ENTRIES * (len(model.theta) + 1)
-        return len(orjson.dumps(names)) + n_numbers * NUMBER_BYTES + model.label_bytes
+        n_reasons = EXPLAINED_REASONS if model.encoding.sparse else min(len(names), EXPLAINED_REASONS)
+        reasons = n_reasons * (max(map(len, names)) + 3 * NUMBER_BYTES)
+        return len(orjson.dumps(names)) + n_numbers * NUMBER_BYTES + reasons + model.label_bytes
 
     def respond(self, prediction: Prediction) -> Response:
         model, inputs, threshold = prediction.version.record.model, prediction.inputs, prediction.threshold

@@ -13,6 +13,7 @@ from logitd.features.encoding import Encoding
 from logitd.features.inputs import Inputs
 from logitd.model.model import Model
 from logitd.model.record import Record
+from logitd.model.reports.reasons import EXPLAINED_REASONS, Reasons
 from logitd.model.reports.words import explained_entries
 
 View = dict[str, Any]
@@ -158,6 +159,7 @@ def explained_rows(model: Model, inputs: Inputs, threshold: float | None) -> Vie
             "log_odds": per_term(scores),
             "probabilities": shares.T.tolist(),
             "predictions": model.labels(decisions),
+            "reasons": Reasons(model, inputs, parts, decisions, EXPLAINED_REASONS).as_json(),
         }
     )
 

@@ -1,0 +1,112 @@
+"""Why a row scores as it does: the features that push it most toward the positive class, or the predicted one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logitd.core.arrays import Floats, Ints
+from logitd.features.categorical import CategoricalFeature
+from logitd.features.feature import Feature
+from logitd.features.inputs import Inputs
+from logitd.features.numeric import NumericFeature
+from logitd.features.sparse import SparseFeature
+from logitd.model.model import Model
+
+EXPLAINED_REASONS = 4
+_NAMED_WORDS = 3
+_LEAST_PUSH = 1e-9  # in log-odds; a smaller one is the rounding of a value that is just average
+
+
+class Reasons:
+    """Up to `count` for each row, the strongest first. A row has fewer if fewer of its features push."""
+
+    def __init__(
+        self, model: Model, inputs: Inputs, contributions: Floats, decisions: Ints, count: int
+    ) -> None:
+        """`contributions` are what the model gives for these inputs."""
+        self._model, self._inputs, self._count, encoding = model, inputs, count, model.encoding
+        self._outputs = decisions.astype(np.intp) * (len(model.theta) > 1)  # the score that each row is about
+        # The arrays below are (rows, reasons). `_entries` are a LIBSVM row's, each of which is a feature to users.
+        self._entries: Floats | None = None
+        if encoding.features[0].takes == "entries":
+            self._chosen, self._pushes, self._entries = self._strongest_entries(0, count)
+            self._names = _labels(encoding.sparse[0], self._chosen)
+        else:
+            pushes = contributions[np.arange(len(decisions)), :, self._outputs]
+            order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
+            self._pushes = np.take_along_axis(pushes, order, axis=1)
+            self._chosen = np.where(self._pushes > _LEAST_PUSH, order, -1)
+            self._names = np.array([*encoding.names, None], object)[self._chosen]
+
+    def as_json(self) -> list[list[dict[str, Any]]]:
+        rows = zip(self._names.tolist(), self._values().tolist(), self._pushes.tolist(), strict=True)
+        return [
+            [
+                {"feature": name, "value": value, "contribution": push}
+                for name, value, push in zip(*row, strict=True)
+                if name is not None
+            ]
+            for row in rows
+        ]
+
+    def as_texts(self) -> list[list[str | None]]:
+        """For each of the `count` ranks and each row, a feature's name, which for a text its words follow."""
+        texts, encoding = self._names.copy(), self._model.encoding
+        for slot, index in enumerate(encoding.sparse_indexes if self._entries is None else ()):
+            rows, ranks = np.nonzero(self._chosen == index)
+            texts[rows, ranks] += ": " + self._words(slot)[rows]
+        blank: list[str | None] = [None] * len(texts)
+        return [*texts.T.tolist(), *[blank] * (self._count - texts.shape[1])]
+
+    def _values(self) -> NDArray[Any]:
+        if self._entries is not None:
+            return self._entries
+        encoding, values = self._model.encoding, np.full(self._chosen.shape, None, object)
+        columns = encoding.columns(self._inputs)
+        for index in set(self._chosen.ravel().tolist()) - {-1}:
+            feature, (rows, ranks) = encoding.features[index], np.nonzero(self._chosen == index)
+            if feature.takes == "text":
+                values[rows, ranks] = self._words(encoding.slots[index])[rows]
+            else:
+                values[rows, ranks] = _as_read(feature, columns[index][rows].tolist())
+        return values
+
+    def _words(self, slot: int) -> NDArray[np.object_]:
+        """Per row, those of a text that push most."""
+        columns, _, _ = self._strongest_entries(slot, _NAMED_WORDS)
+        words = _labels(self._model.encoding.sparse[slot], columns).tolist()
+        return np.array([", ".join(filter(None, row)) for row in words], object)
+
+    def _strongest_entries(self, slot: int, count: int) -> tuple[Ints, Floats, Floats]:
+        """Of a sparse feature's entries that push most: their columns, or -1; their pushes; and their values."""
+        encoding = self._model.encoding
+        terms = encoding.entries(self._inputs)[slot].terms
+        rows, theta = np.arange(len(terms)).repeat(terms.lengths), self._model.sparse_theta
+        pushes = theta[:, encoding.sparse_spans[slot]][self._outputs[rows], terms.columns] * terms.values
+        order = np.lexsort((terms.columns, -pushes, rows))
+        ranks = np.arange(len(rows)) - terms.starts[rows]
+        is_kept = (ranks < count) & (pushes[order] > _LEAST_PUSH)
+        places = np.full((len(terms), count), -1)
+        places[rows[is_kept], ranks[is_kept]] = order[is_kept]
+        columns, pushes, values = (
+            np.append(each, -1)[places] for each in (terms.columns, pushes, terms.values)
+        )
+        return columns, pushes, values
+
+
+def _labels(feature: SparseFeature, columns: Ints) -> NDArray[np.object_]:
+    """None for the column -1."""
+    labels = np.full(columns.shape, None, object)
+    distinct, places = np.unique(columns[columns >= 0], return_inverse=True)
+    labels[columns >= 0] = np.array(feature.labels(distinct.tolist()), object)[places]
+    return labels
+
+
+def _as_read(feature: Feature, cells: list[Any]) -> list[Any]:
+    """Numbers or codes as a request would write them, with None for a gap."""
+    if isinstance(feature, CategoricalFeature):
+        return [feature.levels[code] or None if code != feature.unseen else None for code in cells]
+    if isinstance(feature, NumericFeature) and feature.takes == "dates":
+        return [feature.written(day) if day == day else None for day in cells]
+    return [number if number == number else None for number in cells]

@@ -31,7 +31,7 @@ def choose(page, table, name):
 
 
 def train(page):
-    page.get_by_role("button", name="Train").click()
+    page.get_by_role("button", name="Train", exact=True).click()
     expect(page.locator(".figures")).to_be_visible()
 
 

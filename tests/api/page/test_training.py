@@ -49,7 +49,7 @@ def test_a_training_shows_progress_and_can_be_cancelled(page, server):
         page.locator(f"[name={name}]").fill(value)
     page.get_by_role("button", name="Train").click()
     expect(page.get_by_role("status")).to_have_text("Fitting…")
-    page.keyboard.press("Enter")  # the focus is on Cancel
+    page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("button", name="Train")).to_be_focused()
     assert server.get("/models/endless").status_code == 404
 
@@ -61,7 +61,7 @@ def test_it_asks_for_the_key(browser, tmp_path):
             expect(page.get_by_label("API key")).to_be_focused()
             page.keyboard.type(key + "\n")
             if key == "wrong":
-                expect(page.get_by_role("alert")).to_contain_text("missing or wrong")
+                expect(page.get_by_role("alert")).to_contain_text("not this service's key")
         expect(page.get_by_role("heading", name="Train a model")).to_be_visible()
         choose(page, CHURN, "keyed")
         train(page)

@@ -1,4 +1,4 @@
-"""The web page's files, and Swagger UI."""
+"""The web page's files, the fields that it offers, and Swagger UI."""
 
 from pathlib import Path
 
@@ -6,7 +6,10 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 
+from logitd.api.http.responses import json_response
 from logitd.api.runtime.worker import worker_of
+from logitd.forms.base import FileFields
+from logitd.forms.training import TrainFields
 
 router = APIRouter()
 
@@ -25,6 +28,20 @@ def page(request: Request) -> Response:
     """Relative links would miss the root path where the page's own address lacks the final slash."""
     html, prefix = (_WEB / "index.html").read_text("utf-8"), worker_of(request).settings.root_path
     return HTMLResponse(html.replace('"static/', f'"{prefix}/static/') if prefix else html, headers=_HEADERS)
+
+
+@router.get("/fields", include_in_schema=False)
+def fields(request: Request) -> Response:
+    """What the page builds its settings from. OpenAPI has them as a form's text, without most of their types."""
+    schema = TrainFields.model_json_schema()
+    return json_response(
+        {
+            "training": schema["properties"],
+            "column": schema["$defs"]["ColumnSettings"]["properties"],
+            "file": list(FileFields.model_fields),
+            "has_data_root": bool(worker_of(request).settings.data_root),
+        }
+    )
 
 
 @router.get("/docs", include_in_schema=False)

@@ -1,6 +1,11 @@
 // The public API. Addresses are relative, so the page also works behind a path prefix.
 
 const KEY = "logitd-key";
+// The service's own messages speak of headers, which a user of the page never sees.
+const KEY_REFUSALS = {
+  unauthorized: "That is not this service's key. Check that you copied all of it.",
+  forbidden: "That key can only ask for predictions. The page needs the key that can also train.",
+};
 let asking = null;
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
@@ -20,19 +25,19 @@ export function form(fields) {
   return data;
 }
 
-/** Resolves to a finished XMLHttpRequest, or throws the service's own message. */
+/** Resolves to a finished XMLHttpRequest. A refusal is thrown with the service's message, `status`, `code` and `problem`. */
 export async function request(method, path, body, options = {}) {
   for (;;) {
     const key = sessionStorage.getItem(KEY);
     const reply = await send(method, path, body, key, options);
     if (reply.status < 400) return reply;
     const problem = await reply.response.text().then(JSON.parse).catch(() => ({}));
-    const detail = problem.detail ?? `The service answered ${reply.status} ${reply.statusText}.`;
-    const wantsKey = reply.status === 401 || (reply.status === 403 && key !== null);
-    if (!wantsKey) throw new Error(detail);
+    const refusal = (message) => Object.assign(new Error(message), { status: reply.status, code: problem.code, problem });
+    const aboutKey = KEY_REFUSALS[problem.code];
+    if (!aboutKey) throw refusal(problem.detail ?? `The service answered ${reply.status} ${reply.statusText}.`);
     if (key !== sessionStorage.getItem(KEY)) continue;
-    asking ??= askForKey(key && detail).finally(() => (asking = null));
-    if (!(await asking)) throw new Error(detail);
+    asking ??= askForKey(key && aboutKey).finally(() => (asking = null));
+    if (!(await asking)) throw refusal("This service needs its key. Try again, and enter it.");
   }
 }
 
@@ -52,8 +57,18 @@ function send(method, path, body, key, { onUpload, signal }) {
       reject(new Error(`The service did not answer. Check that it is running.${file}`));
     };
     signal?.addEventListener("abort", () => reply.abort());
-    reply.send(body);
+    reply.send(body instanceof FormData ? multipart(body) : body);
   });
+}
+
+/** A browser's own encoding turns every line break into CRLF, and a column's name must arrive as the file has it. */
+function multipart(data) {
+  const boundary = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const parts = [...data].flatMap(([name, value]) => {
+    const file = value instanceof Blob ? `; filename="${encodeURIComponent(value.name)}"` : "";
+    return [`--${boundary}\r\nContent-Disposition: form-data; name="${name}"${file}\r\n\r\n`, value, "\r\n"];
+  });
+  return new Blob([...parts, `--${boundary}--\r\n`], { type: `multipart/form-data; boundary=${boundary}` });
 }
 
 /** Whether a key was entered. */

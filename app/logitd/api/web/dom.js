@@ -56,6 +56,9 @@ export async function attempt(place, action) {
   }
 }
 
+/** Fills `place` with what the user must not miss, wherever the page is scrolled to. */
+export const announce = (place, ...content) => fill(place, content).scrollIntoView({ block: "nearest" });
+
 /** Renders `size` items into `list`, and returns a button for more while there are more. */
 export function paged(list, items, size, render) {
   const button = h("button", { type: "button", onclick: more });

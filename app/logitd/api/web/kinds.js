@@ -3,8 +3,12 @@
 /** On few rows `expand=auto` picks another expansion, and the summary then names that one. */
 export const isAdditive = ({ params }) => params.expand === "auto";
 
-/** The classes that have effects of their own. */
-export const outputsOf = ({ positive, classes }) => (positive === null ? classes : [positive]).map(String);
+export const isOrdinal = ({ params }) => Boolean(params.order);
+
+export const isScorecard = ({ params }) => params.expand === "bins";
+
+/** What has effects of its own: the positive class, each class, or with `order` the higher classes together. */
+export const outputsOf = (summary) => (isOrdinal(summary) ? ["a higher class"] : (summary.positive === null ? summary.classes : [summary.positive]).map(String));
 
 /** One output's part of what the API gives as a number, or as a list with one per class. */
 export const ofOutput = (entry, index) => (Array.isArray(entry) ? entry[index] : entry);

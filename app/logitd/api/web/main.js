@@ -11,7 +11,7 @@ let visits = 0;
 
 async function view([section, reference, tab]) {
   const { models } = await get("models");
-  if (section === "train" || (!section && !models.length)) return ["train", trainPage()];
+  if (section === "train" || (!section && !models.length)) return ["train", await trainPage(models)];
   return ["models", reference ? await modelPage(models, decodeURIComponent(reference), tab) : modelList(models)];
 }
 

@@ -105,6 +105,12 @@ def test_a_matrix_of_numbers_is_checked_too(server, flowers):
     assert cells(problem["errors"]) == [(321, "c", "out_of_range")]
 
 
+def test_a_special_value_of_a_scorecard_is_never_out_of_range():
+    summary = train(FRAME, target="outcome", expand="bins", columns={"age": {"special": [-999]}})
+    rows = [ROW | {"age": -999}, ROW | {"age": -998}]
+    assert cells(refused(summary.saved.predict, rows, strict=True).errors) == [(1, "age", "out_of_range")]
+
+
 def test_strict_takes_the_gaps_that_training_had():
     summary = train(FRAME.assign(age=FRAME.age.mask(FRAME.index < 50)), target="outcome")
     assert ask("/predict", summary, ROW | {"age": None, "colour": "red"}, strict=True)["predictions"]

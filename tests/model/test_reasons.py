@@ -67,6 +67,21 @@ def test_a_reason_is_the_coefficient_times_the_distance_from_the_mean():
     )
 
 
+def test_a_scorecard_gives_the_same_points_by_row_and_by_file():
+    frame = customers(3000).assign(noise=np.arange(3000) % 2)
+    summary = train(frame, target="outcome", expand="bins")
+    rows = frame.head(50)
+    answer = summary.saved.explain(rows)
+    assert ("noise" in summary.saved.features, answer["warnings"]) == (False, [])
+    for lines, _ in (scored(summary, rows), scored(summary, rows, format="jsonl", reasons=2)):
+        assert [int(line["points"]) for line in lines] == answer["points"]
+    # 600 points at odds of 50 to 1, and 20 to double them. The base and each bin are rounded.
+    unrounded = 600 - 20 * (np.array(answer["log_odds"]) + np.log(50)) / np.log(2)
+    assert answer["points"] == pytest.approx(unrounded, abs=(len(summary["features"]) + 1) / 2)
+    assert answer["reasons"][np.argmin(answer["points"])]
+    assert "points" not in train(frame, target="outcome").saved.explain(rows)
+
+
 def test_a_text_names_its_words():
     summary = train(messages(), columns={"message": "text"}, C=10)
     rows = pd.DataFrame({"message": ["Lunch today", "Lunch today? FREE prize!", ""], "links": 0})

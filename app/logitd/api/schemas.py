@@ -132,6 +132,9 @@ class Explanations(Decisions, Probabilities):
         description="Per row, up to four features that push most toward the positive class, or with more "
         "classes toward the predicted one."
     )
+    points: list[int] | None = Field(
+        None, description="Per row, if the model is a scorecard.", examples=[None]
+    )
 
 
 class HistoryView(Answer):

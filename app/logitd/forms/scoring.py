@@ -14,7 +14,7 @@ class PredictionFields(ModelFields):
 
 class ScoreFields(FileFields, PredictionFields):
     format: Literal["csv", "jsonl"] = field(
-        "csv", "`csv`, or `jsonl` for one line per row with only `prediction` and `probabilities`."
+        "csv", "`csv`, or `jsonl` for one line per row with only what is added, such as `prediction`."
     )
     reasons: int = field(
         0,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, repeat
-from operator import add
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -16,6 +15,7 @@ import polars as pl
 from logitd.common.errors import Notice
 from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
+from logitd.common.spreadsheet import OPENS_FORMULA, SIGNED_DIGITS
 from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
@@ -27,8 +27,6 @@ from logitd.table.table import Table
 from logitd.table.values.cells import name_key, spell_number
 
 _KEPT_DELIMITERS = (",", ";", "\t", "|")
-_OPENS_FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
-_SIGNED_DIGITS = r"^\s*[-+]?[0-9.,]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"  # or a lone sign, which is text already
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,7 @@ class Results(NamedTuple):
 
     decisions: Ints
     probabilities: Floats  # (classes, rows)
+    points: Ints | None = None  # of a scorecard
     reasons: Reasons | None = None
 
 
@@ -67,9 +66,10 @@ def score_file(
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
             decisions, reasons = model.decide(probabilities, threshold), None
+            points = model.encoding.points(block) if model.encoding.scorecard else None
             if fields.reasons:
                 reasons = Reasons(model, block, model.contributions(block), decisions, fields.reasons)
-            output.write(grid, table, rows, Results(decisions, probabilities, reasons))
+            output.write(grid, table, rows, Results(decisions, probabilities, points, reasons))
     return Scored(reader.n_rows, threshold, output.n_escaped, reader.notices())
 
 
@@ -108,6 +108,8 @@ class CsvOutput:
         added = {"prediction": self._as_text(pl.Series(self._labels).gather(results.decisions))}
         for label, shares in zip(self._labels, results.probabilities, strict=True):
             added[f"probability_{label}"] = pl.Series(shares)
+        if results.points is not None:
+            added["points"] = pl.Series(results.points)
         for rank, texts in enumerate(results.reasons.as_texts() if results.reasons else (), 1):
             added[f"reason_{rank}"] = self._as_text(pl.Series(texts, dtype=pl.String))
         return added
@@ -135,8 +137,8 @@ class CsvOutput:
 
     def _as_text(self, cells: pl.Series) -> pl.Series:
         """With an apostrophe before each formula. Those are counted."""
-        if len(rows := cells.str.contains(_OPENS_FORMULA).arg_true()):
-            rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_DIGITS))
+        if len(rows := cells.str.contains(OPENS_FORMULA).arg_true()):
+            rows = rows.filter(~cells.gather(rows).str.contains(SIGNED_DIGITS))
             suspects = cells.gather(rows)
             with_digits = suspects.filter(suspects.str.contains(r"\d")).unique()
             numbers = list(filter(spell_number, with_digits))  # such as -$1,200 and -45%
@@ -160,11 +162,12 @@ class JsonLinesOutput:
         """The numbers are written in one call and then cut into rows, which takes a third of the time."""
         by_row = np.ascontiguousarray(results.probabilities.T)
         shares = orjson.dumps(by_row, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],[")
-        lines = map(add, self._starts[results.decisions].tolist(), shares)
-        ends: Iterable[bytes] = repeat(b"]}\n")
+        parts: list[Iterable[bytes]] = [self._starts[results.decisions].tolist(), shares, repeat(b"]")]
+        if results.points is not None:
+            parts.append(b',"points":%d' % points for points in results.points.tolist())
         if results.reasons:
-            ends = (b'],"reasons":%b}\n' % orjson.dumps(row) for row in results.reasons.as_json())
-        self._target.write(b"".join(map(add, lines, ends)))
+            parts.append(b',"reasons":%b' % orjson.dumps(row) for row in results.reasons.as_json())
+        self._target.write(b"}\n".join([*map(b"".join, zip(*parts, strict=False)), b""]))
 
 
 def _unused(name: str, names: list[str]) -> str:

@@ -37,7 +37,8 @@ _HEADERS = {
     "Logitd-Warnings": "A JSON list, like `warnings` elsewhere.",
 }
 _SCORED = {
-    "description": "Every row, in order, then `prediction` and a `probability_` column for each class.",
+    "description": "Every row, in order, then `prediction`, a `probability_` column for each class, a "
+    "scorecard's `points`, and any reasons.",
     "content": {media_type: {"schema": {"type": "string"}} for media_type in _MEDIA_TYPES.values()},
     "headers": {name: {"description": text, "schema": {"type": "string"}} for name, text in _HEADERS.items()},
 }

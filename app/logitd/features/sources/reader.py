@@ -7,6 +7,7 @@ import numpy as np
 
 from logitd.common.errors import BadCell, InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.features.binning import Intervals
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Cells
@@ -52,13 +53,21 @@ class Ranges:
     def __init__(self, encoding: Encoding) -> None:
         limits = [_limits(feature) for feature in encoding.numeric]
         self.lows, self.highs = np.reshape(limits, (-1, 2)).T.clip(-LARGEST_NUMBER, LARGEST_NUMBER).copy()
+        axes = (binning.axes[0] for binning in encoding.binnings)
+        self._special = {
+            encoding.slots[a.feature]: a.special for a in axes if isinstance(a, Intervals) and a.special
+        }
 
     def hold(self, values: Floats) -> bool:
         """Whether all are in range, and so none is NaN or too large."""
         return int(np.count_nonzero((values >= self.lows) & (values <= self.highs))) == values.size
 
     def is_outside(self, values: Floats) -> Mask:
-        return np.asarray((values < self.lows) | (values > self.highs))
+        """A scorecard's special values never are, even if training had none of them."""
+        is_outside: Mask = (values < self.lows) | (values > self.highs)
+        for slot, special in self._special.items():
+            is_outside[:, slot] &= ~np.isin(values[:, slot], special)
+        return is_outside
 
 
 def _limits(feature: NumericFeature) -> tuple[float, float]:

@@ -98,5 +98,6 @@ class VectorReader(RowReader):
 
 
 def reader_for(encoding: Encoding, unused: Iterable[str] = ()) -> RowReader:
-    first = encoding.features[0]
+    first, left_out = encoding.features[0], encoding.scorecard.left_out if encoding.scorecard else ()
+    unused = [*unused, *(each.name for each in left_out)]
     return VectorReader(encoding, first) if isinstance(first, VectorFeature) else RowReader(encoding, unused)

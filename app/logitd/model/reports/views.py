@@ -151,17 +151,15 @@ def explained_rows(model: Model, inputs: Inputs, threshold: float | None) -> Vie
     shares, names = model.probabilities(scores), model.encoding.names
     by_row = (parts[..., 0] if len(scores) == 1 else parts).tolist()
     decisions = model.decide(shares, threshold)
-    view = {"contributions": [dict(zip(names, row, strict=True)) for row in by_row]}
-    return (
-        explained_entries(model, inputs, decisions, view["contributions"])
-        | view
-        | {
-            "log_odds": per_term(scores),
-            "probabilities": shares.T.tolist(),
-            "predictions": model.labels(decisions),
-            "reasons": Reasons(model, inputs, parts, decisions, EXPLAINED_REASONS).as_json(),
-        }
-    )
+    contributions = [dict(zip(names, row, strict=True)) for row in by_row]
+    view = explained_entries(model, inputs, decisions, contributions) | {
+        "contributions": contributions,
+        "log_odds": per_term(scores),
+        "probabilities": shares.T.tolist(),
+        "predictions": model.labels(decisions),
+        "reasons": Reasons(model, inputs, parts, decisions, EXPLAINED_REASONS).as_json(),
+    }
+    return view | {"points": model.encoding.points(inputs).tolist()} if model.encoding.scorecard else view
 
 
 def history(record: Record) -> View:

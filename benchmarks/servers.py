@@ -48,18 +48,19 @@ def running(command: list[Any], folder: Path, ready: str, body: Any = None, **en
             process.wait()
 
 
-def peer_service(port: int) -> list[Any]:
-    here = Path(__file__).parent
+def peer_service(port: int, app: str = "peer_service:app") -> list[Any]:
+    """On uvicorn, with everything off that logitd has off."""
+    options = ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
     return [
         sys.executable,
         "-m",
         "uvicorn",
-        "peer_service:app",
+        app,
         "--app-dir",
-        here,
+        Path(__file__).parent,
         "--port",
         port,
-        "--no-access-log",
+        *options,
     ]
 
 

@@ -13,7 +13,7 @@ from logitd.core.data.design import Design
 from logitd.core.data.rows import Block, ReweightedRows, Rows, class_totals
 from logitd.core.data.threads import fitting
 from logitd.core.failures import FitFailure
-from logitd.core.families.family import Family, family_for
+from logitd.core.families.family import Family
 from logitd.core.fit import fit, fit_posterior
 from logitd.core.method import Method
 from logitd.core.objective import Objective
@@ -146,7 +146,7 @@ def _walk(
     data: Dataset, method: Method, design: Design, weights: Floats, Cs: list[float], n_folds: int, tol: float
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each C, and each of the first folds: the coefficients fitted without it, and their loss on it."""
-    terms, family = free_terms(data, method), family_for(data.n_classes, method.multi_class)
+    terms, family = free_terms(data, method), data.family(method)
     fits: list[_FoldFits] = []
     for C in Cs:
         objectives = make_objectives(data, replace(method, C=C), design, terms)
@@ -174,7 +174,7 @@ class _FoldFits:
         if not self._extrapolate(objective):
             self._refit(objective)
         self._l2 = objective.penalty.l2
-        return np.array([objective.theta(x) for x in self._points])
+        return np.array([objective.point(x) for x in self._points])
 
     def _extrapolate(self, objective: Objective) -> bool:
         """At an optimum the loss's gradient is minus the penalty's, so a short step needs no pass at all."""

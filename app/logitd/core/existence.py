@@ -44,6 +44,7 @@ def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None
     A term repeats another if it equals it or, given an intercept, is one minus it; a constant
     repeats the intercept. Any other dependence needs the user's choice and raises Collinearity.
     """
+    design, free = design.without_cuts(), free & (np.arange(len(free)) < design.cuts.start)
     objective = Objective(rows, design, BinaryLoss(), free[None], _no_penalty(free.sum()))
     with suppress(Collinearity):
         if not _repeats(objective):
@@ -134,6 +135,7 @@ def _with_fewest_terms(objective: Objective, found: Separation) -> Separation:
     count = 1
     while count < len(found.terms):
         chosen = np.isin(np.arange(design.n_terms), [0, *found.terms[:count]])
+        chosen[design.cuts] = True
         try:
             _look_for_separation(objective, objective.free & chosen)
         except Separation as fewer:
@@ -192,7 +194,15 @@ def _search_flat_directions(objective: Objective, x: Floats) -> None:
             x = x * 1e4 / highest
         else:  # some are flat only because their rows are far out on both sides; alone, those are not
             penalty = _no_penalty(basis.shape[1])
-            part = _Subspace(objective.rows, objective.design, objective.loss, objective.free, penalty, basis)
+            part = _Subspace(
+                objective.rows,
+                objective.design,
+                objective.loss,
+                objective.free,
+                penalty,
+                basis,
+                fixed=objective.fixed,
+            )
             x = 2 * basis @ newton(part, Start(np.zeros(part.n_free)), _TOL, 40, rough=True).x
 
 
@@ -237,5 +247,5 @@ def _margin_range(objective: Objective, x: Floats) -> tuple[float, float]:
 
 def _leading_terms(objective: Objective, x: Floats) -> list[int]:
     sizes = np.abs(objective.theta(x)).max(axis=0)
-    sizes[0] = 0.0
+    sizes[0] = sizes[objective.design.cuts] = 0.0
     return [int(term) for term in np.argsort(-sizes, kind="stable") if sizes[term] > 1e-4 * sizes.max()]

@@ -35,7 +35,7 @@ class Trace(NamedTuple):
 @dataclass(frozen=True)
 class Fit:
     theta: Floats  # (outputs, terms), in the columns' original units
-    terms: Mask  # those that were fitted
+    terms: Mask  # those that are not held at zero
     repeats: dict[int, int | None]  # terms dropped, and what each repeats
     objectives: list[Objective]
     solutions: list[Solution]
@@ -95,7 +95,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
         design = make_design(data, method, samples[-1] if samples else data.rows)
         terms, repeats = free_terms(data, method), {}
         if not method.shrinks and not data.chains:
-            if terms.sum() * (data.n_classes - 1) > MOST_FOR_HESSIAN:
+            if terms.sum() * min(data.family(method).n_outputs, data.n_classes - 1) > MOST_FOR_HESSIAN:
                 raise TooWide
             repeats = find_repeats(data.rows, design, terms)
             terms[list(repeats)] = False
@@ -115,7 +115,8 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             minimum(0)  # This raises if the classes are separated.
         solutions = []
         for index, objective in enumerate(objectives):
-            x = _free_part(objective, thetas[index]) if thetas else None
+            x = objective.free_part(thetas[index]) if thetas else None
+            x = None if x is None else objective.penalty.stop_at_kinks(x, x)
             if not objective.n_free:
                 x = np.zeros(0)
                 solution = Solution(x, True, [Iterate(0, objective.log_loss(x)[0], x)])
@@ -129,6 +130,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
             if not method.shrinks:
                 require_finite_steps(objectives[0].theta(solutions[0].x)[0])
             terms = np.ones_like(terms)  # A chain's first level has no step, but it has an effect.
+        terms[design.cuts] = terms[list(data.offsets)] = True
         return Fit(theta, terms, repeats, objectives, solutions, float(weights.sum()), method)
 
 
@@ -164,15 +166,8 @@ def _solve_by_newton(
     return solver(objective, start, *method.stopping)
 
 
-def _free_part(objective: Objective, theta: Floats) -> Floats:
-    """The free coefficients of the same model as `theta`."""
-    if objective.loss.shift_invariant:
-        theta = theta - theta[0] * ~objective.free[0]
-    return objective.penalty.stop_at_kinks(theta[objective.free], theta[objective.free])
-
-
 def _original_theta(objectives: list[Objective], points: Sequence[Solution | Iterate]) -> Floats:
-    thetas = [objective.theta(point.x) for objective, point in zip(objectives, points, strict=True)]
+    thetas = [objective.point(at.x) for objective, at in zip(objectives, points, strict=True)]
     return objectives[0].design.to_original_units(np.concatenate(thetas))
 
 
@@ -187,7 +182,7 @@ def _normalize(theta: Floats, objective: Objective, method: Method) -> Floats:
         for span in objective.design.spans:
             shift = penalty.best_shift(theta[..., span], -1, np.median)
             theta[..., span] -= shift
-            intercepts += shift
+            objective.design.add_to_intercepts(theta, shift)
     if objective.loss.shift_invariant:
         intercepts -= intercepts.mean(axis=-2, keepdims=True)
     theta += 0.0  # This turns negative zeros into zeros.

@@ -1,12 +1,12 @@
 """What every solver minimises: the sum of the rows' weighted losses, plus a penalty.
 
-`x` is the vector of free coefficients. The others (reference levels, an absent intercept) are zero.
+`x` is the vector of free coefficients. The others (reference levels, an absent intercept) are zero or `fixed`.
 Work on blocks may be pickled and sent to other machines, so it must never refer to the objective itself.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,18 +27,31 @@ class Objective:
     loss: Loss
     free: Mask  # (outputs, terms)
     penalty: "Penalty"
+    fixed: Floats | None = field(
+        default=None, kw_only=True
+    )  # the coefficients where `x` is zero, if not zeros
 
     @property
     def n_free(self) -> int:
         return len(self.penalty.l2)
 
     def theta(self, x: Floats) -> Floats:
-        """All coefficients, (outputs, terms)."""
+        """`x`, or a step of it, in the shape of the coefficients: (outputs, terms)."""
         if len(x) == self.free.size:
             return x.reshape(self.free.shape)
         theta = np.zeros(self.free.shape)
         theta[self.free] = x
         return theta
+
+    def point(self, x: Floats) -> Floats:
+        """All coefficients at `x`."""
+        return self.theta(x) if self.fixed is None else self.theta(x) + self.fixed
+
+    def free_part(self, theta: Floats) -> Floats:
+        """The `x` of the same model as `theta`."""
+        if self.loss.shift_invariant:
+            theta = theta - theta[0] * ~self.free[0]
+        return np.asarray((theta if self.fixed is None else theta - self.fixed)[self.free])
 
     def sum(self, work: Callable[[Block, Floats], Sums], theta: Floats, min_rows: int = 0) -> Sums:
         """Adds up `work(block, scores)`, in one pass that reads each block from memory once."""
@@ -48,7 +61,7 @@ class Objective:
             block = design.prepare(block)
             return work(block, design.forward(block, theta))
 
-        return self.rows.sum(score_and_work, min_rows or design.min_rows, len(theta))
+        return self.rows.sum(score_and_work, min_rows or design.min_rows, len(theta) * max(design.n_cuts, 1))
 
     def evaluate(self, x: Floats) -> tuple[float, Floats]:
         """The objective, and the gradient of its smooth part."""
@@ -61,7 +74,7 @@ class Objective:
             value, slope = loss.value_and_slope(scores, block)
             return value, design.backward(block, slope)
 
-        value, gradient = self.sum(work, self.theta(x))
+        value, gradient = self.sum(work, self.point(x))
         return value, gradient.ravel() if self.n_free == gradient.size else gradient[self.free]
 
     def information(self, x: Floats, dtype: type = np.float64) -> Floats:
@@ -69,9 +82,10 @@ class Objective:
         design, loss, free = self.design, self.loss, self.free.ravel()
 
         def work(block: Block, scores: Floats) -> tuple[Floats, ...]:
-            return tuple(design.gram(block, block.weighted(w), dtype) for w in loss.gram_weights(scores))
+            batches = loss.gram_weights(scores, block)
+            return tuple(design.gram(block, block.weighted(weights), dtype) for weights in batches)
 
-        hessian = loss.assemble(self.sum(work, self.theta(x), design.gram_rows(loss.n_outputs)))
+        hessian = loss.assemble(self.sum(work, self.point(x), design.gram_rows(loss.n_outputs)))
         if dtype is np.float32 and not math.isfinite(hessian.trace()):
             return self.information(x)
         return hessian if self.n_free == len(free) else hessian[np.ix_(free, free)]
@@ -80,9 +94,10 @@ class Objective:
         design, loss = self.design, self.loss
 
         def work(block: Block, both: Floats) -> tuple[Floats]:
-            return (design.backward(block, block.weighted(loss.curvature_times(*np.split(both, 2)))),)
+            scores, change = np.split(both, 2)
+            return (design.backward(block, block.weighted(loss.curvature_times(scores, change, block))),)
 
-        (product,) = self.sum(work, np.concatenate([self.theta(x), self.theta(vector)]))
+        (product,) = self.sum(work, np.concatenate([self.point(x), self.theta(vector)]))
         return product[self.free] + self.penalty.l2 * vector
 
     def hessian_diagonal(self, x: Floats) -> Floats:
@@ -91,7 +106,7 @@ class Objective:
         def work(block: Block, scores: Floats) -> tuple[Floats]:
             return (design.gram_diagonal(block, block.weighted(loss.curvatures(scores))),)
 
-        return self.sum(work, self.theta(x))[0][self.free] + self.penalty.l2
+        return self.sum(work, self.point(x))[0][self.free] + self.penalty.l2
 
     def curvature_moments(self, x: Floats) -> tuple[Floats, Floats]:
         """Per output and term, the sums of the term and of its square, weighted by the rows' curvatures."""
@@ -101,4 +116,4 @@ class Objective:
             weights = block.weighted(loss.curvatures(scores))
             return design.backward(block, weights), design.gram_diagonal(block, weights)
 
-        return self.sum(work, self.theta(x))
+        return self.sum(work, self.point(x))

@@ -159,7 +159,7 @@ def _sum_by_leverage(
         leverage = block.weighted(loss.curvatures(scores)) * design.quadratic(block, inverse)
         return (term(block, scores, np.maximum(leverage, 0.0)),)
 
-    return objective.sum(work, objective.theta(x))[0]
+    return objective.sum(work, objective.point(x))[0]
 
 
 def penalty_type(method: Method) -> type[Penalty]:

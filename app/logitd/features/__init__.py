@@ -3,6 +3,30 @@
 A kind is known once its class is defined, so a new one needs its file and its name in the import below.
 """
 
-from logitd.features import binning, categorical, curve, date, interaction, lookup, numeric, text, vector
+from logitd.features import (
+    binning,
+    categorical,
+    curve,
+    date,
+    interaction,
+    lookup,
+    numeric,
+    offset,
+    product,
+    text,
+    vector,
+)
 
-__all__ = ["binning", "categorical", "curve", "date", "interaction", "lookup", "numeric", "text", "vector"]
+__all__ = [
+    "binning",
+    "categorical",
+    "curve",
+    "date",
+    "interaction",
+    "lookup",
+    "numeric",
+    "offset",
+    "product",
+    "text",
+    "vector",
+]

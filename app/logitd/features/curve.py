@@ -49,7 +49,8 @@ def learn_curves(plain: Encoding, sample: Examples) -> list[Curve]:
     shares, curves = np.linspace(0, 1, n_ramps + 1), []
     for index, values in zip(plain.numeric_indexes, plain.dense(sample.inputs).T, strict=False):
         distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) > 2 and distinct[-1] - distinct[0] > ROUNDING * abs(distinct[-1]):
+        can_bend = plain.features[index].is_fitted and len(distinct) > 2
+        if can_bend and distinct[-1] - distinct[0] > ROUNDING * abs(distinct[-1]):
             # Knots are values that occur, so that no ramp is empty.
             wanted = np.append(quantiles(values, sample.weight, shares), np.quantile(distinct, shares))
             ranks = np.unique(np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1))

@@ -1,7 +1,8 @@
 """All of a model's features, and the terms that they make together.
 
 Terms are in the solver's order: the intercept; the dense terms, of which the first are the numeric features'
-values; then each categorical feature's levels; then each lookup's cells; then the sparse features' terms.
+values; then each categorical feature's levels; then each lookup's cells; then the sparse features' terms; then
+the cuts of an ordinal model.
 In a scorecard the features have no terms of their own, so there are only the intercept and the bins.
 """
 
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from logitd.common.stored import Stored, ensure
 from logitd.core.arrays import Floats, Ints
@@ -21,7 +23,7 @@ from logitd.core.data.sparse import Sparse
 from logitd.features.binning import Binning, Scorecard
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.expressions import Number, Plan
-from logitd.features.feature import AnyDerived, AnyFeature, Term
+from logitd.features.feature import AnyDerived, AnyFeature, Derived, Term
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.features.lookup import Lookup, LookupReader
 from logitd.features.numeric import NumericFeature
@@ -37,6 +39,7 @@ class Encoding(Stored):
     features: list[AnyFeature]
     derived: list[AnyDerived] = []  # noqa: RUF012 (pydantic copies it)
     scorecard: Scorecard | None = None  # the points of the bins, once they are fitted
+    n_cuts: int = Field(0, ge=0, le=10**6, exclude_if=lambda count: not count)
 
     def model_post_init(self, _: Any) -> None:
         ensure(
@@ -57,6 +60,13 @@ class Encoding(Stored):
         if self.scorecard:
             sizes = tuple(map(len, self.scorecard.points))
             ensure(sizes == self.layout.n_levels, "its points do not match its bins")
+
+    def with_derived(self, more: Sequence[Derived]) -> "Encoding":
+        return (
+            Encoding(features=self.features, derived=[*self.derived, *more], n_cuts=self.n_cuts)
+            if more
+            else self
+        )
 
     @cached_property
     def names(self) -> list[str]:
@@ -165,7 +175,13 @@ class Encoding(Stored):
     @cached_property
     def layout(self) -> Layout:
         n_levels = tuple(len(shares) for shares, _ in self.coded)
-        return Layout(len(self.dense_terms), n_levels, sum(feature.n_terms for feature in self.sparse))
+        n_sparse = sum(feature.n_terms for feature in self.sparse)
+        return Layout(len(self.dense_terms), n_levels, n_sparse, self.n_cuts)
+
+    @cached_property
+    def offsets(self) -> tuple[int, ...]:
+        """The terms whose coefficients are 1."""
+        return tuple(1 + slot for slot, feature in enumerate(self.numeric) if not feature.is_fitted)
 
     @cached_property
     def lookups(self) -> list[Lookup]:
@@ -225,7 +241,8 @@ class Encoding(Stored):
         levels = (f"{feature.name}={level}" for feature in self.levelled for level in feature.levels)
         cells = (name for lookup in self.lookups for name in lookup.cell_names(self.features))
         sparse = chain.from_iterable(feature.term_names() for feature in self.sparse)
-        return _distinct(["(intercept)", *(term.name for term in self.dense_terms), *levels, *cells, *sparse])
+        dense, cuts = (term.name for term in self.dense_terms), (f"(cut {k + 1})" for k in range(self.n_cuts))
+        return _distinct(["(intercept)", *dense, *levels, *cells, *sparse, *cuts])
 
     @cached_property
     def plan(self) -> Plan | None:

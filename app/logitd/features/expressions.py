@@ -77,6 +77,19 @@ class IsMissing(Expression):
 
 
 @dataclass(frozen=True)
+class Filled(Expression):
+    of: Expression
+    value: float  # in place of an unknown one
+
+    @staticmethod
+    def compute(values: Floats, fills: Floats) -> Floats:
+        return np.where(np.isnan(values), fills, values)
+
+    def outer_slopes(self) -> tuple[float, float]:
+        return self.of.outer_slopes()
+
+
+@dataclass(frozen=True)
 class Centred(Expression):
     of: Expression
     center: float

@@ -4,7 +4,7 @@ A `Feature` reads one column. A `Derived` feature reads none, and adds terms mad
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from logitd.common.stored import Stored, ensure
 from logitd.core.arrays import Floats, Mask
 from logitd.core.data.sparse import Sparse
 from logitd.features.expressions import Expression
+from logitd.features.inputs import Inputs
 from logitd.table.values.notation import Notation
 
 if TYPE_CHECKING:  # serving does not load polars
@@ -35,6 +36,9 @@ class Term(NamedTuple):
     scaled_by: tuple[Expression, ...] = ()  # the penalty measures it in the product of these terms' SDs
     is_centred: bool = True
     is_redundant: bool = False  # other terms add up to it, so a fit without a penalty holds it at zero
+    split: Callable[[Inputs], Floats] | None = (
+        None  # (owners, rows): their parts in it, unless those are equal
+    )
 
 
 class Cells(Protocol):
@@ -88,13 +92,17 @@ class _OfAKind(Stored):
 class Feature(_OfAKind):
     takes: ClassVar[Takes]  # the input that it expects, from which forms, metadata and exports derive
     needs_tuned_C: ClassVar[bool] = False  # whether C=1 would be a poor default
+    is_fitted: ClassVar[bool] = True  # or else its coefficient is 1, and nothing is derived from it
 
     name: str
     notation: Notation
 
     @classmethod
     def kinds_of_column(cls) -> dict[str, type["Feature"]]:
-        return {kind: subclass for kind, subclass in cls.kinds.items() if issubclass(subclass, Feature)}
+        """Those that a user may give a column."""
+        return {
+            kind: each for kind, each in cls.kinds.items() if issubclass(each, Feature) and each.is_fitted
+        }
 
     # Learning. The first two run on each shard, and `learn` gets the statistics of all.
 
@@ -168,7 +176,7 @@ class Derived(_OfAKind):
     @property
     @abstractmethod
     def owners(self) -> tuple[int, ...]:
-        """The indexes of the features that it is made of. They share its effect equally."""
+        """The indexes of the features that it is made of. They share its effect."""
 
     @abstractmethod
     def terms(self, features: Sequence[Feature], slots: Sequence[int]) -> list[Term]: ...

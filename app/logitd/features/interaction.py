@@ -52,7 +52,7 @@ def learn_interactions(
     squared = set()
     for slot, (index, values) in enumerate(zip(plain.numeric_indexes, plain.dense(sample).T, strict=False)):
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        if high - low > ROUNDING * abs(high):
+        if plain.features[index].is_fitted and high - low > ROUNDING * abs(high):
             factor = Factor(feature=index, center=scaling.center[slot])
             strengths[factor] = float(np.abs(theta[:, 1 + slot]).max() * scaling.scale[slot])
             if ((values > low) & (values < high)).any():  # the square of two values is a line

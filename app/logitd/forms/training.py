@@ -65,7 +65,16 @@ Points = Annotated[
     BeforeValidator(_split),
 ]
 
-_NOT_WITH_BINS = ("reference", "errors", "fit_intercept", "standardize", "clip", "solver")
+_NOT_WITH_BINS = (
+    "reference",
+    "errors",
+    "fit_intercept",
+    "standardize",
+    "clip",
+    "solver",
+    "offset_column",
+    "order",
+)
 
 
 class ColumnSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -130,6 +139,18 @@ class _ColumnFields(Fields):
     )
     weight_column: str | None = field(
         None, "A weight of 3 equals the row written three times. Fractions make standard errors robust."
+    )
+    trials_column: str | None = field(
+        None, "The target counts successes out of this many trials. The classes are then 0 and 1."
+    )
+    offset_column: str | None = field(
+        None, "Added to the log-odds, with a coefficient of 1. Predictions send it like a feature."
+    )
+    order: Names = field(
+        (), "Comma list of the classes from low to high, for an ordinal (proportional odds) model."
+    )
+    interactions: Names = field(
+        (), "Comma list such as `age:sex,dose:site`: plain products, with levels against their reference."
     )
 
 
@@ -226,6 +247,7 @@ class TrainFields(FileFields, _ColumnFields):
     def learns_strengths(self) -> bool:
         """Whether `expand=auto` may give each feature a strength of its own: no field describes one penalty for all."""
         is_usual = all(map(self.is_default, ("penalty", "solver", "fit_intercept", "standardize")))
+        is_usual = is_usual and all(map(self.is_default, ("trials_column", "offset_column", "order")))
         return self.expand == "auto" and self.tunes_C and is_usual
 
     def refits(self, has_test_file: bool) -> bool:
@@ -278,6 +300,18 @@ class TrainFields(FileFields, _ColumnFields):
             ("class_weight", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
             ("resample", self.fit_intercept, "fit_intercept=true, to correct the probabilities"),
             ("resample", self.class_weight != "balanced", "no class_weight=balanced, which does the same"),
+            ("resample", not self.trials_column, "no trials_column, as it copies or drops whole rows"),
+            (
+                "positive",
+                not (self.trials_column or self.order),
+                "no trials_column or order, which settle that",
+            ),
+            ("order", not self.trials_column, "no trials_column, whose classes are 0 and 1"),
+            ("order", self.solver == "newton", "solver=newton"),
+            ("order", self.fit_intercept, "fit_intercept=true, as the cuts are its intercepts"),
+            ("order", self.is_default("multi_class"), "no multi_class, as it is a model of its own"),
+            ("order", not self.rebalances, "no class_weight or resample, which would move the cuts"),
+            ("interactions", self.expand in ("none", "splines"), "expand=none or splines"),
             ("cost_fp", costs, "threshold=cost"),
             ("cost_fn", costs, "threshold=cost"),
             ("clip", self.clip != 0.5, "a quantile other than the median, such as 0.01"),
@@ -285,5 +319,6 @@ class TrainFields(FileFields, _ColumnFields):
             ("refit", can_refit, "test rows; with test_size=0 all rows are fitted already"),
         ):
             if not applies and not self.is_default(name):
-                raise ValueError(f"{name}={getattr(self, name)} cannot apply: it needs {remedy}.")
+                given = ",".join(value) if isinstance(value := getattr(self, name), tuple) else value
+                raise ValueError(f"{name}={given} cannot apply: it needs {remedy}.")
         return self

@@ -77,7 +77,15 @@ class Model:
 
     def probabilities(self, scores: Floats) -> Floats:
         """(classes, rows)"""
-        return self.target.family.probabilities(scores)
+        return self.target.family.probabilities(self.family_scores(scores))
+
+    def family_scores(self, scores: Floats) -> Floats:
+        """What the family takes. An ordinal model's one score becomes one for each cut."""
+        return scores - np.array(self.cuts)[:, None] if self.cuts else scores
+
+    @cached_property
+    def cuts(self) -> list[float]:
+        return self.theta[0, self.encoding.layout.cut_span].tolist()  # type: ignore[no-any-return]
 
     def threshold(self, wanted: float | None) -> float | None:
         """The threshold in force when a request asks for `wanted`."""
@@ -119,7 +127,9 @@ class Model:
         members_only: bool = False,
     ) -> Tally:
         inputs, y, weight = examples
-        shares, losses = self.target.family.probabilities_and_losses(self.scores(inputs), y)
+        shares, losses = self.target.family.probabilities_and_losses(
+            self.family_scores(self.scores(inputs)), y
+        )
         return tally(shares, losses, y, weight, self.decide(shares, threshold), roundings, members_only)
 
     @cached_property
@@ -133,11 +143,12 @@ class Model:
         encoding = self.encoding
         deviations = encoding.dense(inputs, self.means) - self.means
         parts = np.zeros((len(deviations), len(encoding.features), len(self.theta)))
-        for (_, owners), deviation, slopes in zip(
+        for (term, owners), deviation, slopes in zip(
             encoding.owned_terms, deviations.T, self._slopes.T, strict=True
         ):
-            for owner in owners:
-                parts[:, owner] += np.outer(deviation, slopes) / len(owners)
+            own = term.split(inputs) if term.split else np.zeros((len(owners), 1))
+            for owner, share in zip(owners, own + (deviation - own.sum(axis=0)) / len(owners), strict=True):
+                parts[:, owner] += np.outer(share, slopes)
         for (_, owners), effects, codes in zip(
             encoding.coded, self.level_effects, encoding.codes(inputs), strict=True
         ):

@@ -1,5 +1,6 @@
 """A model together with what its training found: all that one version stores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -17,6 +18,32 @@ from logitd.model.reports.drift import Drift, Profile
 ErrorKind = Literal["model", "robust", "clustered"]
 
 
+MOST_IN_COVARIANCE = 1000  # coefficients, whose covariance takes 8 MB
+
+
+class JointTest(Stored):
+    feature: str
+    chi2: float | None  # None where the errors rest on too few clusters
+    df: int
+    p_value: float | None
+
+
+class MarginalEffect(Stored):
+    term: str
+    of_class: int
+    effect: float
+    std_error: float
+
+
+class Study(Stored):
+    """What a fit without shrinkage adds to its table."""
+
+    vif: list[float]  # per term of the encoding; 0 where there is none
+    tests: list[JointTest] | None = None
+    marginal_effects: list[MarginalEffect] | None = None
+    averaged_rows: int | None = None  # how many the marginal effects are averaged over
+
+
 class Statistics(Stored):
     inference: Literal["wald", "laplace", "none"]
     reason: str | None = None  # why there is none
@@ -25,6 +52,7 @@ class Statistics(Stored):
     deviance: float
     null_deviance: float
     aic: float | None = None
+    study: Study | None = None
 
 
 class Message(Stored):
@@ -64,6 +92,8 @@ class Record:
     std_errors: Floats | None
     contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
     effect_errors: Floats | None = None  # (outputs, points), of the effects that have one axis
+    # Of the fitted coefficients, flattened. Where there are two, each variance is the larger of theirs.
+    covariances: Sequence[Floats] = ()
 
     @cached_property
     def reader(self) -> RowReader:

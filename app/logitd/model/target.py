@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.common.stored import Stored, ensure
@@ -18,18 +19,22 @@ class Target(Stored):
     name: str
     classes: list[Label]  # negative, then positive, if there are two
     notation: Notation
-    multi_class: Literal["multinomial", "ovr"] = "multinomial"
+    multi_class: Literal["multinomial", "ovr", "ordinal"] = "multinomial"
     threshold: float | None = None  # for two classes
     class_weights: list[float] | None = None  # with more, the largest of weight times probability wins
+    trials: str | None = Field(
+        None, exclude_if=lambda name: name is None
+    )  # the column, if the target counts successes
 
     def model_post_init(self, _: Any) -> None:
         n_classes, threshold, weights = len(self.classes), self.threshold, self.class_weights
         ensure(2 <= n_classes == len(set(self.labels)), "it needs two or more distinct classes")
         if n_classes == 2:
             ensure(threshold is not None and 0 <= threshold <= 1, "its threshold is not from 0 to 1")
-            ensure(self.multi_class != "ovr", "one-vs-rest needs more than two classes")
+            ensure(self.multi_class == "multinomial", "its family needs more than two classes")
         else:
             ensure(threshold is None, "a threshold needs two classes")
+        ensure(self.trials is None or self.classes == [0, 1], "trials need the classes 0 and 1")
         ensure(
             not weights or (len(weights) == n_classes and min(weights) > 0), "its class weights do not fit"
         )

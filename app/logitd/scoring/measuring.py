@@ -11,8 +11,9 @@ import numpy as np
 from logitd.common.errors import InvalidInput, Notice, about, blaming, quoted
 from logitd.common.limits import Limits
 from logitd.core.arrays import Floats, Ints
+from logitd.core.metrics import ordinal
 from logitd.core.metrics.evaluation import Evaluation, Tally, add_tallies, count_negatives, evaluate
-from logitd.core.metrics.ranking import Rounding
+from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.features.inputs import Examples
 from logitd.forms.base import ModelFileFields
 from logitd.model.model import Model
@@ -38,7 +39,8 @@ Observer = Callable[[Table, Labelled, Examples | None], None]
 
 class Measured(NamedTuple):
     evaluation: Evaluation
-    counts: Ints  # rows per class
+    n_rows: int
+    counts: Ints  # rows per class; a row with successes and failures counts under both
     notices: list[Notice]
     on_test: bool = True  # or else on the training rows
 
@@ -65,7 +67,18 @@ def measure(
         )
         return count_negatives(members, scored, roundings)
 
-    return evaluate(tallied, threshold, bool(roundings), over_rows(negatives) if two_passes else ())
+    def by_class(runs: Iterable[Examples]) -> tuple[ScoreCounts, ...]:
+        """An ordinal model's classes on one scale: the probability of the last."""
+        ranked = (
+            ordinal.members(model.probabilities(model.scores(inputs)), y, weight, roundings)
+            for inputs, y, weight in blocks(runs)
+        )
+        return tuple(map(ScoreCounts.total, zip(*ranked, strict=True)))
+
+    evaluation = evaluate(tallied, threshold, bool(roundings), over_rows(negatives) if two_passes else ())
+    if model.cuts:
+        evaluation.figures.update(ordinal.figures(tallied[0], over_rows(by_class)))
+    return evaluation
 
 
 def measure_tables(
@@ -90,12 +103,13 @@ def measure_tables(
                 weight_column = None
             used, unused = match_labels(table, target, weight_column)
             left_out.append(unused)
-            examples = Examples(reader.inputs(table, used.rows), used.y, used.weight) if len(used.y) else None
-            if examples:
-                counts += np.bincount(used.y, minlength=len(counts))
+            examples, (outcomes, index) = None, used.by_outcome()
+            if len(used.y):
+                examples = Examples(reader.inputs(table, used.rows).take(index), outcomes.y, outcomes.weight)
+                counts += np.bincount(examples.y, minlength=len(counts))
                 pickle.dump(examples, kept, protocol=5)
             for observe in observers:
-                observe(table, used, examples)
+                observe(table, outcomes, examples)
         if not left_out:
             raise no_rows()
         if not counts.any():
@@ -103,7 +117,7 @@ def measure_tables(
                 "no_labels", f"No row has a label in {quoted(target.name)}. Send labelled rows."
             )
         evaluation = measure(model, lambda work: work(_reread(kept)), reader.n_rows, threshold)
-    return Measured(evaluation, counts, notices + about_left_out(left_out) + reader.notices())
+    return Measured(evaluation, reader.n_rows, counts, notices + about_left_out(left_out) + reader.notices())
 
 
 def evaluate_file(
@@ -117,22 +131,22 @@ def evaluate_file(
     """The metrics, the file's drift, and how `against` compares. Both models get the weights of `record`."""
     model, weight_column = record.model, record.report.params["weight_column"]
 
-    def read(model: Model, threshold: float | None, *observers: Observer) -> tuple[Measured, int]:
+    def read(model: Model, threshold: float | None, *observers: Observer) -> Measured:
         """Each model reads the file for itself, as it has its own markers of gaps and spellings of levels."""
         reader = FileReader(model)
         tables = filter(
             None, map(read_piece, reader.pieces(source, Path(mkdtemp(dir=scratch)), fields, limits))
         )
-        return measure_tables(model, reader, tables, weight_column, threshold, observers), reader.n_rows
+        return measure_tables(model, reader, tables, weight_column, threshold, observers)
 
     threshold, drift = model.threshold(fields.threshold), FileDrift(record)
     comparison = Comparison(model, against) if against else None
-    ours, n_rows = read(model, threshold, drift.add, *([comparison.ours.add] if comparison else []))
-    view: views.View = {"evaluated_on": "upload", "rows": n_rows}
+    ours = read(model, threshold, drift.add, *([comparison.ours.add] if comparison else []))
+    view: views.View = {"evaluated_on": "upload", "rows": ours.n_rows}
     view |= views.metrics(model, ours.evaluation, threshold, ours.notices) | {"drift": drift.view()}
     if against and comparison:
         with blaming(origin := f"the comparison with {against.reference}"):
-            theirs, _ = read(against.model, against.model.target.threshold, comparison.theirs.add)
+            theirs = read(against.model, against.model.target.threshold, comparison.theirs.add)
         view["comparison"], notices = comparison.view(theirs.evaluation.figures["auc"])
         view["warnings"] += notices + [
             {"code": notice["code"], "message": about(origin, notice["message"])}

@@ -36,15 +36,22 @@ def about_fit(learned: Learned, sample: Examples, measured: Measured) -> Iterato
             "code": "warm_start_unmatched",
             "message": "No term of warm_start matches a term of this model.",
         }
-    if (measured.evaluation.figures["auc"] or 1.0) > 0.9:  # a model with a leak does better than this
+    # A model with a leak does better than this. The check does not count trials.
+    if (measured.evaluation.figures["auc"] or 1.0) > 0.9 and not learned.model.target.trials:
         yield from _leaks(learned.model.encoding, sample, len(learned.model.target.classes))
 
 
 def about_metrics(target: Target, measured: Measured) -> Iterator[Notice]:
     counts, side = measured.counts, "test" if measured.on_test else "training"
+    unit = "rows"
+    if target.trials:
+        counts, unit = (
+            np.sum(measured.evaluation.at(target.threshold)["confusion"], axis=1).round().astype(int),
+            "trials",
+        )
     if scarce := [label for label, count in zip(target.classes, counts, strict=True) if count < _FEW]:
         message = (
-            f"The metrics rest on {counts.sum():,} {side} rows, with fewer than {_FEW} of {listed(scarce)}, "
+            f"The metrics rest on {counts.sum():,} {side} {unit}, with fewer than {_FEW} of {listed(scarce)}, "
             "so they are rough at best. Collect more rows before relying on them."
         )
         yield {"code": "few_rows", "message": message}

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.features.feature import Feature
+from logitd.features.offset import OffsetFeature
 from logitd.forms.training import TrainFields
 from logitd.table.columns.kinds import Kind
 from logitd.table.survey import Survey
@@ -19,6 +20,7 @@ from logitd.table.values.units import CLOCKS, MINUTES_FIRST
 
 Catalog = Table | Survey  # what is known of the columns: one table, or the sketches of several shards
 
+ROLES = ("weight_column", "group_column", "time_column", "trials_column", "offset_column")
 _READ_AS = {"numbers": Kind.NUMERIC, "dates": Kind.DATE, "levels": Kind.CATEGORICAL}
 _WHY_LEFT_OUT: dict[str, str] = {
     Kind.IDENTIFIER: "looks like an identifier",
@@ -40,11 +42,15 @@ def choose_columns(
     """In the order of `features` if it is given, or else of the file."""
     asked, excluded = (dict.fromkeys(map(catalog.find, names)) for names in (fields.features, fields.exclude))
     roles, stated = _roles(catalog, target, fields), _stated_kinds(catalog, fields)
+    offset = catalog.find(fields.offset_column) if fields.offset_column else None
     for name in asked:
         if name in excluded or roles.get(name) == "target":
             raise _conflict(name, "in features", "in exclude" if name in excluded else "the target")
-    if target in excluded:
-        raise _conflict(target, "the target", "in exclude")
+    for name in filter(None, (target, offset)):
+        if name in excluded:
+            raise _conflict(name, f"the {roles[name]}", "in exclude")
+    if offset in stated:
+        raise _conflict(offset, "the offset_column", f"given a kind in {stated[offset][1]}")
     names = dict.fromkeys(
         asked or [name for name in catalog.names if name not in excluded and name not in roles]
     )
@@ -76,8 +82,8 @@ def choose_columns(
         _require_bins(kinds)
     for name in (*kinds, *roles):
         require_own_name(name, catalog.repeated_names)
-    return [
-        _feature_column(
+    columns = {
+        name: _feature_column(
             catalog,
             name,
             kind,
@@ -86,7 +92,11 @@ def choose_columns(
             notices,
         )
         for name, kind in kinds.items()
-    ]
+        if name != offset
+    }
+    if offset:
+        columns[offset] = FeatureColumn(offset, OffsetFeature, catalog.notation(offset, Kind.NUMERIC))
+    return [columns[name] for name in dict.fromkeys([*asked, *catalog.names]) if name in columns]
 
 
 def file_decimal(catalog: Catalog) -> Literal[".", ","]:
@@ -123,7 +133,7 @@ def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str,
 
 def _roles(catalog: Catalog, target: str, fields: TrainFields) -> dict[str, str]:
     roles = {target: "target"}
-    for role in ("weight_column", "group_column", "time_column"):
+    for role in ROLES:
         if (given := getattr(fields, role)) and roles.setdefault(name := catalog.find(given), role) != role:
             raise _conflict(name, f"the {roles[name]}", f"the {role}")
     return roles

@@ -11,7 +11,8 @@ import numpy as np
 from logitd.common.errors import InvalidInput, quoted
 from logitd.common.limits import Limits
 from logitd.core.arrays import Floats
-from logitd.core.data.design import Design, Scaling, moments
+from logitd.core.data.cuts import design_for
+from logitd.core.data.design import Scaling, moments
 from logitd.core.data.parts import PartRows, Parts
 from logitd.core.data.rows import BLOCK_BYTES, Block, Rows, add_sums
 from logitd.core.data.threads import fitting, in_parallel
@@ -49,8 +50,8 @@ class Encoded:
         return PartRows(self.parts, rebalanced_block_of, self.n_rows)
 
     def scorer(self, theta: Floats) -> Callable[[Block], Floats]:
-        """Gives a block's scores, (outputs, rows), for coefficients in the columns' own units."""
-        design = Design(self.encoding.layout, self.scaling)
+        """Gives a block's scores, as the family takes them, for coefficients in the columns' own units."""
+        design = design_for(self.encoding.layout, self.scaling)
         return lambda block: design.forward(design.prepare(block), design.from_original_units(theta))
 
 

@@ -18,7 +18,7 @@ from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
 from logitd.table.values.cells import MISSING_WORDS
 from logitd.training.columns import Catalog, FeatureColumn, choose_columns, refuse_markers_for_one_column
-from logitd.training.target import Classes, choose_target, learn_classes, require_few_classes
+from logitd.training.target import Classes, choose_target, count_trials, learn_classes, require_few_classes
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,12 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
     notices = list(catalog.notices)
     refuse_markers_for_one_column(catalog, fields)
     name = choose_target(catalog, fields, notices)
-    require_few_classes(catalog, name, limits)
+    if not fields.trials_column:
+        require_few_classes(catalog, name, limits)
     columns = choose_columns(catalog, name, fields, notices)
-    classes = learn_classes(shards, catalog, name, columns, fields, notices)
+    classes = (count_trials if fields.trials_column else learn_classes)(
+        shards, catalog, name, columns, fields, notices
+    )
     return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices, catalog)
 
 

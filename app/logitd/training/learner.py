@@ -37,6 +37,7 @@ from logitd.training.additive.fitting import AdditiveLearner
 from logitd.training.design import Encoded, encode, held_terms, size_problem
 from logitd.training.prepared import Prepared
 from logitd.training.refusals import explained
+from logitd.training.study.interactions import chosen_interactions
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
 # With so few training rows and cells, smooth curves and products often beat the additive model, and are quick to try.
@@ -83,6 +84,12 @@ class Learner:
         self._data, self._fields, self._limits = data, fields, limits
         self._target, self._balance, self._plain = data.target, data.balance, data.encoding
         self._references = reference_levels(self._plain, fields.reference)
+        if n_cuts := self._target.family.n_cuts:
+            self._plain = Encoding(features=self._plain.features, n_cuts=n_cuts)
+        if fields.interactions:
+            means = self._encode(self._plain).means
+            chosen = chosen_interactions(fields.interactions, self._plain, means, self._references)
+            self._plain = self._plain.with_derived(chosen)
 
     def learn(self, warm_start: Model | None) -> Learned:
         fields, data, method = self._fields, self._data, self._fields.method
@@ -190,7 +197,7 @@ class Learner:
             derived = [*(curves if "splines" in name else []), *(products if "interactions" in name else [])]
             if derived not in tried:
                 tried.append(derived)
-                yield name, Encoding(features=plain.features, derived=derived) if derived else plain
+                yield name, plain.with_derived(derived)
 
     def _size_problem(self, encoding: Encoding) -> InvalidInput | None:
         return size_problem(encoding, self._data.rows_at_once, self._target.family.n_outputs, self._limits)
@@ -215,6 +222,7 @@ class Learner:
             if fields.method.shrinks or encoded.encoding.binnings
             else held_terms(encoded.encoding, self._references, fields.fit_intercept),
             chains=tuple(binning.chain for binning in encoded.encoding.binnings),
+            offsets=encoded.encoding.offsets,
         )
 
     def _warm(self, other: Model, encoding: Encoding, shift: Floats) -> tuple[Floats, int]:
@@ -225,7 +233,11 @@ class Learner:
                 "invalid_field",
                 f"warm_start predicts {listed(theirs)}, but this file has {listed(ours)}. Name another model.",
             )
-        theta = other.theta[[theirs.index(label) for label in ours]] if len(ours) > 2 else other.theta
+        if (other.cuts or encoding.n_cuts) and (ours, encoding.n_cuts) != (theirs, len(other.cuts)):
+            raise InvalidInput(
+                "invalid_field", "warm_start was not trained with the same order. Name another model."
+            )
+        theta = other.theta[[theirs.index(label) for label in ours]] if len(other.theta) > 1 else other.theta
         if len(ours) == 2 and ours != theirs:
             theta = -theta
         known = {name: index for index, name in enumerate(other.encoding.term_names)}

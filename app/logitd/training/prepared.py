@@ -29,6 +29,7 @@ from logitd.training.columns import FeatureColumn
 from logitd.training.intake import Intake
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
 from logitd.training.split import Split, plan_split, split_rows
+from logitd.training.study.trials import binomial_likelihoods, keeping_outcomes_together
 from logitd.training.target import ShardLabels
 
 _FEW_ROWS = 20_000
@@ -43,7 +44,7 @@ class Part(NamedTuple):
 
     train: Examples
     test: Examples
-    groups: Ints | None = None  # by `group_column`
+    groups: Ints | None = None  # by `group_column`, or else with trials the row of the file
     fold: Ints | None = None
     start: int = 0  # the position of the first among all
     fit_weight: Floats | None = None  # once the classes are rebalanced
@@ -73,6 +74,13 @@ class Prepared:
     encoding: Encoding  # with no derived features
     train_counts: Ints  # (shards, classes)
     test_counts: Ints
+    file_rows: tuple[
+        int, int
+    ]  # for training and for the test. With trials, such a row is one for each outcome
+    likelihoods: (
+        Floats  # with trials: the log-likelihood of a perfect fit, and that of the binomial coefficients
+    )
+    has_fractional_weights: bool  # in training, before they are multiplied by trials
     balance: Balance
     notices: list[Notice]
     test_notices: list[Notice]
@@ -126,6 +134,10 @@ class Prepared:
 
 class _ShardStatistics(NamedTuple):
     counts: Ints  # training rows per class
+    test_counts: Ints
+    n_file_rows: int  # in training
+    likelihoods: Floats
+    has_fractional_weights: bool
     weights: Floats
     features: list[Any]  # each kind's own
     notices: list[Notice]
@@ -163,8 +175,19 @@ def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     notices += [notice for each in learned for notice in each.notices]
     notices += _about_filled_gaps(encoding, train_unknown + test_unknown)
     balance = Balance(totals, fit_totals if fields.rebalances else totals)
+    n_file_rows = sum(shard.n_file_rows for shard in shards)
     data = Prepared(
-        parts, target, encoding, counts, class_counts - counts, balance, notices, unknowns.notices()
+        parts,
+        target,
+        encoding,
+        counts,
+        np.array([shard.test_counts for shard in shards]),
+        (n_file_rows, int(class_counts.sum()) - n_file_rows),
+        np.sum([shard.likelihoods for shard in shards], axis=0),
+        any(shard.has_fractional_weights for shard in shards),
+        balance,
+        notices,
+        unknowns.notices(),
     )
     if fields.clip is None:
         return data
@@ -214,9 +237,14 @@ def _extract(
         else:
             keys = (kind.copy_keys(*each) for kind, each in zip(kinds.values(), sparse, strict=True))
             split = split_rows(used, [each for each in keys if each is not None], position, fields, notices)
+        if target.trials:
+            split = keeping_outcomes_together(split, used, position, fields)
         in_train = np.flatnonzero(~split.is_test)
         sides = used.take(in_train), used.take(np.flatnonzero(split.is_test))
-        split = split.take(in_train)
+        n_file_rows, likelihoods = len(in_train), binomial_likelihoods(sides[0].outcomes, sides[0].weight)
+        has_fractions = sides[0].weight is not None and bool((sides[0].weight % 1).any())
+        (training, of_outcomes), (testing, _) = (side.by_outcome() for side in sides)
+        sides, split = (training, testing), split.take(in_train[of_outcomes])
         del used, in_train  # memory is at its peak next
         if is_last_use:
             table.release(target.name)
@@ -229,7 +257,17 @@ def _extract(
             table.release(columns[index].name)
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
     part = Part(train, test, split.groups, split.folds, unread=unread)
-    return part, _ShardStatistics(counts, weights.astype(np.float64), statistics, notices)
+    test_counts = np.bincount(test.y, minlength=len(counts))
+    return part, _ShardStatistics(
+        counts,
+        test_counts,
+        n_file_rows,
+        likelihoods,
+        has_fractions,
+        weights.astype(np.float64),
+        statistics,
+        notices,
+    )
 
 
 def _read_columns(

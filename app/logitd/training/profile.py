@@ -105,6 +105,14 @@ def _sampling_weights(sample: Examples, class_rows: Ints) -> Floats:
     return np.asarray(class_rows / np.maximum(np.bincount(sample.y, minlength=len(class_rows)), 1))[sample.y]
 
 
+def variance_weights(sample: Examples, class_rows: Ints) -> Floats:
+    """Each row's weight in the variance of a weighted sum: its weight squared, unless that counts copies."""
+    weight = np.ones(len(sample.y)) if sample.weight is None else sample.weight
+    return weight * (
+        _sampling_weights(sample, class_rows) if is_table_of_counts(sample, class_rows) else weight
+    )
+
+
 def _cuts(ordered: Floats, count: int) -> list[float]:
     """Up to `count` edges at equal shares of the rows. A value at two of them gets a bin to itself."""
     if not len(ordered):

@@ -31,6 +31,7 @@ from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
 from logitd.training.scorecard.card import in_bins, with_points
 from logitd.training.statistics import about_errors, infer
+from logitd.training.study.proportional_odds import about_proportional_odds
 
 _TERMS_A_COLUMN = 20  # about, once expanded
 _FEWEST_TO_TUNE = 20  # rows; with fewer, a C that was not asked for stays at 1
@@ -74,7 +75,7 @@ class _Trial(NamedTuple):
     settled: TrainFields
     measured: Measured
     cross_validation: dict[str, Any] | None
-    n_train: int
+    file_rows: tuple[int, int]
     notices: list[Notice]
 
 
@@ -135,11 +136,11 @@ class _Training:
             measured = _measure_on_split(learned.model, data)
         facts["cross_validation"] = (trial or learned).cross_validation
         rows |= {
-            "train": (trial or data).n_train,
-            "test": int(measured.counts.sum()) if measured.on_test else 0,
+            "train": (trial or data).file_rows[0],
+            "test": measured.n_rows if measured.on_test else 0,
         }
         if trial:
-            rows["refit"] = data.n_train
+            rows["refit"] = data.file_rows[0]
         return self._record(learned, data, measured, notices, facts)
 
     def _learn(self, data: Prepared, fields: TrainFields) -> tuple[Prepared, Learned]:
@@ -173,7 +174,7 @@ class _Training:
         # Levels and gaps that only the test rows have are no news to the model that is stored.
         measured = _measure_on_split(learned.model, data)._replace(notices=[])
         settled = self._unsplit.model_copy(update=tuned)
-        return _Trial(settled, measured, learned.cross_validation, data.n_train, data.notices)
+        return _Trial(settled, measured, learned.cross_validation, data.file_rows, data.notices)
 
     def _record(
         self,
@@ -186,7 +187,7 @@ class _Training:
         model, result, method = learned.model, learned.fit, learned.method
         probabilities = model.probabilities(model.scores(data.sample.inputs))
         profile, deciles = training_profile(model, data, probabilities)
-        found, *errors = infer(learned, data.balance.real, profile, self._fields)
+        inference = infer(learned, data, profile, self._fields)
         hints: Iterable[Notice] = ()
         # Residuals also have a pattern if the fit was held back, or if they are shared by a group's rows.
         is_free = (
@@ -199,7 +200,7 @@ class _Training:
             is_free
             and self._fields.expand == "none"
             and not self._fields.group_column
-            and not model.encoding.sparse
+            and not (model.encoding.sparse or model.encoding.derived or model.encoding.offsets)
         ):
             hints = about_residuals(model, data.sample, probabilities, profile, deciles)
         tol, max_iter = method.stopping
@@ -221,11 +222,12 @@ class _Training:
                 "seconds": round(self._seconds, 4),
                 "rows_in": self._home,
                 "shards": len(data.parts),
+                "metrics": _training_figures(model, data, measured),
             },
-            statistics=found,
+            statistics=inference.statistics,
             profile=profile,
             evaluated_on="test" if measured.on_test else "train",
-            evaluated_rows=int(measured.counts.sum()),
+            evaluated_rows=measured.n_rows,
             warnings=[
                 *notices,
                 *data.notices,
@@ -235,7 +237,8 @@ class _Training:
                 ),
                 *advice.about_fit(learned, data.sample, measured),
                 *hints,
-                *about_errors(found, self._fields),
+                *about_proportional_odds(model, learned.encoded, data, self._fields),
+                *about_errors(inference.statistics, self._fields),
                 *advice.about_metrics(model.target, measured),
             ],
             **facts,
@@ -244,7 +247,7 @@ class _Training:
         fitted[0] = True
         trace = result.trace()
         trace.thetas[..., 0] += model.theta[:, 0] - result.theta[:, 0]  # the correction for rebalancing
-        return Record(model, fitted, report, measured.evaluation, trace, *errors)
+        return Record(model, fitted, report, measured.evaluation, trace, *inference[1:])
 
 
 def _measure_on_split(model: Model, data: Prepared) -> Measured:
@@ -260,7 +263,18 @@ def _measure_on_split(model: Model, data: Prepared) -> Measured:
         return data.parts.sum(lambda part: work([part.test if on_test else part.train]))
 
     evaluation = measure(model, over_parts, int(counts.sum()), threshold, roundings)
-    return Measured(evaluation, counts, data.test_notices, on_test)
+    return Measured(evaluation, data.file_rows[on_test], counts, data.test_notices, on_test)
+
+
+def _training_figures(model: Model, data: Prepared, measured: Measured) -> dict[str, Any]:
+    """How the model does on the rows that it learned from, or on a sample of them, to set against the test."""
+    evaluation, n_rows, threshold = measured.evaluation, measured.n_rows, model.target.threshold
+    if measured.on_test:
+        n_rows = round(data.file_rows[0] * len(data.sample.y) / data.n_train)
+        evaluation = measure(model, lambda work: work([data.sample]), len(data.sample.y), threshold)
+    return {"rows": n_rows} | {
+        name: v for name, v in evaluation.at(threshold).items() if isinstance(v, float)
+    }
 
 
 def _not_held_out(error: InvalidInput) -> Notice:

@@ -173,7 +173,7 @@ def _too_few(need: str, remedy: str, fields: TrainFields) -> InvalidInput:
 def _quotas(counts: Ints, n_test: int) -> Ints:
     """Test rows per class, in proportion. Each class keeps a training row, and gets a test row if it can."""
     exact = counts / counts.sum() * n_test + 1e-9
-    quotas = np.minimum(exact.astype(np.int64), counts - 1)
+    quotas = np.minimum(exact.astype(np.int64), np.maximum(counts - 1, 0))
     for _ in range(n_test - quotas.sum()):
         claims = np.where(quotas < counts - 1, exact - quotas + (quotas == 0), -np.inf)
         if np.isfinite(claims.max()):

@@ -1,24 +1,33 @@
 """Deviance, AIC and standard errors of a finished fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from logitd.common.errors import Notice, quoted
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.design import Layout
+from logitd.core.data.parts import PartRows
 from logitd.core.data.rows import Block
 from logitd.core.data.threads import fitting
+from logitd.core.fit import fit
 from logitd.core.inference.covariance import Spread, uncertainty
+from logitd.core.inference.inflation import variance_inflation
 from logitd.core.inference.sandwich import Clusters, spread_of_rows
+from logitd.core.method import Method
+from logitd.core.problem import Dataset
 from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.forms.training import TrainFields
-from logitd.model.record import ErrorKind, Statistics
+from logitd.model.record import MOST_IN_COVARIANCE, ErrorKind, Statistics, Study
 from logitd.model.references import baseline_terms, reference_levels
 from logitd.model.reports.drift import Profile
 from logitd.model.reports.effects import Panels
 from logitd.training.design import Encoded, block_of
 from logitd.training.learner import Learned
+from logitd.training.prepared import Part, Prepared
+from logitd.training.study.joint_tests import joint_tests
+from logitd.training.study.marginal_effects import marginal_effects
 
 _FEW_CLUSTERS = 30
 _MOST_SPARSE_TERMS = 500  # beyond this a Hessian would take longer than the fit
@@ -39,44 +48,93 @@ class Inference(NamedTuple):
     std_errors: Floats | None = None
     contrast_errors: Floats | None = None
     effect_errors: Floats | None = None
+    covariances: Sequence[Floats] = ()
 
 
-def infer(learned: Learned, totals: Floats, profile: Profile, fields: TrainFields) -> Inference:
-    """On the training rows, with their real weights, whose `totals` are per class."""
-    model = learned.model
+def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainFields) -> Inference:
+    """On the training rows, with their real weights."""
+    model, (perfect, ways) = learned.model, data.likelihoods.tolist()
     score, family = learned.encoded.scorer(model.theta), model.target.family
 
     def loss(block: Block) -> tuple[float]:
         return (block.total(family.row_losses(score(block), block.y)),)
 
     with fitting():
-        deviance = 2 * learned.encoded.rows.sum(loss, width=len(model.theta))[0]
-    null_deviance = -2 * float(totals @ np.log(totals / totals.sum()))
-
-    deviances: dict[str, Any] = {"deviance": deviance, "null_deviance": null_deviance}
+        log_loss = learned.encoded.rows.sum(loss, width=family.n_outputs + family.n_cuts)[0]
+    deviances: dict[str, Any] = {
+        "deviance": max(2 * (log_loss + perfect), 0.0),
+        "null_deviance": max(2 * (_null_loss(learned.encoded, data.balance.real) + perfect), 0.0),
+    }
     contrasts = (
         [] if fields.expand == "none" else [panel.contrast for panel in Panels(model, profile).of_one_axis()]
     )
     if posterior := learned.posterior:
-        aic = deviance + 2 * posterior.freedom()
+        aic = 2 * (log_loss - ways + posterior.freedom())
         found = Statistics(inference="none", reason=_ADDITIVE, aic=aic, **deviances)
         return Inference(found, effect_errors=_roots(list(map(posterior.variances, contrasts))))
 
-    errors = _choose_errors(learned.encoded, fields)
+    errors = _choose_errors(learned.encoded, data, fields)
     reason = _why_no_inference(learned, errors, fields)
     baselines = baseline_terms(model.encoding, reference_levels(model.encoding, fields.reference))
-    spread = None if reason else uncertainty(learned.fit, baselines, errors.spread, contrasts)
+    is_study, kept = not learned.method.shrinks, np.tile(learned.fit.terms, len(model.theta))
+    kept[:: len(learned.fit.terms)] = True  # The intercept is stored, even where it is held at zero.
+    is_small = int(kept.sum()) <= MOST_IN_COVARIANCE
+    spread = (
+        None
+        if reason
+        else uncertainty(learned.fit, baselines, errors.spread, contrasts, is_small or is_study)
+    )
     if spread is None:
         reason = reason or "The Hessian is singular to working precision. Use a smaller C."
         return Inference(Statistics(inference="none", reason=reason, **deviances))
     found = Statistics(
-        inference="laplace" if learned.method.shrinks else "wald",
+        inference="wald" if is_study else "laplace",
         errors=errors.kind,
         clusters=errors.clusters,
-        aic=deviance + 2 * spread.degrees_of_freedom,
+        aic=2 * (log_loss - ways + spread.degrees_of_freedom),
+        study=_study(learned, data, fields, spread.covariances) if is_study else None,
         **deviances,
     )
-    return Inference(found, spread.std_errors, spread.contrast_errors, _roots(spread.contrast_variances))
+    covariances = [
+        each[np.ix_(kept, kept)] for each in spread.covariances if is_small and np.isfinite(each).all()
+    ]
+    return Inference(
+        found, spread.std_errors, spread.contrast_errors, _roots(spread.contrast_variances), covariances
+    )
+
+
+def _null_loss(encoded: Encoded, totals: Floats) -> float:
+    """Of the best model with no features but the offset. `totals` are the classes' weights."""
+    if not (offsets := encoded.encoding.offsets):
+        return -float(totals @ np.log(totals / totals.sum()))
+
+    def offset_alone(part: Part) -> Block:
+        block = block_of(part)
+        return Block(
+            block.dense[:, offsets[0] - 1 : offsets[0]],
+            block.codes[:0],
+            block.y,
+            block.weight,
+            start=block.start,
+        )
+
+    rows, layout = (
+        PartRows(encoded.parts, offset_alone, encoded.n_rows),
+        Layout(1, n_cuts=encoded.encoding.n_cuts),
+    )
+    return fit(Dataset(rows, layout, len(totals), offsets=(1,)), Method()).solutions[0].history[-1].loss
+
+
+def _study(learned: Learned, data: Prepared, fields: TrainFields, covariances: list[Floats]) -> Study:
+    model, terms = learned.model, learned.fit.terms
+    references = reference_levels(model.encoding, fields.reference)
+    with fitting():
+        vif = variance_inflation(learned.fit.objectives[0]).tolist()
+        if not covariances:
+            return Study(vif=vif)
+        effects, n_rows = marginal_effects(model, terms, references, covariances, data)
+        tests = joint_tests(model, terms, references, covariances)
+    return Study(vif=vif, tests=tests, marginal_effects=effects, averaged_rows=n_rows)
 
 
 def _roots(variances: list[Floats]) -> Floats | None:
@@ -94,22 +152,27 @@ def about_errors(found: Statistics, fields: TrainFields) -> Iterator[Notice]:
         yield {"code": "few_clusters", "message": message}
 
 
-def _choose_errors(encoded: Encoded, fields: TrainFields) -> _Errors:
+def _choose_errors(encoded: Encoded, data: Prepared, fields: TrainFields) -> _Errors:
     if fields.errors == "model":
         return _Errors("model")
+
+    def clusters() -> Clusters[Part]:
+        return Clusters(encoded.parts, lambda part: (block_of(part), cast(Ints, part.groups)))
+
     if fields.group_column:
-        clusters = Clusters(encoded.parts, lambda part: (block_of(part), cast(Ints, part.groups)))
-        return _Errors("clustered", clusters.spread, clusters.count)
-    if fields.errors == "robust" or (fields.weight_column and encoded.rows.sum(_count_fractions)[0]):
-        return _Errors("robust", spread_of_rows)
+        return _Errors("clustered", (groups := clusters()).spread, groups.count)
+    if fields.errors == "robust" or (fields.weight_column and data.has_fractional_weights):
+        # A row's successes and failures are one unit.
+        return _Errors("robust", clusters().spread if fields.trials_column else spread_of_rows)
     return _Errors("model")
 
 
-def _count_fractions(block: Block) -> tuple[int]:
-    return (0 if block.weight is None else int(np.count_nonzero(block.weight % 1)),)
-
-
 def _why_no_inference(learned: Learned, errors: _Errors, fields: TrainFields) -> str | None:
+    if learned.model.encoding.scorecard:
+        return (
+            "A scorecard's bins and features were chosen from the rows and fitted under bounds, which makes the "
+            "usual intervals wrong. For intervals, use expand=none."
+        )
     if learned.method.l1_share:
         return "An L1 penalty selects terms, which makes the usual intervals wrong. Use penalty=l2, none or firth."
     if fields.rebalances:

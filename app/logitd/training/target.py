@@ -10,19 +10,28 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
 from logitd.common.limits import Limits
-from logitd.core.arrays import Floats, Ints
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.parts import Parts
 from logitd.datasets.loaders import Shard
 from logitd.features.vocabulary import Vocabulary, join
 from logitd.forms.training import TrainFields
 from logitd.model.target import Label, Target, find_class
-from logitd.scoring.labels import Labelled, LeftOut, about_left_out, is_label, read_weights, select_rows
+from logitd.scoring.labels import (
+    Labelled,
+    LeftOut,
+    about_left_out,
+    is_label,
+    read_outcomes,
+    read_weights,
+    select_rows,
+    select_trials,
+)
 from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
 from logitd.table.values.cells import MISSING_WORDS, name_key, spell_number
 from logitd.table.values.notation import Notation
 from logitd.table.values.truth import affirming_label
-from logitd.training.columns import Catalog, FeatureColumn, file_decimal
+from logitd.training.columns import ROLES, Catalog, FeatureColumn, file_decimal
 
 _TARGET_NAME = re.compile(r"(?:target|label)(?:[\W_].*)?|outcome|class|response|y")
 
@@ -37,8 +46,13 @@ class ShardLabels(NamedTuple):
         is_used = np.ones(table.n_rows, bool)
         if self.is_used is not None:
             is_used = np.unpackbits(self.is_used, count=table.n_rows).view(bool)
-        codes = self.recoding.take(table.levels(target.name, target.notation).codes)
-        return Labelled.of(is_used, codes, read_weights(table, weight_column) if weight_column else None)
+        weight = read_weights(table, weight_column) if weight_column else None
+        if target.trials:
+            outcomes = read_outcomes(table, target)
+            return Labelled.of(is_used, (outcomes[:, 1] > 0).astype(np.int32), weight, outcomes)
+        return Labelled.of(
+            is_used, self.recoding.take(table.levels(target.name, target.notation).codes), weight
+        )
 
 
 class Classes(NamedTuple):
@@ -50,12 +64,16 @@ class Classes(NamedTuple):
 def choose_target(catalog: Catalog, fields: TrainFields, notices: list[Notice] | None = None) -> str:
     if fields.target:
         return catalog.find(fields.target)
-    named = (fields.weight_column, fields.group_column, fields.time_column, *fields.exclude)
+    named = (*(getattr(fields, role) for role in ROLES), *fields.exclude)
     taken = {*(catalog.find(name) for name in named if name), *catalog.index_names}
     names = [name for name in catalog.names if name not in taken] or list(catalog.names)
     while len(names) > 1 and _holds_sentences(catalog, names[-1]):
         names.pop()
     *others, last = names
+    if fields.trials_column:  # whose target has many values, and so cannot be told from a feature
+        raise InvalidInput(
+            "ambiguous_target", "trials_column needs target: name the column that counts successes."
+        )
     features = set(map(name_key, fields.features))
     rivals = [
         name for name in others if _TARGET_NAME.fullmatch(name_key(name)) and name_key(name) not in features
@@ -137,14 +155,9 @@ def learn_classes(
     def count(shard: Shard) -> tuple[list[Vocabulary], list[LeftOut], list[NDArray[np.uint8] | None]]:
         table = shard.table
         with blaming(shard.origin):
-            levels, has_gap = table.levels(name, notation), np.zeros(table.n_rows, bool)
-            for column in complete:
-                has_gap |= column.kind.gaps_in(table, column.name, column.notation)
-            used, left_out = select_rows(table, name, levels, fields.weight_column, has_gap)
-        if shard.origin:
-            left_out = {reason: (n, f"{place} of {shard.origin}") for reason, (n, place) in left_out.items()}
-        bits = np.packbits(np.bincount(used.rows, minlength=table.n_rows)) if left_out else None
-        return [Vocabulary.of(levels, used.y, used.y, used.weight)], [left_out], [bits]
+            levels = table.levels(name, notation)
+            used, left_out = select_rows(table, name, levels, fields.weight_column, _gaps(table, complete))
+        return [Vocabulary.of(levels, used.y, used.y, used.weight)], *_unused(shard, used, left_out)
 
     vocabularies, left_out, is_used = shards.sum(count)
     whole, recodings = join(vocabularies, notation)
@@ -159,13 +172,24 @@ def learn_classes(
             "at least two. Add rows of another class, or name another column in target.",
         )
     classes = list[Label](texts) if notation.keeps else _typed(texts)
+    if fields.order:
+        ranked = _ranked(fields.order, name, classes, notation)
+        order, classes = order[ranked], [classes[index] for index in ranked]
     if len(classes) > 2:
         _refuse_two_class_fields(fields, name, texts)
-        if name_key(name) not in fields.read_options.level_columns:
+        if name_key(name) not in fields.read_options.level_columns and not fields.order:
             _refuse_measurements(catalog, name, classes, whole.counts[order])
-        target = Target(name=name, classes=classes, notation=notation, multi_class=fields.multi_class)
+        target = Target(
+            name=name,
+            classes=classes,
+            notation=notation,
+            multi_class="ordinal" if fields.order else fields.multi_class,
+        )
     else:
-        if _positive(name, classes, whole.weights[order], fields, notation, notices) == 0:
+        if (
+            not fields.order
+            and _positive(name, classes, whole.weights[order], fields, notation, notices) == 0
+        ):
             order, classes = order[::-1], classes[::-1]
         target = Target(name=name, classes=classes, notation=notation, threshold=0.5)
     class_of = np.zeros(len(whole.labels), np.int32)
@@ -178,6 +202,68 @@ def learn_classes(
         for shard, seen in zip(labels, vocabularies, strict=True)
     ]
     return Classes(target, np.array(counts, np.int64), labels)
+
+
+def count_trials(
+    shards: Parts[Shard],
+    catalog: Catalog,
+    name: str,
+    columns: list[FeatureColumn],
+    fields: TrainFields,
+    notices: list[Notice],
+) -> Classes:
+    """As `learn_classes`, for a target that counts successes. A row goes by whether it has any."""
+    notation = Notation(file_decimal(catalog), missing=fields.missing, merge_levels=fields.merge_levels)
+    trials, complete = catalog.find(str(fields.trials_column)), columns if fields.incomplete == "drop" else []
+    target = Target(name=name, classes=[0, 1], notation=notation, threshold=0.5, trials=trials)
+
+    def count(shard: Shard) -> tuple[list[Ints], Floats, list[LeftOut], list[NDArray[np.uint8] | None]]:
+        with blaming(shard.origin):
+            used, left_out = select_trials(
+                shard.table, target, fields.weight_column, _gaps(shard.table, complete)
+            )
+        assert used.outcomes is not None
+        return [np.bincount(used.y, minlength=2)], used.outcomes.sum(axis=0), *_unused(shard, used, left_out)
+
+    counts, (failures, successes), left_out, is_used = shards.sum(count)
+    notices += about_left_out(left_out)
+    if not (failures and successes):
+        raise InvalidInput(
+            "one_class",
+            f"{quoted(name)} counts {successes:,.0f} successes out of {failures + successes:,.0f} in {quoted(trials)}; "
+            "a model needs both successes and failures. Check target and trials_column.",
+        )
+    return Classes(target, np.array(counts), [ShardLabels(np.arange(2), bits) for bits in is_used])
+
+
+def _gaps(table: Table, columns: list[FeatureColumn]) -> Mask:
+    has_gap = np.zeros(table.n_rows, bool)
+    for column in columns:
+        has_gap |= column.kind.gaps_in(table, column.name, column.notation)
+    return has_gap
+
+
+def _unused(
+    shard: Shard, used: Labelled, left_out: LeftOut
+) -> tuple[list[LeftOut], list[NDArray[np.uint8] | None]]:
+    """What a shard tells of the rows that it leaves out: why, and a bit for each row that it keeps."""
+    if shard.origin:
+        left_out = {reason: (n, f"{place} of {shard.origin}") for reason, (n, place) in left_out.items()}
+    return [left_out], [
+        np.packbits(np.bincount(used.rows, minlength=shard.table.n_rows)) if left_out else None
+    ]
+
+
+def _ranked(order: tuple[str, ...], name: str, classes: list[Label], notation: Notation) -> list[int]:
+    """The classes' indexes, from the lowest."""
+    ranked = [find_class(label, classes, notation, "order") for label in order]
+    if sorted(ranked) != list(range(len(classes))):
+        raise InvalidInput(
+            "invalid_field",
+            f"order lists {listed(order, 30)}, but it must name each class of {quoted(name)} once, from low to high. "
+            f"They are {listed(classes, 30)}.",
+        )
+    return ranked
 
 
 def _typed(labels: list[str]) -> list[Label]:
@@ -216,6 +302,7 @@ def _refuse_two_class_fields(fields: TrainFields, name: str, labels: list[str]) 
         ("positive", fields.positive is not None),
         ("threshold", fields.threshold not in (None, 0.5)),
         ("penalty=firth", fields.penalty == "firth"),
+        ("offset_column without order", fields.offset_column and not fields.order),
     ):
         if given:
             raise InvalidInput(
@@ -238,8 +325,9 @@ def _not_classes(catalog: Catalog, name: str, found: str, note: str) -> InvalidI
     looks = (
         "continuous, or like an identifier" if catalog.is_numeric(name) else "like an identifier or free text"
     )
+    counts = " If it counts successes, name the trials in trials_column." if catalog.is_numeric(name) else ""
     return InvalidInput(
         "target_not_classes",
         f"The target {quoted(name)} has {found}, so it looks {looks}. Logistic regression predicts classes: "
-        f"name another column in target, group the values first, {note}.",
+        f"name another column in target, group the values first, {note}.{counts}",
     )

@@ -1,7 +1,7 @@
 """The design matrix, never built: products with it, from a block's numbers and level codes.
 
-Terms are ordered intercept, dense terms, each level column's levels, then sparse terms. Coefficients are
-(outputs, terms) and scores (outputs, rows). Solvers work on (x - center) / scale.
+Terms are ordered intercept, dense terms, each level column's levels, sparse terms, then the cuts of an ordinal
+model. Coefficients are (outputs, terms) and scores (outputs, rows). Solvers work on (x - center) / scale.
 """
 
 from collections.abc import Sequence
@@ -97,14 +97,19 @@ class Layout:
     n_dense: int
     n_levels: tuple[int, ...] = ()
     n_sparse: int = 0  # these terms are neither centred nor scaled
+    n_cuts: int = 0
 
     @property
     def n_terms(self) -> int:
-        return 1 + self.n_dense + sum(self.n_levels) + self.n_sparse
+        return 1 + self.n_dense + sum(self.n_levels) + self.n_sparse + self.n_cuts
 
     @property
     def sparse_span(self) -> slice:
-        return slice(self.n_terms - self.n_sparse, self.n_terms)
+        return slice(self.cut_span.start - self.n_sparse, self.cut_span.start)
+
+    @property
+    def cut_span(self) -> slice:
+        return slice(self.n_terms - self.n_cuts, self.n_terms)
 
     @property
     def level_spans(self) -> list[slice]:
@@ -122,6 +127,7 @@ class Design:
         self.dense = slice(1, 1 + layout.n_dense)
         self.spans = layout.level_spans
         self.sparse, self.n_sparse = layout.sparse_span, layout.n_sparse
+        self.cuts, self.n_cuts = layout.cut_span, layout.n_cuts  # only `CutDesign` works with them
         self.center, self.scale = scaling
         # Centring and scaling are folded into the coefficients, unless that would cost digits or
         # take float32 out of range. Then each block is standardised as it is read.
@@ -137,6 +143,10 @@ class Design:
         copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
         tabled = self.n_terms > self.dense.stop
         self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if tabled else 0)
+
+    def without_cuts(self) -> "Design":
+        """The same terms, with one score for each output."""
+        return self
 
     def gram_rows(self, n_outputs: int) -> int:
         """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
@@ -154,6 +164,10 @@ class Design:
         theta[..., 0] += theta[..., self.dense] @ self.center
         theta[..., self.dense] *= self.scale
         return theta
+
+    def add_to_intercepts(self, theta: Floats, shifts: Floats | float) -> None:
+        """In place, for coefficients in original units."""
+        theta[..., :1] += shifts
 
     def prepare(self, block: Block) -> Block:
         """The block as `forward`, `backward`, `gram` and the rest expect it."""
@@ -294,15 +308,16 @@ class UnitRows(Design):
 
     def __init__(self, design: Design) -> None:
         vars(self).update(vars(design))
+        self._design = design
 
     def forward(self, block: Block, theta: Floats) -> Floats:
-        return super().forward(block, theta) / self.row_lengths(block)
+        return self._design.forward(block, theta) / self.row_lengths(block)
 
     def backward(self, block: Block, values: Floats) -> Floats:
-        return super().backward(block, values / self.row_lengths(block))
+        return self._design.backward(block, values / self.row_lengths(block))
 
     def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
-        return super().gram(block, weights / self.row_lengths(block) ** 2, dtype)
+        return self._design.gram(block, weights / self.row_lengths(block) ** 2, dtype)
 
 
 def _product(values: Floats, dense: Floats) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block
-from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss, log_softmax, sigmoid
+from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss, log_softmax, sigmoid, sigmoid_slope
+from logitd.core.families.ordinal import OrdinalLoss, log_between, with_ends
 
 _BOTH_SIGNS = np.array([[-1.0], [1.0]])
 
@@ -29,6 +30,15 @@ class Family(ABC):
     def n_outputs(self) -> int:
         return len(self.scored_classes)
 
+    @property
+    def reported_classes(self) -> range:
+        """Those whose probabilities are worth telling. Of two, that is the positive one."""
+        return range(1, 2) if self.n_classes == 2 else range(self.n_classes)
+
+    @property
+    def n_cuts(self) -> int:
+        return 0
+
     @abstractmethod
     def losses(self) -> list[Loss]:
         """One for each problem that is fitted apart. Their outputs, in order, are the family's."""
@@ -42,6 +52,10 @@ class Family(ABC):
     def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
         logs = self.log_probabilities(scores)
         return np.exp(logs), -logs[y, np.arange(len(y))]
+
+    def probability_slopes(self, scores: Floats) -> Floats:
+        """(reported classes, scores, rows): the derivative of each probability by each score."""
+        raise NotImplementedError  # for a family whose losses are fitted apart, and so have no joint covariance
 
     def row_losses(self, scores: Floats, y: Ints) -> Floats:
         return -self.log_probabilities(scores)[y, np.arange(len(y))]
@@ -94,6 +108,9 @@ class Binary(Family):
     def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
         return self.probabilities(scores), self.row_losses(scores, y)
 
+    def probability_slopes(self, scores: Floats) -> Floats:
+        return sigmoid_slope(scores)[None]
+
     def most_likely(self, scores: Floats) -> Ints:
         return np.asarray(scores[0] > 0, np.int8)
 
@@ -108,6 +125,13 @@ class Multinomial(Family):
 
     def log_probabilities(self, scores: Floats) -> Floats:
         return log_softmax(scores)
+
+    def probability_slopes(self, scores: Floats) -> Floats:
+        shares, classes = self.probabilities(scores), np.arange(self.n_classes)
+        slopes = -shares[:, None] * shares
+        slopes[classes, classes] = 0.0
+        slopes[classes, classes] = -slopes.sum(axis=1)  # which keeps the digits that 1 - p would lose
+        return slopes
 
     def intercepts(self, totals: Floats) -> Floats:
         return np.asarray(np.log(totals) - np.log(totals).mean())
@@ -125,7 +149,32 @@ class OneVsRest(Family):
         return log_softmax(-np.logaddexp(0.0, -scores))
 
 
+class Ordinal(Family):
+    """Proportional odds: one output, which gives a score for each cut between neighbouring classes."""
+
+    name = "ordinal"
+
+    @property
+    def scored_classes(self) -> range:
+        return range(self.n_classes - 1, self.n_classes)
+
+    @property
+    def n_cuts(self) -> int:
+        return self.n_classes - 1
+
+    def losses(self) -> list[Loss]:
+        return [OrdinalLoss(self.n_cuts)]
+
+    def log_probabilities(self, scores: Floats) -> Floats:
+        ended = with_ends(scores)
+        return log_between(ended[:-1], ended[1:])
+
+    def probability_slopes(self, scores: Floats) -> Floats:
+        signs = np.eye(self.n_classes, self.n_cuts, -1) - np.eye(self.n_classes, self.n_cuts)
+        return np.asarray(signs[..., None] * sigmoid_slope(scores))
+
+
 def family_for(n_classes: int, multi_class: str) -> Family:
     if n_classes == 2:
         return Binary(n_classes)
-    return OneVsRest(n_classes) if multi_class == OneVsRest.name else Multinomial(n_classes)
+    return {OneVsRest.name: OneVsRest, Ordinal.name: Ordinal}.get(multi_class, Multinomial)(n_classes)

@@ -19,6 +19,11 @@ def sigmoid(scores: Floats) -> Floats:
     return odds / (1.0 + odds)
 
 
+def sigmoid_slope(scores: Floats) -> Floats:
+    odds = np.exp(-np.abs(scores))
+    return np.asarray(odds / (1.0 + odds) ** 2)
+
+
 def log_softmax(scores: Floats) -> Floats:
     shifted = scores - scores.max(axis=0)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
@@ -42,16 +47,20 @@ class Loss(Protocol):
     def start(self, totals: Floats) -> Floats:
         """The intercepts that Newton's method starts from, for these total weights of the classes."""
 
+    def start_cuts(self, totals: Floats) -> Floats:
+        """Likewise the cuts, if it has any."""
+        return np.zeros(0)
+
     def first_step(self, totals: Floats, step: Floats, decrement: float) -> Floats:
         """Newton's step from there, improved if the loss knows how."""
         return step
 
     # The rest is for one output. A loss with several overrides it.
 
-    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
+    def curvature_times(self, scores: Floats, change: Floats, block: Block) -> Floats:
         return np.asarray(self.curvatures(scores) * change)
 
-    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
+    def gram_weights(self, scores: Floats, block: Block) -> Iterator[Floats]:
         """A row of weights per Gram matrix that `assemble` needs, in batches no larger than `scores`."""
         yield self.curvatures(scores)
 
@@ -82,8 +91,7 @@ class BinaryLoss(Loss):
         return value, block.weighted(scores)
 
     def curvatures(self, scores: Floats) -> Floats:
-        odds = np.exp(-np.abs(scores))
-        return np.asarray(odds / (1.0 + odds) ** 2)
+        return sigmoid_slope(scores)
 
     def margins(self, scores: Floats, block: Block) -> Floats:
         return np.asarray(-self._signs(block) * scores)
@@ -126,7 +134,7 @@ class MultinomialLoss(Loss):
         scores *= block.weighted(1.0 / (1.0 + excess))
         return block.total(np.log1p(excess) - true_scores), scores
 
-    def gram_weights(self, scores: Floats) -> Iterator[Floats]:
+    def gram_weights(self, scores: Floats, block: Block) -> Iterator[Floats]:
         shares = np.exp(log_softmax(scores))
         return (shares[first] * shares[first + 1 :] for first in range(self.n_outputs - 1))
 
@@ -144,7 +152,7 @@ class MultinomialLoss(Loss):
         shares = np.exp(log_softmax(scores))
         return np.asarray(shares * (1.0 - shares))
 
-    def curvature_times(self, scores: Floats, change: Floats) -> Floats:
+    def curvature_times(self, scores: Floats, change: Floats, block: Block) -> Floats:
         shares = np.exp(log_softmax(scores))
         return np.asarray(shares * (change - (shares * change).sum(axis=0)))
 

@@ -25,16 +25,22 @@ class Uncertainty:
     contrast_errors: Floats  # of each term less its baseline
     degrees_of_freedom: float  # under L2, the effective number
     contrast_variances: list[Floats]  # (outputs, points), for each contrast that was asked for
+    # Of theta, flattened. Where there are two, each variance is the larger of theirs. None for losses fitted apart.
+    covariances: list[Floats]
 
 
 def uncertainty(
-    fit: Fit, baselines: Ints, spread: Spread | None = None, contrasts: Sequence[Contrast] = ()
+    fit: Fit,
+    baselines: Ints,
+    spread: Spread | None = None,
+    contrasts: Sequence[Contrast] = (),
+    wants_covariance: bool = False,
 ) -> Uncertainty | None:
     """None if the Hessian is singular to working precision.
 
     `baselines` has, per term, the term that it is contrasted with, or -1. With `spread`, errors are a sandwich's.
     """
-    variances, degrees, of_contrasts = [], 0.0, []
+    variances, degrees, of_contrasts, covariances = [], 0.0, [], []
     with fitting():
         for objective, solution in zip(fit.objectives, fit.solutions, strict=True):
             try:
@@ -57,14 +63,16 @@ def uncertainty(
                     variance = np.fmax(variance, robust)
                 else:  # A term that the clusters fit exactly has no spread to measure.
                     variance = np.where(robust > _ROUNDING * variance, robust, 0.0)
+                    del matrices[0]
             variances.append(variance)
+            if wants_covariance and len(fit.objectives) == 1:
+                covariances = [_whole_covariance(objective, matrix) for matrix in reversed(matrices)]
             of_contrasts.append(
                 [np.max([_variance_of(c, objective, m) for m in matrices], 0) for c in contrasts]
             )
     std_errors, contrast_errors = np.sqrt(np.concatenate(variances, axis=1))
-    return Uncertainty(
-        std_errors, contrast_errors, degrees, list(map(np.concatenate, zip(*of_contrasts, strict=True)))
-    )
+    contrast_variances = list(map(np.concatenate, zip(*of_contrasts, strict=True)))
+    return Uncertainty(std_errors, contrast_errors, degrees, contrast_variances, covariances)
 
 
 def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
@@ -93,6 +101,19 @@ def _covariance(objective: Objective, matrix: Floats, output: int) -> Floats:
     if objective.loss.shift_invariant:  # Only the difference from the first output has a meaning.
         part += between(0, 0) - between(output, 0) - between(0, output)
     return to_original_units(to_original_units(part).T).T
+
+
+def _whole_covariance(objective: Objective, matrix: Floats) -> Floats:
+    """Of all outputs and terms, in original units. If multinomial, of each output less the mean of them all."""
+    free = objective.free
+    whole = np.zeros((free.size, free.size))
+    whole[np.ix_(free.ravel(), free.ravel())] = matrix
+    for _ in ("rows", "columns"):
+        by_output = objective.design.to_original_units(whole.reshape(-1, *free.shape))
+        if objective.loss.shift_invariant:
+            by_output -= by_output.mean(axis=1, keepdims=True)
+        whole = by_output.reshape(whole.shape).T
+    return np.asarray((whole + whole.T) / 2)
 
 
 def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:

@@ -33,8 +33,16 @@ def spread_of_rows(objective: Objective, x: Floats) -> Floats:
         slopes = loss.value_and_slope(scores, block)[1]
         return (np.concatenate([design.gram(block, (a + slopes[k:]) ** 2) for k, a in enumerate(slopes)]),)
 
+    # An ordinal row has a slope at two neighbouring cuts at most, so its products need no more than this.
+    def work_by_cuts(block: Block, scores: Floats) -> tuple[Floats]:
+        slopes = loss.value_and_slope(scores, block)[1]
+        return (
+            4 * design.gram(block, np.concatenate([slopes * slopes.sum(axis=0), -slopes[1:] * slopes[:-1]])),
+        )
+
     first, second = np.triu_indices(loss.n_outputs)
-    (grams,) = objective.sum(work, objective.theta(x), design.gram_rows(loss.n_outputs))
+    min_rows = design.gram_rows(loss.n_outputs)
+    (grams,) = objective.sum(work_by_cuts if design.n_cuts else work, objective.point(x), min_rows)
     squares = grams[first == second] / 4
     spread = np.empty(objective.free.shape * 2)
     for a, b, gram in zip(first, second, grams, strict=True):
@@ -109,10 +117,13 @@ def _cluster_gradients(
 def _gradients(objective: Objective, x: Floats, block: Block, clusters: Ints) -> Floats:
     """(clusters, free coefficients)"""
     design, size = objective.design, int(clusters.max()) + 1
-    scores = design.forward(design.prepare(block), objective.theta(x))
+    scores = design.forward(design.prepare(block), objective.point(x))
     columns = (block.dense - design.center) / design.scale
     gradients = np.empty((size, *objective.free.shape))
-    for output, slope in enumerate(objective.loss.value_and_slope(scores, block)[1]):
+    slopes = objective.loss.value_and_slope(scores, block)[1]
+    for term, slope in zip(range(design.cuts.start, design.n_terms), slopes, strict=False):
+        gradients[:, 0, term] = -np.bincount(clusters, slope, size)
+    for output, slope in enumerate(slopes.sum(axis=0, keepdims=True) if design.n_cuts else slopes):
         for term, values in enumerate([1.0, *columns.T]):
             gradients[:, output, term] = np.bincount(clusters, slope * values, size)
         for span, codes in zip(design.spans, block.codes, strict=True):

@@ -20,10 +20,14 @@ def null_start(objective: Objective, class_weights: Floats) -> Start:
     """The best model with no features."""
     totals = np.maximum(class_weights, 1e-12 * float(class_weights.sum()))
     theta = np.zeros(objective.free.shape)
-    theta[:, 0] = objective.loss.start(totals)
+    theta[:, 0], theta[:, objective.design.cuts] = (
+        objective.loss.start(totals),
+        objective.loss.start_cuts(totals),
+    )
+    x = objective.free_part(theta)
     if objective.free[0, 0] and objective.penalty.is_smooth:
-        return Start(theta[objective.free], first_step=partial(objective.loss.first_step, totals))
-    return Start(theta[objective.free])
+        return Start(x, first_step=partial(objective.loss.first_step, totals))
+    return Start(x)
 
 
 def shrinking_samples(rows: Rows, counts: Floats, n_terms: int) -> list[Rows]:

@@ -18,6 +18,7 @@ from logitd.features.expressions import (
     Centred,
     Clip,
     Expression,
+    Filled,
     IsLevel,
     IsMissing,
     Number,
@@ -81,7 +82,7 @@ def to_onnx(model: Model, name: str) -> bytes:
     taken = {feature.name for feature in features} | set(_OUTPUTS)
     names = [_input_name(feature, taken) for feature in features]
     graph = _Graph(names)
-    probabilities = _probabilities(graph, _scores(graph, model, names), target)
+    probabilities = _probabilities(graph, _scores(graph, model, names), model)
     classes = target.class_array
     graph("Gather", classes, _decisions(graph, probabilities, target), output="label")
 
@@ -176,6 +177,7 @@ def _computed(graph: _Graph, plan: Plan, values: str, codes: list[str]) -> str:
         Number: lambda slots: graph.columns(values, slots),
         IsLevel: is_level,
         IsMissing: lambda of: graph("Cast", graph("IsNaN", of), to=TensorProto.DOUBLE),
+        Filled: lambda of, fills: graph("Where", graph("IsNaN", of), fills.astype(np.float64), of),
         Centred: lambda of, centers: graph("Sub", of, centers.astype(np.float64)),
         Clip: lambda of, lows, highs: graph.clip(of, lows.astype(np.float64), highs.astype(np.float64)),
         Ramp: lambda of, lows, highs: graph.clip(
@@ -219,14 +221,22 @@ def _lookup_codes(graph: _Graph, encoding: Encoding, values: str, codes: list[st
     return found
 
 
-def _probabilities(graph: _Graph, scores: str, target: Target) -> str:
+def _probabilities(graph: _Graph, scores: str, model: Model) -> str:
     """(rows, classes). Softmax is the one operator here that is exact in both tails."""
-    if isinstance(target.family, Binary):
+    if isinstance(model.target.family, Binary):
         scores = graph("Mul", scores, [0.0, 1.0])
-    elif isinstance(target.family, OneVsRest):  # the log of the sigmoid
-        tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
-        scores = graph("Sub", graph("Min", scores, 0.0), tail)
+    elif isinstance(model.target.family, OneVsRest):
+        scores = _log_sigmoid(graph, scores)
+    elif model.cuts:  # as in core/families/ordinal.py
+        low, high = np.array([-np.inf, *model.cuts]), np.array([*model.cuts, np.inf])
+        sides = (_log_sigmoid(graph, graph("Sub", *pair)) for pair in ((scores, low), (high, scores)))
+        scores = graph("Sum", *sides, np.log(-np.expm1(low - high)))
     return graph("Softmax", scores, axis=1, output="probabilities")
+
+
+def _log_sigmoid(graph: _Graph, scores: str) -> str:
+    tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", scores))), 1.0))
+    return graph("Sub", graph("Min", scores, 0.0), tail)
 
 
 def _decisions(graph: _Graph, probabilities: str, target: Target) -> str:

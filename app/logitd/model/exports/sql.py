@@ -69,12 +69,14 @@ def _points(model: Model, dialect: SqlDialect) -> str:
 class _Writer:
     def __init__(self, model: Model, dialect: SqlDialect) -> None:
         self._target, self._scores = model.target, _Scores(model, dialect)
-        self._outputs = np.eye(len(model.theta))
+        self._outputs, self._cuts = np.eye(len(model.theta)), model.cuts
         self._characters = 0
 
     def probability(self, index: int) -> str:
         if isinstance(self._target.family, Binary):
             return f"((1 {'+' if index else '-'} TANH({self._score(0)} / 2)) / 2)"
+        if self._cuts:
+            return f"(({self._side_of_cut(index - 1)} - {self._side_of_cut(index)}) / 2)"
         # 1 / (1 + the sum of each other class's odds against this one). 1e-300 stands in for zero.
         others = [other for other in range(len(self._outputs)) if other != index]
         odds = [f"(2 / (1 - TANH({self._log_odds(other, index)} / 2) + 1e-300) - 1)" for other in others]
@@ -89,7 +91,7 @@ class _Writer:
         weights = np.log(np.maximum(target.class_weights or np.ones(len(labels)), 1e-300))
         tests = [
             " AND ".join(
-                f"{self._log_odds(later, index)} <= {sql.number(weights[index] - weights[later])}"
+                f"{self._lead(later, index)} <= {sql.number(weights[index] - weights[later])}"
                 for later in range(index + 1, len(labels))
             )
             for index in range(len(labels) - 1)
@@ -98,6 +100,18 @@ class _Writer:
             f"WHEN {test} THEN {label}" for test, label in zip(tests[:-1], labels, strict=False)
         )
         return f"CASE {branches}\nELSE {_either(tests[-1], *labels[-2:])} END"
+
+    def _side_of_cut(self, index: int) -> str:
+        """From -1, if a row is surely below it, to 1. Cuts beyond the model's own stand for the ends."""
+        if not 0 <= index < len(self._cuts):
+            return "1" if index < 0 else "(-1)"
+        return f"TANH(({self._score(0)} - {sql.number(self._cuts[index])}) / 2)"
+
+    def _lead(self, first: int, second: int) -> str:
+        """Above 0 if the first class is the likelier."""
+        if self._cuts:
+            return f"({self.probability(first)} - {self.probability(second)})"
+        return self._log_odds(first, second)
 
     def _log_odds(self, first: int, second: int) -> str:
         if isinstance(self._target.family, OneVsRest):

@@ -90,7 +90,8 @@ def as_json_arrays(meta: Json) -> dict[str, str]:
 def _fits_format_1(meta: Json) -> bool:
     features, shared = meta["encoding"]["features"], meta["target"]["notation"]
     kinds = {each["kind"] for each in (*features, *meta["encoding"]["derived"])}
-    if not kinds <= {"numeric", "date", "categorical", "curve", "interaction"}:
+    is_new_target = "trials" in meta["target"] or "n_cuts" in meta["encoding"]
+    if is_new_target or not kinds <= {"numeric", "date", "categorical", "curve", "interaction"}:
         return False
     for notation in (shared, *(feature["notation"] for feature in features)):
         has_unit = notation["unit"] and (notation["unit"], notation["percent"]) != ("%", "points")

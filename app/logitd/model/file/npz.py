@@ -34,6 +34,7 @@ _MOST_INFLATION = 200  # of a compressed file over a megabyte when unpacked
 _MOST_ARRAYS = 64
 # From here on the text is compressed. So many numbers, which are not, keep any file within _MOST_INFLATION.
 _MANY_TERMS = 200_000
+_COVARIANCES = ("covariance", "model_covariance")
 
 
 class Meta(Stored):
@@ -73,6 +74,7 @@ def to_bytes(record: Record) -> bytes:
             arrays[name] = errors[:, fitted]
     if record.effect_errors is not None:
         arrays["effect_errors"] = record.effect_errors
+    arrays |= dict(zip(_COVARIANCES, record.covariances, strict=False))
     if counts := evaluation.counts:
         arrays["score_counts"] = np.array([counts.scores, counts.positives, counts.negatives])
     return pack(arrays, compress_text=theta.shape[1] >= _MANY_TERMS)
@@ -198,13 +200,14 @@ def _record(arrays: dict[str, Member]) -> Record:
         meta.report,
         Evaluation(
             meta.figures,
-            ScoreCounts(*take("score_counts", "f", 3, None)) if n_outputs == 1 else None,
+            ScoreCounts(*take("score_counts", "f", 3, None)) if n_classes == 2 else None,
             meta.thinned,
         ),
         Trace(iterations, losses, widened(thetas)),
         errors("std_errors"),
         errors("contrast_errors"),
         take("effect_errors", "f", n_outputs, None) if "effect_errors" in arrays else None,
+        [take(name, "f", theta.size, theta.size) for name in _COVARIANCES if name in arrays],
     )
     soundness.check_findings(record)
     return record

@@ -4,6 +4,7 @@ import numpy as np
 import orjson
 
 from logitd.common.errors import InvalidInput
+from logitd.common.stored import rises
 from logitd.features.sparse import GAUGES
 from logitd.model.record import Record
 from logitd.model.reports import views
@@ -29,7 +30,12 @@ def check_findings(record: Record) -> None:
     require(len(model.means) == model.encoding.layout.n_dense, "its means do not match its terms")
     has_points = model.encoding.scorecard and len(model.target.classes) == 2
     require(has_points or not model.encoding.binnings, "its bins are not those of a scorecard")
-    sizes = len(model.encoding.numeric) + len(GAUGES) * len(model.encoding.sparse), len(model.theta)
+    family = model.target.family
+    require(model.encoding.n_cuts == family.n_cuts and rises(model.cuts), "its cuts do not match its classes")
+    sizes = (
+        len(model.encoding.numeric) + len(GAUGES) * len(model.encoding.sparse),
+        len(family.reported_classes),
+    )
     require(
         not profile or (len(profile.numbers), len(profile.scores)) == sizes, "its profile is another model's"
     )
@@ -44,6 +50,10 @@ def check_findings(record: Record) -> None:
     require(
         all(isinstance(figures.get(name, ""), _SCALAR) for name in _FIGURES), "its metrics are incomplete"
     )
+    if study := record.report.statistics.study:
+        effects = study.marginal_effects or ()
+        has_classes = all(0 <= effect.of_class < family.n_classes for effect in effects)
+        require(has_classes and len(study.vif) == model.theta.shape[1], "its table is another model's")
     if counts := record.evaluation.counts:
         weights = np.array([counts.positives, counts.negatives])
         ranked = (np.diff(counts.scores) <= 0).all() and counts.scores[-1] >= 0 and counts.scores[0] <= 1

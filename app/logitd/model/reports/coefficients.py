@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logitd.core.arrays import Floats
-from logitd.core.families.family import Multinomial, OneVsRest
+from logitd.core.families.family import Multinomial, OneVsRest, Ordinal
 from logitd.core.metrics.ranking import Z_95
 from logitd.model.record import Record
 from logitd.model.references import baseline_terms, reference_levels
@@ -40,37 +40,55 @@ class CoefficientTable:
         # Where the reference is held at zero, a level's coefficient is its contrast already.
         self._is_relative = self._is_level & record.fitted[self._baselines]
         self._common_variances = _common_variances(record)
+        self._first_cut, study = encoding.layout.cut_span.start, self._statistics.study
+        self._vifs = study.vif if study else None
+        self._is_shown = record.fitted.copy()
+        self._is_shown[0] = params["fit_intercept"] and not encoding.n_cuts
+        self._is_shown[list(encoding.offsets)] = False
 
     def head(self) -> View:
         """All but the lines."""
         record, target, rows = self._record, self._record.model.target, self._record.report.rows
-        head = self._statistics.model_dump()
+        head = self._statistics.model_dump(exclude={"study"}) | self._study()
         if record.std_errors is None:
             head["errors"] = None
         elif record.contrast_errors is None and self._is_relative.any():
             head["reason"] = (
                 "This model's file lacks the intervals of its levels. Train it again to get them."
             )
-        against = "(rest)" if isinstance(target.family, OneVsRest) else target.classes[0]
+        against = {OneVsRest.name: "(rest)", Ordinal.name: "(lower)"}.get(
+            target.family.name, target.classes[0]
+        )
         return {"against": against, "rows": rows.get("refit", rows.get("train"))} | head
+
+    def _study(self) -> View:
+        study, classes = self._statistics.study, self._record.model.target.classes
+        if study is None:
+            return {}
+        effects = [
+            {"term": each.term, "class": classes[each.of_class], "effect": each.effect}
+            | _interval(each.effect, each.std_error)
+            for each in study.marginal_effects or ()
+        ]
+        return study.model_dump(include={"tests", "averaged_rows"}) | {"marginal_effects": effects or None}
 
     def slices(self) -> Iterator[list[View]]:
         record, target = self._record, self._record.model.target
-        theta, terms, names = record.model.theta, np.flatnonzero(record.fitted), record.term_names
+        theta, terms, names = (
+            record.model.theta,
+            np.flatnonzero(self._is_shown),
+            record.model.encoding.term_names,
+        )
         is_multinomial = isinstance(target.family, Multinomial)  # whose classes are shown against the first
-        first = 0 if record.report.params["fit_intercept"] else 1
         for output in range(1 if is_multinomial else 0, len(theta)):
-            label = target.classes[target.family.scored_classes[output]]
+            label = "(higher)" if record.model.cuts else target.classes[target.family.scored_classes[output]]
             estimates = theta[output] - theta[0] if is_multinomial else theta[output]
             contrasts = estimates - np.where(self._is_level, estimates[self._baselines], 0.0)
             columns = (self._baselines, estimates, contrasts, *self._errors(output), self._common_variances)
-            for start in range(first, len(terms), _SLICE_LINES):
-                part = slice(start, start + _SLICE_LINES)
-                figures = (column[terms[part]].tolist() for column in columns)
-                yield [
-                    {"term": name, "class": label} | self._line(*line)
-                    for name, *line in zip(names[part], *figures, strict=True)
-                ]
+            for start in range(0, len(terms), _SLICE_LINES):
+                part = terms[start : start + _SLICE_LINES]
+                lines = zip(part.tolist(), *(column[part].tolist() for column in columns), strict=True)
+                yield [{"term": names[line[0]], "class": label} | self._line(*line) for line in lines]
 
     def _errors(self, output: int) -> tuple[Floats, Floats]:
         """Of the estimates and of the contrasts; 0 where there is none."""
@@ -82,6 +100,7 @@ class CoefficientTable:
 
     def _line(
         self,
+        term: int,
         baseline: int,
         estimate: float,
         contrast: float,
@@ -97,6 +116,12 @@ class CoefficientTable:
             "z": z,
             "p_value": None if z is None else math.erfc(abs(z) / math.sqrt(2)),
         }
+        if self._vifs:
+            line["vif"] = self._vifs[term] or None
+        if (
+            term >= self._first_cut
+        ):  # A cut is a place on the scale, which has no odds ratio and nothing to test.
+            return line | dict.fromkeys(("odds_ratio", "odds_ratio_low", "odds_ratio_high", "z", "p_value"))
         if baseline < 0:
             return line
         if common:

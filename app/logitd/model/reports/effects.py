@@ -74,9 +74,16 @@ class Panels:
         self._model, self._encoding = model, model.encoding
         encoding = model.encoding
         self._dense: dict[tuple[int, ...], list[int]] = defaultdict(list)  # positions of terms, by owners
+        self._products = set[
+            int
+        ]()  # Those that are not centred also hold a part of each factor's own effect.
         corners = [set[float]() for _ in encoding.features]
         for position, (term, owners) in enumerate(encoding.owned_terms):
             self._dense[owners].append(position)
+            if term.split and len(set(owners)) > 1:
+                self._products.add(position)
+                for owner in set(owners):
+                    self._dense[owner,].append(position)
             if len(owners) == 1:
                 corners[owners[0]] |= term.expression.corners()
         self._spans = encoding.layout.level_spans[len(encoding.levelled) :]
@@ -132,14 +139,25 @@ class Panels:
         positions, n_points = np.array(self._dense.get(owners, []), np.intp), len(columns[0])
         if not len(positions):
             return Contrast(positions, np.empty((n_points, 0)), [])
-        encoding = self._encoding
-        values = np.zeros((n_points, len(encoding.numeric)))
-        inputs = Inputs(values, np.zeros((len(encoding.categorical), n_points), np.intp), [])
-        for owner, column in zip(owners, columns, strict=True):
-            is_numeric = encoding.places[owner] < len(encoding.numeric)
-            (values.T if is_numeric else inputs.codes)[encoding.slots[owner]] = column
+        encoding, known = self._encoding, dict(zip(owners, columns, strict=True))
         plan = Plan.of([encoding.dense_terms[position].expression for position in positions])
-        return Contrast(1 + positions, np.nan_to_num(plan(inputs) - self._model.means[positions]), [])
+
+        def given(*chosen: int) -> Floats:
+            """The terms where only these features are known."""
+            unseen = np.array([feature.unseen for feature in encoding.categorical], np.intp)
+            inputs = Inputs(
+                np.full((n_points, len(encoding.numeric)), np.nan), unseen[:, None].repeat(n_points, 1), []
+            )
+            for owner in chosen:
+                is_numeric = encoding.places[owner] < len(encoding.numeric)
+                (inputs.values.T if is_numeric else inputs.codes)[encoding.slots[owner]] = known[owner]
+            return plan(inputs)
+
+        means = self._model.means[positions]
+        if (is_product := np.isin(positions, list(self._products))).any():
+            others = given() if len(known) == 1 else sum(map(given, known)) - given()
+            means = np.where(is_product, others, means)
+        return Contrast(1 + positions, np.nan_to_num(given(*known) - means), [])
 
     def _of_lookups(self, n_axes: int) -> Iterator[Panel]:
         for lookup, span in zip(self._encoding.lookups, self._spans, strict=True):

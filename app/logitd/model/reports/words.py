@@ -18,7 +18,8 @@ def strongest_terms(model: Model, slot: int) -> list[dict[str, Any]]:
     feature, target = model.encoding.sparse[slot], model.target
     theta = model.sparse_theta[:, model.encoding.sparse_spans[slot]]
     views = []
-    for label, row in zip(target.classes, theta if len(theta) > 1 else [-theta[0], theta[0]], strict=True):
+    ends = {target.classes[0]: -theta[0], target.classes[-1]: theta[0]}  # of a model with one output
+    for label, row in zip(target.classes, theta, strict=True) if len(theta) > 1 else ends.items():
         best = _largest(row, _STRONGEST)
         best = best[row[best] > 0]
         views.append(

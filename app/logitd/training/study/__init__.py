@@ -1,0 +1,1 @@
+"""What a study needs beyond the plain fit: chosen terms, trials, tests and marginal effects."""

@@ -36,6 +36,8 @@ KINDS = {
     "date": ("date", {}),
     "curve": ("numeric", {"expand": "splines", "C": 1}),
     "interaction": ("categorical", {"expand": "interactions", "C": 1}),
+    "products": ("categorical", {"interactions": "x:z,z:z,z:x:z"}),
+    "offset": ("numeric", {"offset_column": "z"}),
     "text": ("text", {"C": 3, "shuffle": False}),
     "lookup": ("numeric", {"expand": "auto"}),
     "binning": (
@@ -80,6 +82,7 @@ def case(request, tmp_path_factory):
     explained = model.explain(as_json)
     expected = np.array(explained["probabilities"])[:, 1]
     return SimpleNamespace(
+        name=request.param,
         kind=kind,
         folder=folder,
         frame=frame,
@@ -117,7 +120,7 @@ def test_the_saved_model_is_the_same(case):
     assert saved.explain(case.as_json) | {"model": "model"} == case.explained
     assert saved.summary()["features"] == case.model.summary()["features"]
     assert json.loads(np.load(io.BytesIO(data))["meta"].item())["format"] == (
-        2 if case.kind in ("hinge", "text") or case.record.model.encoding.lookups else 1
+        1 if case.name in ("numeric", "categorical", "date", "curve", "interaction") else 2
     )
 
 

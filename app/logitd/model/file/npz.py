@@ -116,6 +116,8 @@ def _read(file: IO[bytes], size: int) -> Record:
         with zipfile.ZipFile(file) as archive:
             members, room = archive.infolist(), max(2**20, _MOST_INFLATION * size)
             require(len(members) <= _MOST_ARRAYS, "it has too many arrays")
+            # A damaged length in the zip's directory can swallow the next entry, and some arrays are optional.
+            require(all(b"PK\1\2" not in each.extra + each.comment for each in members), "it is damaged")
             unpacked = sum(member.file_size for member in members)
             require(
                 unpacked <= min(room, LARGEST_MB * 2**20), f"it unpacks to {unpacked:,} bytes, over the limit"

@@ -79,10 +79,11 @@ class Panels:
         ]()  # Those that are not centred also hold a part of each factor's own effect.
         corners = [set[float]() for _ in encoding.features]
         for position, (term, owners) in enumerate(encoding.owned_terms):
+            owners = tuple(sorted(set(owners)))
             self._dense[owners].append(position)
-            if term.split and len(set(owners)) > 1:
+            if term.split and len(owners) > 1:
                 self._products.add(position)
-                for owner in set(owners):
+                for owner in owners:
                     self._dense[owner,].append(position)
             if len(owners) == 1:
                 corners[owners[0]] |= term.expression.corners()
@@ -114,7 +115,7 @@ class Panels:
 
     def of_two_axes(self) -> Iterator[Panel]:
         yield from self._of_lookups(2)
-        for owners in [owners for owners in self._dense if len(set(owners)) == 2]:
+        for owners in [owners for owners in self._dense if len(owners) == 2]:
             first, second = (self.usual[owner] for owner in owners)
             grid = np.repeat(first.inputs, len(second.inputs)), np.tile(second.inputs, len(first.inputs))
             names = [self._encoding.names[owner] for owner in owners]

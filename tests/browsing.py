@@ -1,11 +1,13 @@
 """What the tests of the page do in a browser."""
 
+import re
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
-TABS = ("Report", "Features", "Predict", "Drift", "Versions")
+TABS = ("Report", "Features", "Predict", "Measure", "Drift", "Versions")
+SLIPS = re.compile(r"undefined|NaN|null|\[object")  # what a script writes when it lacks a value
 
 
 @contextmanager
@@ -24,6 +26,10 @@ def visiting(browser, server, **options):
 
 def choose(page, table, name):
     page.goto("/#/train")
+    pick(page, table, name)
+
+
+def pick(page, table, name):
     data = table.encode() if isinstance(table, str) else table.read_bytes()
     page.locator(".drop input").set_input_files(
         {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": data}

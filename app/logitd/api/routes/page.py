@@ -1,9 +1,8 @@
-"""The web page's files, the fields that it offers, and Swagger UI."""
+"""The web page's files, and the fields that it offers."""
 
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 
 from logitd.api.http.responses import json_response
@@ -13,7 +12,6 @@ from logitd.forms.training import TrainFields
 
 router = APIRouter()
 
-SWAGGER_FILES = "/docs/static"
 _WEB = Path(__file__).parent.parent / "web"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
@@ -41,19 +39,6 @@ def fields(request: Request) -> Response:
             "file": list(FileFields.model_fields),
             "has_data_root": bool(worker_of(request).settings.data_root),
         }
-    )
-
-
-@router.get("/docs", include_in_schema=False)
-def swagger_ui(request: Request) -> Response:
-    prefix = worker_of(request).settings.root_path
-    return get_swagger_ui_html(
-        openapi_url=f"{prefix}/openapi.json",
-        title="logitd - Swagger UI",
-        swagger_js_url=f"{prefix}{SWAGGER_FILES}/swagger-ui-bundle.js",
-        swagger_css_url=f"{prefix}{SWAGGER_FILES}/swagger-ui.css",
-        swagger_favicon_url=f"{prefix}{SWAGGER_FILES}/favicon.png",
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
     )
 
 

@@ -3,7 +3,7 @@
 /** On few rows `expand=auto` picks another expansion, and the summary then names that one. */
 export const isAdditive = ({ params }) => params.expand === "auto";
 
-export const isOrdinal = ({ params }) => Boolean(params.order);
+export const isOrdinal = ({ params }) => params.order?.length > 0;
 
 export const isScorecard = ({ params }) => params.expand === "bins";
 

@@ -1,6 +1,7 @@
 """What programs that call a model can rely on."""
 
 import asyncio
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
@@ -10,9 +11,17 @@ from logitd.api.http.responses import json_response
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.forms.base import CompatibilityFields
+from logitd.model.reports.row_schema import row_schema
 from logitd.store.compatibility import compatibility as compatibility_in
 
 router = APIRouter(tags=["models"])
+
+
+class RowSchema(schemas.Open):
+    """A JSON Schema, of draft 2020-12."""
+
+    title: str = Field(description="The version that it describes.", examples=["churn@3"])
+    examples: list[dict[str, Any]] = Field(description="A typical row.", examples=[[schemas.CUSTOMER]])
 
 
 class Change(schemas.Open):
@@ -24,6 +33,13 @@ class Compatibility(schemas.Answer):
     against: str | None = Field(description="Null if no sound version is live.", examples=["churn@2"])
     compatible: bool = Field(description="Whether no change is breaking.")
     changes: list[Change]
+
+
+@router.get("/models/{ref}/schema", **schemas.answers(RowSchema))
+async def schema(request: Request, ref: Reference) -> Response:
+    """The JSON Schema of one row, with the levels and ranges that get no warning, and an example."""
+    version = await worker_of(request).find_version(ref)
+    return await asyncio.to_thread(lambda: json_response(row_schema(version.record, version.reference)))
 
 
 @router.get(

@@ -27,6 +27,7 @@ from logitd.store.store import Version
 router = APIRouter(tags=["quality"])
 
 _FILES = {"file": "Labelled rows, with the model's features and target."}
+_UNSHRUNK, _ORDERED = "With `penalty=none` or `firth`.", "For a model that was trained with `order`."
 _MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
 
 
@@ -69,6 +70,9 @@ class Metrics(schemas.Warned):
     per_class: list[dict[str, Any]] | None = Field(
         None, description="With more than two classes. ROCs keep 200 points."
     )
+    concordance: float | None = Field(None, description=_ORDERED)
+    mean_absolute_error: float | None = Field(None, description=_ORDERED)
+    quadratic_kappa: float | None = Field(None, description=_ORDERED)
     exact: bool = Field(description="False where scores were grouped, as very many are.")
     bands: list[Band] | None = Field(
         None,
@@ -141,6 +145,22 @@ class TermView(schemas.Open):
     p_value: float | None = Field(examples=[0.0027])
     ci_low: float | None = Field(description="95%, of the estimate.", examples=[-0.1])
     ci_high: float | None = Field(examples=[-0.02])
+    vif: float | None = Field(None, description=f"The variance inflation factor. {_UNSHRUNK}", examples=[1.2])
+
+
+class WaldTest(schemas.Open):
+    feature: str = Field(description="A feature or an interaction, with all its terms.", examples=["plan"])
+    chi2: float | None = Field(examples=[41.3])
+    df: int = Field(examples=[2])
+    p_value: float | None = Field(examples=[1e-9])
+
+
+class MarginalEffect(schemas.Open):
+    term: str = Field(examples=["months"])
+    effect: float | None = Field(description="The mean change in probability.", examples=[-0.008])
+    std_error: float | None = Field(examples=[0.001])
+    ci_low: float | None = Field(examples=[-0.01])
+    ci_high: float | None = Field(examples=[-0.006])
 
 
 class Coefficients(schemas.Answer):
@@ -150,6 +170,9 @@ class Coefficients(schemas.Answer):
     clusters: int | None = Field(description="How many, if `errors` is `clustered`.", examples=[None])
     rows: int = Field(description="How many the table rests on.", examples=[1000])
     terms: list[TermView]
+    tests: list[WaldTest] | None = Field(None, description=_UNSHRUNK)
+    marginal_effects: list[MarginalEffect] | None = Field(None, description=_UNSHRUNK)
+    averaged_rows: int | None = Field(None, description="How many rows those effects are the mean of.")
     deviance: float
     null_deviance: float
     aic: float | None

@@ -3,23 +3,30 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from logitd import __version__
-from logitd.cli.options import JsonOption, Models, Url, connect, with_fields
-from logitd.cli.terminal import input_file, print_result, print_warnings, progress_bar, reporting_errors
-from logitd.model.names import DEFAULT, parse_reference
+from logitd.cli import model_commands
+from logitd.cli.options import JsonOption, Models, Url, connect, destination, with_fields
+from logitd.cli.terminal import (
+    input_file,
+    print_result,
+    print_warnings,
+    printable,
+    progress_bar,
+    reporting_errors,
+)
+from logitd.common.errors import LogitdError, plural, quoted
 
 _FORMATS = "CSV, Parquet, xlsx, JSON lines or LIBSVM, also gzipped or zipped; - for standard input."
 _TEST_FILE_HELP = "Labelled rows to measure on."
 _OUTPUT_HELP = "Write here, not to standard output."
 _LABELLED_HELP = f"Labelled rows, or else the model's test rows: {_FORMATS}"
-
-ModelArgument = Annotated[str, typer.Argument(metavar="[MODEL]", help="name, or name@3.")]
-VersionArgument = Annotated[str, typer.Argument(metavar="NAME@VERSION")]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,8 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-models_app = typer.Typer(rich_markup_mode=None)
-app.add_typer(models_app, name="models")
+app.add_typer(model_commands.app, name="models")
 
 
 @app.command(cls=with_fields("logitd.forms.training:TrainFields"))
@@ -51,10 +57,10 @@ def train(
         backend = connect(url, models)
         with progress_bar() as progress:
             summary = backend.train(rows, test_file=test_rows, progress=progress, **fields)
-        print_result(summary, as_json, lambda: report.model(summary, backend.coefficients))
+        print_result(summary, as_json, lambda: report.model(summary, backend))
 
 
-@app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))
+@app.command(cls=with_fields("logitd.forms.scoring:ScoreFields"))
 def predict(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help=f"The rows: {_FORMATS}")],
@@ -67,11 +73,16 @@ def predict(
 
     It prints all of the rows or none. With no service, --model may also be an .npz file.
     """
-    from logitd.python.atomic import atomic_file, atomic_stream
-
     fields = context.meta["fields"]
-    destination = atomic_file(output) if output and str(output) != "-" else atomic_stream(sys.stdout.buffer)
-    with reporting_errors(), input_file(file) as rows, destination as target, progress_bar() as progress:
+    if as_json and "format" in fields:
+        raise typer.BadParameter("Give --format or --json, not both.")
+    with (
+        reporting_errors(),
+        _listing_bad_cells(),
+        input_file(file) as rows,
+        destination(output) as target,
+        progress_bar() as progress,
+    ):
         backend = connect(url, models)
         if as_json:
             scored = backend.score_as_lists(rows, progress=progress, **fields)
@@ -83,9 +94,25 @@ def predict(
         message = f"{count:,} of the cells got an apostrophe, so that no spreadsheet runs them as formulas."
         scored["warnings"].append({"code": "cells_escaped", "message": message})
     print_warnings(scored["warnings"])
+    if output or sys.stderr.isatty():
+        rule = "" if scored["threshold"] is None else f", at threshold {scored['threshold']:.4g}"
+        typer.echo(printable(f"{scored['model']} scored {plural(scored['rows'], 'row')}{rule}."), err=True)
 
 
-@app.command(cls=with_fields("logitd.forms.base:ModelFileFields"))
+@contextmanager
+def _listing_bad_cells() -> Iterator[None]:
+    """An error's own message tells only of the first."""
+    try:
+        yield
+    except LogitdError as error:
+        for cell in error.errors if len(error.errors) > 1 else ():
+            row = "Every row" if cell["row"] is None else f"Data row {cell['row'] + 1:,}"
+            column = "" if cell["feature"] is None else f", {quoted(cell['feature'])}"
+            typer.echo(f"{row}{column}: {cell['code'].replace('_', ' ')}", err=True)
+        raise
+
+
+@app.command(cls=with_fields("logitd.forms.base:MetricsFileFields"))
 def evaluate(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_LABELLED_HELP)] = None,
@@ -93,9 +120,9 @@ def evaluate(
     models: Models = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show how good a model is.
+    """Show how good a model is, and how a file's rows have drifted.
 
-    With no service, --model may also be an .npz file.
+    With no service, --model and --against may also be .npz files.
     """
     from logitd.cli import report
 
@@ -118,7 +145,6 @@ def serve(
     from pydantic import ValidationError
 
     from logitd.api.runtime.server import run
-    from logitd.common.errors import LogitdError
     from logitd.common.settings import Settings, first_fault
 
     # Workers are new processes, and read their settings from the environment.
@@ -130,58 +156,6 @@ def serve(
         raise typer.BadParameter(first_fault(error)) from None
     except LogitdError as error:
         raise typer.BadParameter(error.detail) from None
-
-
-@models_app.callback(invoke_without_command=True)
-def listing(
-    context: typer.Context, url: Url = None, models: Models = None, as_json: JsonOption = False
-) -> None:
-    """List the stored models, or show, promote or delete one."""
-    if subcommand := context.invoked_subcommand:
-        # Options that stand before the subcommand become its defaults.
-        context.default_map = {subcommand: context.params}
-        return
-    from logitd.cli import report
-
-    with reporting_errors():
-        versions = connect(url, models).models()
-        print_result({"models": versions}, as_json, lambda: report.versions(versions))
-
-
-@models_app.command()
-def show(
-    model: ModelArgument = DEFAULT, url: Url = None, models: Models = None, as_json: JsonOption = False
-) -> None:
-    """Show a model's report, with every term."""
-    from logitd.cli import report
-
-    with reporting_errors():
-        backend = connect(url, models)
-        summary = backend.summary(model)
-        print_result(summary, as_json, lambda: report.model(summary, backend.coefficients, max_terms=None))
-
-
-@models_app.command()
-def promote(
-    model: VersionArgument, url: Url = None, models: Models = None, as_json: JsonOption = False
-) -> None:
-    """Make a version live. An earlier one rolls back."""
-    with reporting_errors():
-        name, number = parse_reference(model)
-        if number is None:
-            raise typer.BadParameter(f"Name the version too, as in {name}@2.")
-        summary = connect(url, models).promote(name, number)
-        print_result(summary, as_json, lambda: print(f"{summary['model']} is live."))
-
-
-@models_app.command()
-def delete(model: VersionArgument, url: Url = None, models: Models = None) -> None:
-    """Delete a version for good."""
-    if "@" not in model:
-        raise typer.BadParameter("Name the version too, as in churn@2. logitd models lists them.")
-    with reporting_errors():
-        connect(url, models).delete(model)
-    typer.echo(f"Deleted {model}.", err=True)
 
 
 def _print_version(wanted: bool) -> None:

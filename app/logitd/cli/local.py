@@ -10,6 +10,7 @@ from logitd.forms.training import TrainFields
 from logitd.model.names import DEFAULT
 from logitd.python.rows import Result, as_form
 from logitd.python.saved import SavedModel, load
+from logitd.store.compatibility import compatibility
 from logitd.store.store import Store
 
 
@@ -44,6 +45,21 @@ class Local:
 
     def coefficients(self, model: str) -> Result:
         return self._load(model).coefficients()
+
+    def scorecard(self, model: str) -> Result:
+        return self._load(model).scorecard()
+
+    def scorecard_csv(self, model: str) -> str:
+        return self._load(model).scorecard_csv()
+
+    def schema(self, model: str) -> Result:
+        return self._load(model).schema()
+
+    def exported(self, model: str, **fields: Any) -> bytes:
+        return self._load(model).exported(**fields)
+
+    def compatibility(self, model: str) -> Result:
+        return compatibility(self._store, model)
 
     def models(self) -> list[Result]:
         return self._store.listing()

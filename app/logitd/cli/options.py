@@ -2,9 +2,12 @@
 
 import inspect
 import os
+import sys
+from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import IO, TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand
@@ -32,6 +35,13 @@ def connect(url: str | None, models: str | None) -> "Client | Local":
     from logitd.cli.local import Local
 
     return Local(models)
+
+
+def destination(path: Path | None) -> AbstractContextManager[IO[bytes]]:
+    """A file, or for `-` or None standard output. It gets all that is written, or nothing."""
+    from logitd.python.atomic import atomic_file, atomic_stream
+
+    return atomic_file(path) if path and str(path) != "-" else atomic_stream(sys.stdout.buffer)
 
 
 def with_fields(model_path: str) -> type[TyperCommand]:

@@ -4,31 +4,29 @@ import io
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import IO, Any, Self
 from urllib.parse import quote
 
 import httpx
 
-from logitd.common.errors import LogitdError, Unavailable, quoted
+from logitd.common.errors import BadCell, LogitdError, Unavailable, quoted
 from logitd.common.progress import Progress, no_progress
 from logitd.model.names import DEFAULT
-from logitd.python.atomic import atomic_file
 from logitd.python.predictor import Predictor
-from logitd.python.rows import FilePath, Result, RowsLike, as_file, as_form
+from logitd.python.rows import Result, RowsLike, as_file, as_form
 
 _CELLS_PER_REQUEST = 250_000  # far below the service's default limit on JSON
 _JSON_BODY = {"Content-Type": "application/json"}
-_LISTS_TO_JOIN = ("predictions", "probabilities", "contributions", "log_odds", "warnings")
+_SAME_IN_EACH_BATCH = ("classes", "baseline")  # the other lists of an answer are joined
 
 
 class ServiceError(LogitdError):
-    """A refusal, in the service's own words. `code` is stable, and `status` is HTTP's."""
+    """A refusal, in the service's own words. `code` is stable, `status` is HTTP's, and `errors` are the bad cells."""
 
-    def __init__(self, code: str, detail: str, status: int = 0) -> None:
-        super().__init__(code, detail)
+    def __init__(self, code: str, detail: str, status: int = 0, errors: Sequence[BadCell] = ()) -> None:
+        super().__init__(code, detail, errors)
         self.status = status
 
 
@@ -102,7 +100,7 @@ class Client(Predictor):
         return self._json("DELETE", _job_path(job))
 
     def metrics(self, rows: RowsLike = None, *, progress: Progress = no_progress, **fields: Any) -> Result:
-        """Quality on the model's test rows, or on the labelled rows given."""
+        """Quality on the model's test rows; or on the labelled rows given, with their drift and any `against`."""
         if rows is None:
             return self._json("GET", "/metrics", params=as_form(self._with_model(fields)))
         with _upload({"file": self._with_names(rows, fields)}, self._with_model(fields), progress) as form:
@@ -117,9 +115,11 @@ class Client(Predictor):
         ):
             for chunk in reply.iter_bytes():
                 file.write(chunk)
+        threshold = reply.headers.get("Logitd-Threshold")
         return {
             "model": reply.headers["Logitd-Model"],
             "rows": int(reply.headers["Logitd-Rows"]),
+            "threshold": float(threshold) if threshold else None,
             "escaped_cells": int(reply.headers["Logitd-Escaped-Cells"]),
             "warnings": json.loads(reply.headers["Logitd-Warnings"]),
         }
@@ -137,6 +137,24 @@ class Client(Predictor):
     def history(self, model: str | None = None) -> Result:
         return self._json("GET", self._path(model) + "/history")
 
+    def effects(self, model: str | None = None) -> Result:
+        return self._json("GET", self._path(model) + "/effects")
+
+    def scorecard(self, model: str | None = None) -> Result:
+        """The bins and points of a model that was trained with `expand="bins"`."""
+        return self._json("GET", self._path(model) + "/scorecard")
+
+    def scorecard_csv(self, model: str | None = None) -> str:
+        return self._download(self._path(model) + "/scorecard", {"format": "csv"}).decode()
+
+    def schema(self, model: str | None = None) -> Result:
+        """The JSON Schema of one row."""
+        return self._json("GET", self._path(model) + "/schema")
+
+    def compatibility(self, model: str, against: str | None = None) -> Result:
+        """What the clients of the live version, or of `against`, would notice if this one were promoted."""
+        return self._json("GET", self._path(model) + "/compatibility", params=as_form({"against": against}))
+
     def drift(self, model: str | None = None, **fields: Any) -> Result:
         return self._json("GET", self._path(model) + "/drift", params=as_form(fields))
 
@@ -148,12 +166,8 @@ class Client(Predictor):
         with self._request("DELETE", f"/models/{quote(model, safe='@')}"):
             pass
 
-    def export(self, output: FilePath, model: str | None = None, **fields: Any) -> None:
-        """In the format that the suffix of `output` names: npz, onnx or sql."""
-        params = as_form({"format": Path(output).suffix[1:]} | fields)
-        path = self._path(model) + "/export"
-        with self._request("GET", path, params=params) as reply, atomic_file(output) as file:
-            file.write(reply.read())
+    def exported(self, model: str | None = None, **fields: Any) -> bytes:
+        return self._download(self._path(model) + "/export", fields)
 
     def _answer(self, route: str, rows: list[Any], fields: dict[str, Any]) -> Result:
         """Send the rows in batches. The version that answers the first batch answers them all."""
@@ -172,10 +186,12 @@ class Client(Predictor):
                 if start == 0:
                     raise
                 detail = f"Counting from row {start:,}: {error}"
-                raise ServiceError(error.code, detail, error.status) from None
+                cells = [_moved_down(cell, start) for cell in error.errors]
+                raise ServiceError(error.code, detail, error.status, cells) from None
             fields["model"] = part["model"]
-            for key in joined.keys() & _LISTS_TO_JOIN:
-                joined[key] += part[key]
+            for key, entries in joined.items():
+                if isinstance(entries, list) and key not in _SAME_IN_EACH_BATCH:
+                    entries += part[key]
             joined, start = joined or part, start + size
         return joined
 
@@ -187,6 +203,10 @@ class Client(Predictor):
 
     def _path(self, model: str | None) -> str:
         return f"/models/{quote(model or self.model, safe='@')}"
+
+    def _download(self, path: str, fields: dict[str, Any]) -> bytes:
+        with self._request("GET", path, params=as_form(fields)) as reply:
+            return reply.read()
 
     def _json(self, method: str, path: str, **request: Any) -> Result:
         with self._request(method, path, **request) as reply:
@@ -203,7 +223,8 @@ class Client(Predictor):
                 reply.read()
                 try:
                     problem = reply.json()
-                    error = ServiceError(problem["code"], problem["detail"], reply.status_code)
+                    code, detail = problem["code"], problem["detail"]
+                    error = ServiceError(code, detail, reply.status_code, problem.get("errors", ()))
                 except (ValueError, KeyError, TypeError):
                     error = self._unexpected(reply)
                 raise error
@@ -224,6 +245,10 @@ class Client(Predictor):
             "Check the address, and any proxy on the way."
         )
         return ServiceError("unexpected_answer", detail, reply.status_code)
+
+
+def _moved_down(cell: BadCell, n_rows: int) -> BadCell:
+    return cell if cell["row"] is None else {**cell, "row": cell["row"] + n_rows}
 
 
 def _job_path(job: Result | str) -> str:

@@ -1,11 +1,13 @@
-"""The methods for predicting that a client and a saved model share."""
+"""The methods that a client and a saved model share."""
 
 import re
 import warnings
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from operator import itemgetter
+from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Literal, overload
 
 import orjson
 
@@ -16,8 +18,13 @@ from logitd.python.rows import FilePath, Result, RowsLike, as_json_rows, gc_paus
 if TYPE_CHECKING:
     from logitd.model.target import Label
 
-ANSWER_KEYS = {"predict": "predictions", "predict_proba": "probabilities"}  # by route
-_LINE_KEYS = {"predictions": "prediction", "probabilities": "probabilities"}  # the same, in a line of JSON
+# By route: the list that it answers with and a second one, and the flag that asks for the second.
+_LISTS = {"predict": ["predictions", "probabilities"], "predict_proba": ["probabilities", "intervals"]}
+FLAGS = {"predict": "probabilities", "predict_proba": "interval"}
+_LIST_OF = {
+    "prediction": "predictions",
+    "interval": "intervals",
+}  # keys in a line of /score; others keep theirs
 _FEW_ROWS = 2000  # a longer frame is read by columns
 _READ_BYTES = 2**22
 
@@ -29,19 +36,34 @@ class LogitdWarning(UserWarning):
 class Predictor(ABC):
     """`rows` is a path, a pandas or polars frame, an array, or one or more dicts or lists.
 
-    `fields` are those of the routes, such as `model` and `threshold`.
+    `fields` are those of the routes, such as `model`, `threshold` and `strict`.
     """
 
-    def predict(self, rows: RowsLike, **fields: Any) -> "list[Label]":
-        """Each row's class."""
-        return self._per_row("predict", rows, fields)
+    @overload
+    def predict(self, rows: RowsLike, *, probabilities: Literal[True], **fields: Any) -> Result: ...
+    @overload
+    def predict(
+        self, rows: RowsLike, *, probabilities: Literal[False] = False, **fields: Any
+    ) -> "list[Label]": ...
+    def predict(self, rows: RowsLike, *, probabilities: bool = False, **fields: Any) -> Any:
+        """Each row's class. With `probabilities`, a dict of the lists `predictions` and `probabilities`."""
+        return self._per_row("predict", rows, probabilities, fields)
 
-    def predict_proba(self, rows: RowsLike, **fields: Any) -> list[list[float]]:
-        """Each row's probabilities, in the order of the summary's `classes`."""
-        return self._per_row("predict_proba", rows, fields)
+    @overload
+    def predict_proba(self, rows: RowsLike, *, interval: Literal[True], **fields: Any) -> Result: ...
+    @overload
+    def predict_proba(
+        self, rows: RowsLike, *, interval: Literal[False] = False, **fields: Any
+    ) -> list[list[float]]: ...
+    def predict_proba(self, rows: RowsLike, *, interval: bool = False, **fields: Any) -> Any:
+        """Each row's probabilities, in the order of the summary's `classes`.
+
+        With `interval`, a dict of the lists `probabilities` and `intervals`.
+        """
+        return self._per_row("predict_proba", rows, interval, fields)
 
     def explain(self, rows: RowsLike, **fields: Any) -> Result:
-        """How far each feature moves each row's log-odds. Takes rows in memory, not a path."""
+        """How far each feature moves each row's log-odds, and the `reasons`. Takes rows in memory, not a path."""
         return self._answer("explain", as_json_rows(self._with_names(rows, fields)), fields)
 
     def score(
@@ -52,8 +74,18 @@ class Predictor(ABC):
             return self.score_into(rows, file, progress=progress, **fields)
 
     def score_as_lists(self, rows: RowsLike, *, progress: Progress = no_progress, **fields: Any) -> Result:
-        """`predictions` and `probabilities` of a file's rows, in one pass."""
-        return self._score_to_lists(list(ANSWER_KEYS.values()), rows, fields | {"progress": progress})
+        """`predictions`, `probabilities` and whatever else `score` would add, such as `points`, in one pass."""
+        return self._score_to_lists(None, rows, fields | {"progress": progress})
+
+    def export(self, path: FilePath, /, model: str | None = None, **fields: Any) -> None:
+        """In the format that the suffix of `path` names: npz, onnx, sql or html."""
+        content = self.exported(model, **{"format": Path(path).suffix[1:].lower()} | fields)
+        with atomic_file(path) as file:
+            file.write(content)
+
+    @abstractmethod
+    def exported(self, model: str | None = None, **fields: Any) -> bytes:
+        """`export`, in memory. `format` is npz by default."""
 
     @abstractmethod
     def score_into(
@@ -69,19 +101,27 @@ class Predictor(ABC):
 
     def _answer_frame(self, route: str, frame: RowsLike, fields: dict[str, Any]) -> Result:
         """A long frame is read by columns, since making a dict of each row would be most of the work."""
-        return self._score_to_lists([ANSWER_KEYS[route]], frame, fields)
+        return self._answer_file(route, frame, fields)
 
-    def _score_to_lists(self, keys: list[str], rows: RowsLike, fields: dict[str, Any]) -> Result:
-        """Score the rows as a file. Only the lists in `keys` are kept, since probabilities can be large."""
-        lists: dict[str, list[Any]] = {key: [] for key in keys}
+    def _answer_file(self, route: str, rows: RowsLike, fields: dict[str, Any]) -> Result:
+        """Scoring a file always gives probabilities, so it has no such flag."""
+        scoring = {
+            name: value for name, value in fields.items() if (route, name) != ("predict", "probabilities")
+        }
+        return self._score_to_lists(wanted_lists(route, fields), rows, scoring)
+
+    def _score_to_lists(self, wanted: list[str] | None, rows: RowsLike, fields: dict[str, Any]) -> Result:
+        """Score the rows as a file. Only the `wanted` lists are kept, or else all, since they can be large."""
+        lists = defaultdict[str, list[Any]](list)
         with TemporaryFile() as lines:
             answer = self.score_into(rows, lines, format="jsonl", **fields)
             lines.seek(0)
             with gc_paused():
                 while text := lines.read(_READ_BYTES) + lines.readline():
                     scored = orjson.loads(b"[%b]" % text.rstrip().replace(b"\n", b","))
-                    for key in keys:
-                        lists[key] += map(itemgetter(_LINE_KEYS[key]), scored)
+                    for key in scored[0]:
+                        if (name := _LIST_OF.get(key, key)) in (wanted or [name]):
+                            lists[name] += map(itemgetter(key), scored)
         return answer | lists
 
     def _with_names(self, rows: RowsLike, fields: dict[str, Any]) -> RowsLike:
@@ -93,17 +133,24 @@ class Predictor(ABC):
             return rows
         return rows.rename(columns=lambda label: f"x{label + 1}")
 
-    def _per_row(self, route: str, rows: RowsLike, fields: dict[str, Any]) -> list[Any]:
+    def _per_row(self, route: str, rows: RowsLike, wants_both: bool, fields: dict[str, Any]) -> Any:
+        first, second = _LISTS[route]
+        if wants_both:
+            fields[FLAGS[route]] = True
         if is_path(rows):
-            answer = self._score_to_lists([ANSWER_KEYS[route]], rows, fields)
+            answer = self._answer_file(route, rows, fields)
         elif is_frame(rows) and len(rows) > _FEW_ROWS:
             answer = self._answer_frame(route, self._with_names(rows, fields), fields)
         elif json_rows := as_json_rows(self._with_names(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:
-            return []
+            answer = {first: [], second: [], "warnings": []}
         for notice in answer["warnings"]:
             # A frame, like a file, is expected to have more columns than the model uses.
             if notice["code"] != "extra_feature" or not is_frame(rows):
                 warnings.warn(notice["message"], LogitdWarning, stacklevel=3)
-        return list(answer[ANSWER_KEYS[route]])
+        return {first: answer[first], second: answer[second]} if wants_both else answer[first]
+
+
+def wanted_lists(route: str, fields: dict[str, Any]) -> list[str]:
+    return _LISTS[route][: 2 if fields.get(FLAGS[route]) else 1]

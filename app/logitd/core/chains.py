@@ -21,6 +21,7 @@ _ENDLESS = 15.0  # log-odds; only a step that would grow for ever gets this far
 class Chain(NamedTuple):
     order: Ints  # all of a column's levels, from the lowest effect to the highest
     shares: Floats  # by level. Effects average zero under them
+    spreads: Floats  # by level: the unit in which the penalty measures the step that leads to it
     is_bounded: bool = True  # if not, the order only says which levels the penalty ties together
 
 
@@ -31,7 +32,7 @@ class ChainedDesign(Design):
         vars(self).update(vars(design))
         self._basis, self._inverse = np.eye(self.n_terms), np.eye(self.n_terms)  # effects = steps @ basis
         self.is_bounded: Mask = np.zeros(self.n_terms, bool)
-        for span, (order, shares, is_bounded) in zip(self.spans, chains, strict=True):
+        for span, (order, shares, _, is_bounded) in zip(self.spans, chains, strict=True):
             ranks = np.argsort(order)
             steps = 1.0 * (ranks >= ranks[:, None])
             steps[order[1:]] -= (steps[order[1:]] @ shares)[:, None]

@@ -67,6 +67,8 @@ def make_objectives(data: Dataset, method: Method, design: Design, terms: Mask) 
     unit: Floats = np.ones(free.shape)
     unit[:, 0] = unit[:, design.cuts] = 0.0
     unit[:, design.dense] = (1.0 if data.scaling is None else data.scaling.scale) / design.scale
+    for span, chain in zip(design.spans, data.chains, strict=False):
+        unit[:, span] = 1 / chain.spreads
     unit, strength, share = unit[free], 1 / method.C if method.shrinks else 0.0, method.l1_share
     penalty = penalty_type(method)(l2=strength * (1 - share) * unit**2, l1=strength * share * unit)
     if isinstance(design, ChainedDesign):

@@ -26,6 +26,8 @@ from logitd.features.numeric import NumericFeature
 Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Points = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
+_LEAST_SPREAD, _SPREAD_PER_WOE = 0.2, 0.5  # of a step under C=1, in log-odds
+_SURE = 4.0  # standard errors
 _NAMED_LEVELS = 6  # in a group's label
 
 
@@ -127,7 +129,14 @@ class Binning(Lookup):
 
     @property
     def chain(self) -> Chain:
-        return Chain(np.array(self.order), np.array(self.shares), self.trend != "free")
+        """Steps are expected to be small, except between bins whose own rates are surely far apart."""
+        order, spreads = np.array(self.order), np.ones(self.size)
+        variances = np.reciprocal(np.array([np.subtract(self.rows, self.events), self.events]) + 0.5).sum(
+            axis=0
+        )[order]
+        gaps = np.abs(np.diff(self.woe[order])) - _SURE * np.sqrt(variances[1:] + variances[:-1])
+        spreads[order[1:]] = np.hypot(_LEAST_SPREAD, _SPREAD_PER_WOE * gaps.clip(0))
+        return Chain(order, np.array(self.shares), spreads, self.trend != "free")
 
     @property
     def woe(self) -> Floats:

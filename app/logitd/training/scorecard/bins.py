@@ -13,11 +13,12 @@ from logitd.training.scorecard.edges import MOST_PIECES
 from logitd.training.scorecard.merging import Demands, Merged, merge
 
 _MOST_BINS = 8  # beside those of gaps and special values
-_LEAST_SHARE, _AMPLE_ROWS = 0.05, 500  # a bin needs this share of the rows, or so many
-_FEWEST_OF_A_CLASS, _FEWEST_ROWS = 5, 10
-_LEAST_GAIN, _LEAST_GAIN_SHARE = 1.5, 2e-4  # of a bin: in log-likelihood, and as a share of it all
-_FIRST_GAIN = 1.5  # more, for a number's first edge, which is the best of many
+_LEAST_SHARE, _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 0.025, 10, 3  # in a bin
+_EXPECTED = 5  # rows of the rarer class, for a rate to stand by itself
 _STRIKING = 4.0  # standard errors
+_BIN_GAIN, _STEP_GAIN = 3e-4, 1e-4  # as shares of the loss with no features
+# In log-likelihood, from that loss of about 800 rows to that of 3,000. Noise gains 6 about once in a hundred times.
+_FEW_AND_MANY, _FEATURE_GAINS = (500, 1800), (0.5, 6.0)
 
 
 class Request(NamedTuple):
@@ -40,18 +41,29 @@ class Evidence(NamedTuple):
         return float(self.totals[1] / self.totals.sum())
 
     @property
+    def loss(self) -> float:
+        """Minus the log-likelihood with no features."""
+        return -float(self.totals @ np.log(self.totals / self.totals.sum()))
+
+    @property
     def demands(self) -> Demands:
-        total = float(self.totals.sum())
-        loss = -float(self.totals @ np.log(self.totals / total))
-        return Demands(
-            gain=max(_LEAST_GAIN * self.unit, _LEAST_GAIN_SHARE * loss),
-            rows=min(_LEAST_SHARE * total, _AMPLE_ROWS * self.unit),
-            of_each_class=_FEWEST_OF_A_CLASS * self.unit,
-        )
+        rows = max(_LEAST_SHARE * float(self.totals.sum()), _FEWEST_ROWS * self.unit)
+        return Demands(_BIN_GAIN * self.loss, rows, _FEWEST_OF_A_CLASS * self.unit)
+
+    @property
+    def feature_gain(self) -> float:
+        """What a feature must gain alone. Few rows cannot tell a weak feature from noise, and there a card
+        loses more by dropping the one than by keeping the other."""
+        return self.unit * float(np.interp(self.loss / self.unit, _FEW_AND_MANY, _FEATURE_GAINS))
+
+    @property
+    def step_gain(self) -> float:
+        """What a feature must add to the others, for each bin beyond its first."""
+        return _STEP_GAIN * self.loss
 
     def cautious_rates(self, rows: Floats, events: Floats) -> Floats:
         """A bin too small to have a rate of its own is filled up with average rows."""
-        enough = _FEWEST_OF_A_CLASS * self.unit / min(self.rate, 1 - self.rate)
+        enough = _EXPECTED * self.unit / min(self.rate, 1 - self.rate)
         return np.asarray((events + self.rate * np.maximum(enough - rows, 0)) / np.maximum(rows, enough))
 
 
@@ -76,7 +88,7 @@ class Draft:
         elif request.has_cuts:
             trend, bins[is_ordinary] = merge(*counts, trend, Demands()).trend, range(is_ordinary.sum())
         else:
-            trend, bins[is_ordinary], _ = _few_bins(*counts, trend, evidence, _FIRST_GAIN)
+            trend, bins[is_ordinary], _ = _few_bins(*counts, trend, evidence)
         bins[request.alone] = bins[is_ordinary].max(initial=-1) + 1 + np.arange(len(request.alone))
         return cls(request, evidence, rows, events, bins, trend)
 
@@ -138,10 +150,10 @@ def _summed(groups: Ints, rows: Floats, events: Floats) -> tuple[Floats, Floats]
     return np.bincount(groups, rows).astype(np.float64), np.bincount(groups, events).astype(np.float64)
 
 
-def _few_bins(rows: Floats, events: Floats, trend: Trend, evidence: Evidence, first_gain: float) -> Merged:
+def _few_bins(rows: Floats, events: Floats, trend: Trend, evidence: Evidence) -> Merged:
     demands = evidence.demands
     merged = merge(rows, events, trend, demands)
-    if merged.gain <= first_gain * evidence.unit:
+    if merged.gain <= evidence.feature_gain - demands.gain:
         # A rare flag, or one that gives the target away, cannot fill two bins. It has to show more instead.
         demands = Demands(demands.gain + _STRIKING**2 / 2 * evidence.unit, _FEWEST_ROWS * evidence.unit)
         merged = merge(rows, events, trend, demands)
@@ -157,8 +169,8 @@ def _group_levels(rows: Floats, events: Floats, evidence: Evidence) -> Ints:
     pools = np.unique(np.where(is_rare, -1, np.arange(len(rows))), return_inverse=True)[1]
     rows, events = _summed(pools, rows, events)
     # Sorting by rate makes any levels look like a trend, so they must first differ by more than chance.
-    chi_squared = _squared_errors(rows, events, evidence).sum()
-    if math.sqrt(chi_squared) - math.sqrt(len(rows) - 1) + 1 < math.sqrt(2 * _LEAST_GAIN):
+    beyond_chance = math.sqrt(_squared_errors(rows, events, evidence).sum()) - math.sqrt(len(rows) - 1) + 1
+    if beyond_chance < math.sqrt(2 * evidence.feature_gain / evidence.unit):
         return np.zeros(len(pools), int)
     order = np.argsort((events / rows).round(12), kind="stable")
     pieces = np.empty(len(rows), int)
@@ -166,7 +178,7 @@ def _group_levels(rows: Floats, events: Floats, evidence: Evidence) -> Ints:
     if len(rows) > MOST_PIECES:
         reached = (np.cumsum(rows[order]) - rows[order] / 2) / rows.sum()
         pieces[order] = np.unique(np.floor(reached * MOST_PIECES), return_inverse=True)[1]
-    merged = _few_bins(*_summed(pieces, rows, events), "up", evidence, 0.0)
+    merged = _few_bins(*_summed(pieces, rows, events), "up", evidence)
     return np.asarray(merged.bins[pieces[pools]])
 
 

@@ -45,7 +45,7 @@ def in_bins(data: Prepared, fields: TrainFields) -> tuple[Prepared, list[LeftOut
     tried = _strongest(drafts)
     pieces = {index: requests[index].pieces.positions(columns[index]) for index in tried}
     method = Method(C=fields.method.C, tol=_SELECTION_TOL)
-    kept = select(tried, pieces, sample, method, evidence.unit * data.n_train / len(sample.y))
+    kept = select(tried, pieces, sample, method, evidence.step_gain)
     left_out = [
         LeftOut(name=plain.names[index], iv=draft.binning.iv, reason=_reason(draft, index in tried))
         for index, draft in enumerate(drafts)

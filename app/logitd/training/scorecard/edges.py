@@ -7,7 +7,7 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.data.design import ROUNDING
 
-MOST_PIECES = 40  # that a feature's values are cut into, before neighbours are merged into bins
+MOST_PIECES = 20  # that a feature's values are cut into, before neighbours are merged into bins
 
 
 def candidate_edges(values: Floats, weight: Floats | None, are_dates: bool) -> list[float]:

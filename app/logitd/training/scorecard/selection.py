@@ -15,15 +15,15 @@ from logitd.features.inputs import Examples
 from logitd.training.scorecard.bins import Draft
 
 _MOST_ROUNDS = 3
-_LEAST_GAIN = 0.5  # in log-likelihood, for each step that a feature has
+_SLIGHT_RIDGE = 0.01
 
 
 def select(
-    drafts: dict[int, Draft], pieces: dict[int, Ints], rows: Examples, method: Method, unit: float
+    drafts: dict[int, Draft], pieces: dict[int, Ints], rows: Examples, method: Method, step_gain: float
 ) -> dict[int, Draft]:
     """`drafts`, by feature, less those that add nothing and with their tied bins merged.
 
-    `pieces` has each row's piece, and `unit` is the weight of these rows that is worth an independent one.
+    `pieces` has each row's piece, and a feature must add `step_gain` to the log-likelihood for each of its steps.
     """
     for _ in range(_MOST_ROUNDS):
         if not drafts:
@@ -32,10 +32,10 @@ def select(
         layout = Layout(0, tuple(draft.binning.size for draft in drafts.values()))
         block = Block(np.empty((len(rows.y), 0)), codes, rows.y, rows.weight)
         chains = tuple(draft.binning.chain for draft in drafts.values())
-        steps, hessian = _fitted(Dataset(MemoryRows(block), layout, 2, chains=chains), method)
+        steps, l2, information = _fitted(Dataset(MemoryRows(block), layout, 2, chains=chains), method)
         spans = dict(zip(drafts, layout.level_spans, strict=True))
         optional = [spans[index] for index, draft in drafts.items() if not draft.request.has_cuts]
-        needless = _needless(steps, hessian / unit, optional)
+        needless = _needless(steps, information, l2, optional, step_gain)
         # What is tied beside a needless feature need not be without it.
         kept = {
             index: draft if needless else draft.without_ties(steps[spans[index]])
@@ -48,20 +48,27 @@ def select(
     return drafts
 
 
-def _fitted(data: Dataset, method: Method) -> tuple[Floats, Floats]:
-    """The steps at the optimum, by term, and the Hessian there."""
+def _fitted(data: Dataset, method: Method) -> tuple[Floats, Floats, Floats]:
+    """By term, the steps at the optimum and the penalty's strengths; and the loss's Hessian there."""
     result = fit(data, method)
     [objective], [solution] = result.objectives, result.solutions
     hessian, free = np.zeros((data.layout.n_terms,) * 2), objective.free[0]
     with fitting():
-        hessian[np.ix_(free, free)] = objective.information(solution.x) + np.diag(objective.penalty.l2)
-    return objective.theta(solution.x)[0], hessian
+        hessian[np.ix_(free, free)] = objective.information(solution.x)
+    return objective.theta(solution.x)[0], objective.theta(objective.penalty.l2)[0], hessian
 
 
-def _needless(steps: Floats, hessian: Floats, spans: Sequence[slice]) -> list[slice]:
-    """Backward elimination on the objective's quadratic model, so that of two copies one stays."""
+def _needless(
+    steps: Floats, information: Floats, l2: Floats, spans: Sequence[slice], step_gain: float
+) -> list[slice]:
+    """Backward elimination on the loss's quadratic model, so that of two copies one stays.
+
+    The penalty `l2` is taken off first, since under it a copy gains by sharing the other's steps.
+    """
     active = np.union1d(0, np.flatnonzero(steps))
-    x, covariance = steps[active], np.linalg.inv(hessian[np.ix_(active, active)])
+    hessian = information[np.ix_(active, active)]
+    covariance = np.linalg.inv(hessian + _SLIGHT_RIDGE * np.diag(active > 0))
+    x = steps[active] + covariance @ ((l2[active] - _SLIGHT_RIDGE) * steps[active] * (active > 0))
     places = [slice(*active.searchsorted([span.start, span.stop])) for span in spans]
     left = {number: own for number, own in enumerate(places) if own.stop > own.start}
 
@@ -69,7 +76,7 @@ def _needless(steps: Floats, hessian: Floats, spans: Sequence[slice]) -> list[sl
         """Of two that are equal but for rounding, the later goes first."""
         own = left[number]
         loss = x[own] @ np.linalg.solve(covariance[own, own], x[own]) / 2
-        return float(loss - _LEAST_GAIN * (own.stop - own.start) - 1e-6 * number)
+        return float(loss - step_gain * (own.stop - own.start) - 1e-6 * number)
 
     needless = []
     while left and surplus(weakest := min(left, key=surplus)) < 0:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 from types import SimpleNamespace
@@ -79,22 +78,11 @@ def _exposition(tallies: Tallies) -> bytes:
     return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
-@dataclass(slots=True)
-class LoggedRequest:
-    id: bytes
-    method: str
-    path: str
-    route: str
-    status: int
-    started: float  # by `time.perf_counter`
-    seconds: float
-
-
 class Monitor:
     def __init__(self, settings: Settings, served: Served) -> None:
         self._settings, self._served = settings, served
         self.tallies = Tallies(settings.shared_folder)
-        self.requests: list[LoggedRequest] = []
+        self.requests: list[log.LoggedRequest] = []
         self._n_predicted = self._serving_until = 0.0
 
     def watch_traffic(self) -> None:
@@ -125,27 +113,16 @@ class Monitor:
 
     def _flush_requests(self) -> None:
         requests, self.requests = self.requests, []
-        durations = defaultdict(list)
-        for request in requests:
-            durations[request.method, request.route, request.status].append(request.seconds)
-        for labels, seconds in durations.items():
+        by_exchange, by_route = defaultdict(list), defaultdict[tuple[str, str, int], list[float]](list)
+        for exchange, _, started, ended in requests:
+            by_exchange[exchange].append(ended - started)
+        for (method, _, route, status), seconds in by_exchange.items():
+            by_route[method, route, status] += seconds
+        for labels, seconds in by_route.items():
             REQUESTS.increment(self.tallies, labels, len(seconds))
             LATENCY.observe(self.tallies, labels[:2], seconds)
         if requests and self._settings.access_log:
-            epoch = time.time() - time.perf_counter()
-            log.write(
-                {
-                    "time": log.moment(epoch + request.started),
-                    "level": "info" if request.status < 500 else "error",
-                    "event": "request",
-                    "request_id": request.id.decode(),
-                    "method": request.method,
-                    "path": request.path[:200],
-                    "status": request.status,
-                    "ms": int(request.seconds * 1e6) / 1e3,
-                }
-                for request in requests
-            )
+            log.write_requests(requests)
 
     async def _catch_up(self) -> None:
         """Flush, so that a reading includes every request that was answered before it was asked for."""

@@ -3,7 +3,6 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from random import randrange
 from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -29,18 +28,13 @@ class RowCounts(NamedTuple):
     bins: Floats | None  # None for a version that has no profile
 
 
-@dataclass(slots=True)
-class _Pending:
-    version: Version
-    n_rows: int  # how many rows were predicted; the arrays hold all of them, or a sample
-    values: Floats
-    codes: Ints
-    probabilities: Floats
+# How many rows were predicted, and the values, codes and probabilities of all of them or of a sample.
+_Pending = tuple[int, Floats, Ints, Floats]
 
 
 class Served:
     def __init__(self) -> None:
-        self._pending: deque[_Pending] = deque()
+        self._pending: deque[tuple[Version, _Pending]] = deque()
         self.counted: deque[tuple[Version, RowCounts]] = deque()
         self._batch_rows: WeakKeyDictionary[Version, int] = WeakKeyDictionary()
 
@@ -57,7 +51,7 @@ class Served:
             if values.size + codes.size + probabilities.size > _PENDING_CELLS:
                 self.counted.append((version, _count(version, n_rows, values, codes, probabilities)))
                 return
-        self._pending.append(_Pending(version, n_rows, values, codes, probabilities))
+        self._pending.append((version, (n_rows, values, codes, probabilities)))
 
     @contextmanager
     def all_or_none(self, version: Version) -> Iterator[Callable[[Inputs, Floats], None]]:
@@ -80,15 +74,13 @@ class Served:
     def take(self) -> Iterator[tuple[Version, RowCounts]]:
         """The counts of all rows since the last call."""
         groups = defaultdict(list)
-        for entry in _drain(self._pending):
-            is_sample = entry.n_rows > len(entry.values)
-            groups[entry.version, is_sample].append(entry)
+        for version, entry in _drain(self._pending):
+            is_sample = entry[0] > len(entry[1])
+            groups[version, is_sample].append(entry)
         for (version, _), entries in groups.items():
-            values = np.concatenate([entry.values for entry in entries])
-            codes = np.concatenate([entry.codes for entry in entries], 1)
-            probabilities = np.concatenate([entry.probabilities for entry in entries], 1)
-            n_rows = sum(entry.n_rows for entry in entries)
-            yield version, _count(version, n_rows, values, codes, probabilities)
+            n_rows, values, codes, shares = zip(*entries, strict=True)
+            joined = np.concatenate(values), np.concatenate(codes, 1), np.concatenate(shares, 1)
+            yield version, _count(version, sum(n_rows), *joined)
         yield from _drain(self.counted)
 
 

@@ -16,11 +16,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from logitd.api.http.body import HEADERS
 from logitd.api.http.responses import HttpError, error_response
 from logitd.common.errors import InvalidInput, LogitdError, Unavailable, quoted
 from logitd.common.settings import Settings, is_loopback
 from logitd.monitoring.log import log_crash
-from logitd.monitoring.monitor import LoggedRequest, Monitor
+from logitd.monitoring.monitor import Monitor
 
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 Headers = dict[bytes, bytes]
@@ -132,13 +133,14 @@ class RequestMiddleware:
             return
         if self._root_path.prefix:
             scope["path"] = self._root_path.removed_from(scope["path"])
-        started, path, headers = perf_counter(), scope["path"], dict(scope["headers"])
+        started, path = perf_counter(), scope["path"]
+        headers = scope[HEADERS] = dict(scope["headers"])
         status = 0  # until the response starts
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
             request_id = b"%s-%d" % (self._id_prefix, next(self._serials))
 
-        def send_with_id(message: Message) -> Awaitable[None]:
+        def send_with_id(message: Message) -> "Awaitable[None]":  # unquoted, it is built for each request
             nonlocal status
             if not status:
                 status = message["status"]
@@ -160,10 +162,8 @@ class RequestMiddleware:
         finally:
             # The route is a template, never a user's path, so that the number of series is bounded.
             route = path if path in PREDICTION_PATHS else getattr(scope.get("route"), "path", "other")
-            seconds = perf_counter() - started
-            self._monitor.requests.append(
-                LoggedRequest(request_id, scope["method"], path, route, status or 503, started, seconds)
-            )
+            exchange = (scope["method"], path, route, status or 503)
+            self._monitor.requests.append((exchange, request_id, started, perf_counter()))
 
     def _for_client(self, error: BaseException, scope: Scope, request_id: str) -> LogitdError:
         """What the client is told of an exception. One of an unexpected type is a bug, and is logged."""

@@ -52,7 +52,8 @@ class Ranges:
 
     def __init__(self, encoding: Encoding) -> None:
         limits = [_limits(feature) for feature in encoding.numeric]
-        self.lows, self.highs = np.reshape(limits, (-1, 2)).T.clip(-LARGEST_NUMBER, LARGEST_NUMBER).copy()
+        # Each has the shape of one row, which spares a single row the time of broadcasting.
+        self._lows, self._highs = np.reshape(limits, (1, -1, 2)).clip(-LARGEST_NUMBER, LARGEST_NUMBER).transpose(2, 0, 1).copy()
         axes = (binning.axes[0] for binning in encoding.binnings)
         self._special = {
             encoding.slots[a.feature]: a.special for a in axes if isinstance(a, Intervals) and a.special
@@ -60,11 +61,12 @@ class Ranges:
 
     def hold(self, values: Floats) -> bool:
         """Whether all are in range, and so none is NaN or too large."""
-        return int(np.count_nonzero((values >= self.lows) & (values <= self.highs))) == values.size
+        # To look for a False among the bytes takes a tenth of the time of `all`.
+        return 0 not in (values >= self._lows).tobytes("A") and 0 not in (values <= self._highs).tobytes("A")
 
     def is_outside(self, values: Floats) -> Mask:
         """A scorecard's special values never are, even if training had none of them."""
-        is_outside: Mask = (values < self.lows) | (values > self.highs)
+        is_outside: Mask = (values < self._lows) | (values > self._highs)
         for slot, special in self._special.items():
             is_outside[:, slot] &= ~np.isin(values[:, slot], special)
         return is_outside

@@ -1,12 +1,12 @@
 """Rows and columns of Python's values, as JSON, tensors and frames bring them, matched to a model's features."""
 
+import struct
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
-from functools import cached_property
-from itertools import chain, cycle
+from functools import cached_property, partial
+from itertools import chain, cycle, starmap
 from operator import getitem, itemgetter
 from typing import Any, Self
 
@@ -23,13 +23,14 @@ from logitd.features.sources.values import ValueCells, Values, are_plain_numbers
 from logitd.table.values.cells import name_key
 from logitd.table.values.conventions import Conventions
 
+_FLOAT = np.dtype(np.float64)
 _SCALARS = {str, int, bool, type(None)}
 
 
 class RowReader:
     """Built once per model. Rows are counted from 0 in messages, as `features[0]`."""
 
-    def __init__(self, encoding: Encoding, unused: Iterable[str] = ()) -> None:
+    def __init__(self, encoding: Encoding, unused: Collection[str] = ()) -> None:
         """`unused` are the training file's other columns, which a row may have without a warning."""
         self._unused, self._ranges, self._is_strict = (
             frozenset(map(name_key, unused)),
@@ -42,6 +43,8 @@ class RowReader:
         self._named_cells, self._number_cells = _picker(self.names), _picker(encoding.numeric_indexes)
         self._level_cells = _picker(encoding.categorical_indexes)
         self._code_by_label = [feature.code_by_label for feature in encoding.categorical]
+        self._usual_keys = frozenset([*self.names, *unused])
+        self._pack_numbers = struct.Struct(f"{len(encoding.numeric)}d").pack
         self._has_others = len(encoding.numeric) < self.width
         self._markers = frozenset[float]().union(*(f.notation.missing_numbers for f in encoding.numeric))
         self._takes_numbers = all(feature.takes == "numbers" for feature in encoding.numeric)
@@ -61,26 +64,24 @@ class RowReader:
         if isinstance(features, np.ndarray):
             return self.read_columns(np.atleast_2d(features).T)
         notices: list[Notice] = []
-        rows = self._ordered(self._rows(features), notices, faults := Faults(self.names))
+        given, faults = self._rows(features), None
+        rows = self._regular(given) or self._ordered(given, notices, faults := Faults(self.names))
         # Most rows need no rule but for nulls and the spelling of levels. They are read for all features in one
         # call, since a call for each would cost a single row more than the rest of its prediction.
-        numbers = list(chain.from_iterable(map(self._number_cells, rows) if self._has_others else rows))
-        shape, values, codes = (len(rows), len(numbers) // len(rows)), None, self._codes_of_labels(rows)
-        if self._takes_numbers and are_plain_numbers(numbers, self._markers):
-            values = np.ndarray(shape, np.float64, array("d", numbers))
-            if codes is not None and not (self._encoding.sparse or faults) and self._ranges.hold(values):
-                return Inputs(values, codes, notices)
-        elif self._takes_numbers and are_plain_numbers([n for n in numbers if n is not None], self._markers):
-            values = np.array(numbers, np.float64).reshape(shape)
+        values, codes = self._numbers_in_range(rows), self._codes_of_labels(rows)
+        if values is not None and codes is not None and not (self._encoding.sparse or faults):
+            return Inputs(values, codes, notices)
+        if values is None and self._takes_numbers:
+            numbers = list(chain.from_iterable(map(self._number_cells, rows)))
+            if are_plain_numbers([n for n in numbers if n is not None], self._markers):
+                values = np.array(numbers, np.float64).reshape(len(rows), -1)
         if (
             codes is None
             and len(rows) == 1
             and set(map(type, levels := self._level_cells(rows[0]))) <= _SCALARS
         ):
             codes = np.array([list(map(CategoricalFeature.code, self._encoding.categorical, levels))]).T
-        return self._read(
-            lambda index: [row[index] for row in rows], len(rows), nan_is_gap, notices, faults, values, codes
-        )
+        return self._read(partial(_column, rows), len(rows), nan_is_gap, notices, faults, values, codes)
 
     def read_frame(self, features: Any) -> Inputs:
         """For rows that come from a data frame, where NaN stands for null."""
@@ -110,7 +111,7 @@ class RowReader:
         return self._read(lambda index: columns[order[index]], n_rows, True, notices, faults, values)
 
     def no_rows(self) -> Inputs:
-        return self._read(lambda _: [], 0, True, [], Faults(self.names))
+        return self._read(lambda _: [], 0, True, [])
 
     def _read(
         self,
@@ -118,10 +119,11 @@ class RowReader:
         n_rows: int,
         nan_is_gap: bool,
         notices: list[Notice],
-        faults: Faults,
+        faults: Faults | None = None,
         values: Floats | None = None,
         codes: Ints | None = None,
     ) -> Inputs:
+        faults = faults or Faults(self.names)
         conventions, reading = Conventions(), Reading(self._encoding, self._ranges, faults, self._is_strict)
 
         def cells_of(index: int) -> ValueCells:
@@ -130,6 +132,18 @@ class RowReader:
         values, codes, _, sparse = reading.inputs(cells_of, n_rows, values, codes)
         faults.refuse()
         return Inputs(values, codes, notices + reading.notices(), sparse)
+
+    def _numbers_in_range(self, rows: list[Sequence[Any]]) -> Floats | None:
+        """None unless every numeric feature's cell is a number that is in range, and marks no gap."""
+        cells = list(map(self._number_cells, rows)) if self._has_others else rows
+        try:
+            packed = b"".join(starmap(self._pack_numbers, cells))
+        except (struct.error, OverflowError):
+            return None
+        if not self._takes_numbers or (self._markers and not all(map(self._markers.isdisjoint, cells))):
+            return None
+        values: Floats = np.ndarray((len(cells), len(cells[0])), _FLOAT, packed)
+        return values if self._ranges.hold(values) else None
 
     def _codes_of_labels(self, rows: list[Sequence[Any]]) -> Ints | None:
         """None unless every level is spelled as in the summary."""
@@ -144,7 +158,7 @@ class RowReader:
 
     def _rows(self, features: Any) -> list[Any]:
         if isinstance(features, list) and features:
-            return features if isinstance(features[0], list | dict) else [features]
+            return features if isinstance(features[0], (list, dict)) else [features]
         if isinstance(features, dict):
             return [features]
         raise InvalidInput(
@@ -152,12 +166,24 @@ class RowReader:
             f"features must be one row or a list of rows, each an object or a list of: {listed(self.names)}.",
         )
 
+    def _regular(self, rows: list[Any]) -> list[Sequence[Any]] | None:
+        """As `_ordered`, if every row is a list of the right length or has keys as training spelled them."""
+        ordered, width = [], self.width
+        for row in rows:
+            if type(row) is list and len(row) == width:
+                ordered.append(row)
+            elif type(row) is dict and (len(row) == width or self._usual_keys.issuperset(row)):
+                try:
+                    ordered.append(self._named_cells(row))
+                except KeyError:
+                    return None
+            else:
+                return None
+        return ordered
+
     def _ordered(self, rows: list[Any], notices: list[Notice], faults: Faults) -> list[Sequence[Any]]:
         """Each row's cells in the order of the features, with None for those that a faulty row lacks."""
         width, names = len(self.names), self.names
-        if (kinds := set(map(type, rows))) in ({list}, {dict}) and set(map(len, rows)) == {width}:
-            with suppress(KeyError):
-                return rows if list in kinds else list(map(self._named_cells, rows))
         ordered: list[Sequence[Any]] = []
         extra: dict[str, None] = {}
         matches: dict[tuple[str, ...], Sequence[str | None]] = {tuple(names): names}
@@ -207,6 +233,10 @@ class RowReader:
             for name in absent[:MOST_FAULTS]:
                 faults.add([index], name, error)
         return [found.get(position) for position in range(len(self.names))]
+
+
+def _column(rows: list[Sequence[Any]], index: int) -> list[Any]:
+    return [row[index] for row in rows]
 
 
 def _picker(keys: Sequence[Any]) -> Callable[[Any], Sequence[Any]]:

@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -215,3 +216,42 @@ def test_a_large_batch_of_numbers_is_read_as_its_rows_are(server, spoil, fault):
         assert [shares[1] for shares in reply.json()["probabilities"][:9]] == [
             chance(server, summary, row) for row in rows[:9]
         ]
+
+
+def test_intervals_are_those_of_statsmodels_by_every_route(server):
+    import statsmodels.api as sm
+
+    X, y = correlated(300, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    summary, rows = server.train(frame.assign(y=y), penalty="none"), X[:5].tolist()
+    fitted = sm.GLM(y, sm.add_constant(X), sm.families.Binomial()).fit()
+    intervals = server.ask("/predict_proba", summary, rows, interval=True)["intervals"]
+    np.testing.assert_allclose(intervals, fitted.get_prediction().conf_int()[:5], rtol=1e-5)
+    assert server.ask("/explain", summary, rows, interval=True)["intervals"] == intervals
+    assert "intervals" not in server.ask("/predict_proba", summary, rows, interval=False)
+    reply = server.upload("/score", frame.head(5), model=summary["model"], interval=True)
+    np.testing.assert_allclose(
+        pd.read_csv(io.BytesIO(reply.content))[["probability_low", "probability_high"]], intervals
+    )
+
+
+def test_with_more_classes_each_has_an_interval(server, flowers):
+    summary, frame = flowers[0], flowers[1].head(3)
+    intervals = server.ask("/predict_proba", summary, frame.to_numpy().tolist(), interval=True)["intervals"]
+    table, lines = (
+        server.upload("/score", frame, model=summary["model"], interval=True, format=format)
+        for format in ("csv", "jsonl")
+    )
+    names = [f"probability_{label}_{end}" for label in range(3) for end in ("low", "high")]
+    np.testing.assert_allclose(pd.read_csv(io.BytesIO(table.content))[names], np.reshape(intervals, (3, 6)))
+    np.testing.assert_allclose([json.loads(line)["interval"] for line in lines.text.splitlines()], intervals)
+
+
+def test_a_model_with_no_intervals_says_so_and_counts_no_row(server):
+    reference = server.train(FRAME, penalty="l1")["model"]
+    for reply in (
+        server.post("/predict_proba", json={"model": reference, "features": ROW, "interval": True}),
+        server.upload("/score", FRAME, model=reference, interval=True),
+    ):
+        assert (reply.status_code, reply.json()["code"]) == (422, "no_intervals")
+    assert server.get(f"/models/{reference}/drift").json()["rows"] == 0

@@ -67,6 +67,21 @@ def test_a_reason_is_the_coefficient_times_the_distance_from_the_mean():
     )
 
 
+def test_ordered_classes_have_reasons_on_the_side_of_the_predicted_one():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(900, 2)), columns=["a", "b"])
+    grade = np.digitize(2 * frame.a + frame.b + random.logistic(size=900), [-2, 2])
+    saved = train(frame.assign(y=np.array(["poor", "fair", "good"])[grade]), order="poor,fair,good").saved
+    answer = saved.explain([[3, -1], [-3, 1], [-0.5, 0.3], [-2, -2]])
+    assert answer["predictions"] == ["good", "poor", "fair", "poor"]
+    for reasons, pushes, names in zip(
+        answer["reasons"], answer["contributions"], ["a", "a", "a", "ab"], strict=True
+    ):
+        assert [(each["feature"], each["contribution"]) for each in reasons] == [
+            (k, pushes[k]) for k in names
+        ]
+
+
 def test_a_scorecard_gives_the_same_points_by_row_and_by_file():
     frame = customers(3000).assign(noise=np.arange(3000) % 2)
     summary = train(frame, target="outcome", expand="bins")

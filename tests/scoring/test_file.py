@@ -17,10 +17,10 @@ HEADER = "months,monthly_fee,support_calls,plan"
 
 
 def in_pieces(summary, folder, text, piece_bytes):
-    model, path, output = summary.record.model, folder / "rows", io.BytesIO()
+    record, path, output = summary.record, folder / "rows", io.BytesIO()
     path.write_text(text)
     with patch("logitd.scoring.reading.PIECE_BYTES", piece_bytes):
-        report = score_file(model, path, output, folder, ScoreFields(), Limits())
+        report = score_file(record, path, output, folder, ScoreFields(), Limits())
     return output.getvalue(), report
 
 

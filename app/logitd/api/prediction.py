@@ -16,6 +16,7 @@ from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.model.model import Model
 from logitd.model.record import Record
+from logitd.model.reports.intervals import interval_effort, require_intervals
 from logitd.model.reports.views import NUMBER_BYTES
 from logitd.monitoring.served import Served
 from logitd.store.store import Version
@@ -42,6 +43,7 @@ class PredictionRequest(ABC):
     content: Any  # the JSON that holds the rows
     wants_labels = False
     wants_probabilities = False
+    wants_intervals = False
 
     @abstractmethod
     def read_rows(self, record: Record) -> Inputs: ...
@@ -74,9 +76,13 @@ async def predict(
         require_shallow(request.content, settings.max_json_depth)
     threshold = model.threshold(request.threshold)
 
-    n_rows, size = len(inputs.values), request.row_bytes(model)
+    n_rows, size, effort = len(inputs.values), request.row_bytes(model), model.row_effort
+    if request.wants_intervals:
+        require_intervals(version.record)
+        size += 2 * len(model.target.family.reported_classes) * NUMBER_BYTES
+        effort += interval_effort(version.record)
     require_room(n_rows, size, settings)
-    if n_rows * (model.row_effort + size // NUMBER_BYTES) > max_work:
+    if n_rows * (effort + size // NUMBER_BYTES) > max_work:
         return None
 
     decisions, probabilities = _score(request, version, inputs, threshold, served)

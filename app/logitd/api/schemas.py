@@ -105,6 +105,11 @@ class Probabilities(Warned):
     probabilities: list[list[float]] = Field(
         description="Per row, in the order of `classes`.", examples=[[[0.2, 0.8]]]
     )
+    intervals: list[list[PerOutput]] | None = Field(
+        None,
+        description="If asked for: per row, `[low, high]` for the positive class, or with more classes for each.",
+        examples=[[[0.74, 0.85]]],
+    )
 
 
 class Reason(Open):
@@ -208,6 +213,7 @@ _PROPERTIES = {
 _FLAGS = {
     "strict": PredictionFields.model_fields["strict"].description,
     "probabilities": "Also give each class's probability.",
+    "interval": "Also give the 95% interval of the probability.",
 }
 _TWO_ROWS = {"features": [list(CUSTOMER.values()), [48, None, 0, "annual"]], "threshold": 0.3}
 

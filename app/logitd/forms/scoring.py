@@ -16,6 +16,9 @@ class ScoreFields(FileFields, PredictionFields):
     format: Literal["csv", "jsonl"] = field(
         "csv", "`csv`, or `jsonl` for one line per row with only what is added, such as `prediction`."
     )
+    interval: bool = field(
+        False, "Adds `probability_low` and `probability_high`, the 95% interval of the probability."
+    )
     reasons: int = field(
         0,
         "Adds `reason_1` and on: so many features that push each row most toward the positive class, or with "

@@ -20,6 +20,8 @@ from logitd.core.arrays import Floats, Ints
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.forms.scoring import ScoreFields
 from logitd.model.model import Model
+from logitd.model.record import Record
+from logitd.model.reports.intervals import probability_intervals, require_intervals
 from logitd.model.reports.reasons import Reasons
 from logitd.scoring.reading import FileReader
 from logitd.table.formats.grid import Grid
@@ -42,12 +44,13 @@ class Results(NamedTuple):
 
     decisions: Ints
     probabilities: Floats  # (classes, rows)
+    intervals: Floats | None = None  # (rows, 2), or with more classes (rows, classes, 2)
     points: Ints | None = None  # of a scorecard
     reasons: Reasons | None = None
 
 
 def score_file(
-    model: Model,
+    record: Record | Model,
     source: Path,
     target: IO[bytes],
     scratch: Path,
@@ -57,7 +60,11 @@ def score_file(
     on_scored: Callable[[Inputs, Floats], None] = lambda inputs, probabilities: None,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
+    model = record.model if isinstance(record, Record) else record
     threshold = model.threshold(fields.threshold)
+    if fields.interval:
+        assert isinstance(record, Record)
+        require_intervals(record)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
     reader = FileReader(model, fields.strict)
     pieces = reader.pieces(source, scratch, fields, limits, progress)
@@ -66,10 +73,15 @@ def score_file(
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
             decisions, reasons = model.decide(probabilities, threshold), None
+            intervals = (
+                probability_intervals(record, block)
+                if fields.interval and isinstance(record, Record)
+                else None
+            )
             points = model.encoding.points(block) if model.encoding.scorecard else None
             if fields.reasons:
                 reasons = Reasons(model, block, model.contributions(block), decisions, fields.reasons)
-            output.write(grid, table, rows, Results(decisions, probabilities, points, reasons))
+            output.write(grid, table, rows, Results(decisions, probabilities, intervals, points, reasons))
     return Scored(reader.n_rows, threshold, output.n_escaped, reader.notices())
 
 
@@ -90,8 +102,8 @@ class CsvOutput:
         self._write: Callable[[pl.DataFrame], object] | None = None
 
     def write(self, grid: Grid, table: Table, rows: slice, results: Results) -> None:
-        added = self._added_columns(results)
-        write = self._write = self._write or self._start(grid, table, added)
+        names, added = zip(*self._added_columns(results), strict=True)
+        write = self._write = self._write or self._start(grid, table, names)
         frame = grid.frame[rows]
         if grid.format in ("xlsx", "libsvm"):  # which store 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
@@ -101,17 +113,24 @@ class CsvOutput:
             for name, cells in zip(table.names, frame, strict=True)
             if cells.name not in grid.entries
         ]
-        columns = [*written, *added.values()]
+        columns = [*written, *added]
         write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
 
-    def _added_columns(self, results: Results) -> dict[str, pl.Series]:
-        added = {"prediction": self._as_text(pl.Series(self._labels).gather(results.decisions))}
+    def _added_columns(self, results: Results) -> list[tuple[str, pl.Series]]:
+        """With their names, which can repeat: a class may be called low."""
+        added = [("prediction", self._as_text(pl.Series(self._labels).gather(results.decisions)))]
         for label, shares in zip(self._labels, results.probabilities, strict=True):
-            added[f"probability_{label}"] = pl.Series(shares)
+            added.append((f"probability_{label}", pl.Series(shares)))
+        if results.intervals is not None:
+            classes = [f"_{label}" for label in self._labels] if len(self._labels) > 2 else [""]
+            names = (f"probability{label}_{end}" for label in classes for end in ("low", "high"))
+            added += zip(
+                names, map(pl.Series, results.intervals.reshape(-1, 2 * len(classes)).T), strict=True
+            )
         if results.points is not None:
-            added["points"] = pl.Series(results.points)
+            added.append(("points", pl.Series(results.points)))
         for rank, texts in enumerate(results.reasons.as_texts() if results.reasons else (), 1):
-            added[f"reason_{rank}"] = self._as_text(pl.Series(texts, dtype=pl.String))
+            added.append((f"reason_{rank}", self._as_text(pl.Series(texts, dtype=pl.String))))
         return added
 
     def _start(self, grid: Grid, table: Table, added: Iterable[str]) -> Callable[[pl.DataFrame], object]:
@@ -163,6 +182,8 @@ class JsonLinesOutput:
         by_row = np.ascontiguousarray(results.probabilities.T)
         shares = orjson.dumps(by_row, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],[")
         parts: list[Iterable[bytes]] = [self._starts[results.decisions].tolist(), shares, repeat(b"]")]
+        if results.intervals is not None:
+            parts.append(b',"interval":%b' % orjson.dumps(row) for row in results.intervals.tolist())
         if results.points is not None:
             parts.append(b',"points":%d' % points for points in results.points.tolist())
         if results.reasons:

@@ -19,6 +19,7 @@ from logitd.model.model import Model
 from logitd.model.names import DEFAULT
 from logitd.model.record import Record
 from logitd.model.reports import views
+from logitd.model.reports.intervals import probability_intervals
 from logitd.model.reports.reasons import EXPLAINED_REASONS
 from logitd.model.reports.views import NUMBER_BYTES
 from logitd.model.reports.words import MOST_ENTRIES, MOST_WORDS
@@ -37,14 +38,18 @@ async def predict(request: Request) -> Response:
 
 
 @router.post(
-    "/predict_proba", openapi_extra=schemas.prediction_body(), **schemas.answers(schemas.Probabilities)
+    "/predict_proba",
+    openapi_extra=schemas.prediction_body("interval"),
+    **schemas.answers(schemas.Probabilities),
 )
 async def predict_proba(request: Request) -> Response:
     """The probability of each class, for each row."""
     return await _answer(request, _ProbabilitiesRequest)
 
 
-@router.post("/explain", openapi_extra=schemas.prediction_body(), **schemas.answers(schemas.Explanations))
+@router.post(
+    "/explain", openapi_extra=schemas.prediction_body("interval"), **schemas.answers(schemas.Explanations)
+)
 async def explain(request: Request) -> Response:
     """How far each feature moves each row's log-odds from those of the average training row, and the reasons."""
     return await _answer(request, _ExplanationsRequest)
@@ -84,14 +89,17 @@ class _NativeRequest(PredictionRequest):
             raise InvalidInput(
                 "invalid_field", f"threshold is {quoted(threshold)}. Send a number from 0 to 1."
             )
-        self.reference, self.threshold, self._strict = (
-            reference or DEFAULT,
-            threshold,
-            _flag(request, "strict"),
-        )
+        self.reference, self.threshold = reference or DEFAULT, threshold
+        self._strict, self.wants_intervals = _flag(request, "strict"), _flag(request, "interval")
 
     def read_rows(self, record: Record) -> Inputs:
         return record.reader.with_strict(self._strict).read(self.content["features"])
+
+    def _response(self, prediction: Prediction, view: views.View) -> Response:
+        version, inputs = prediction.version, prediction.inputs
+        if self.wants_intervals:
+            view["intervals"] = probability_intervals(version.record, inputs)
+        return json_response({"model": version.reference, **view, "warnings": inputs.notices})
 
 
 def _flag(request: dict[str, Any], name: str) -> bool:
@@ -114,7 +122,9 @@ class _LabelsRequest(_NativeRequest):
     def respond(self, prediction: Prediction) -> Response:
         labels = prediction.version.record.model.labels(prediction.decisions)
         view = {"threshold": prediction.threshold, "predictions": labels}
-        return _response(prediction, view | _probabilities(prediction) if self.wants_probabilities else view)
+        return self._response(
+            prediction, view | _probabilities(prediction) if self.wants_probabilities else view
+        )
 
 
 def _probabilities(prediction: Prediction) -> views.View:
@@ -123,14 +133,17 @@ def _probabilities(prediction: Prediction) -> views.View:
 
 
 class _ProbabilitiesRequest(_NativeRequest):
+    fields = (*_NativeRequest.fields, "interval")
     wants_probabilities = True
 
     def respond(self, prediction: Prediction) -> Response:
-        return _response(prediction, _probabilities(prediction))
+        return self._response(prediction, _probabilities(prediction))
 
 
 class _ExplanationsRequest(_NativeRequest):
     """The report computes its own scores, so its rows do not count as served."""
+
+    fields = (*_NativeRequest.fields, "interval")
 
     def row_bytes(self, model: Model) -> int:
         """A name and contributions for each feature, then the log-odds, probabilities, reasons and label."""
@@ -145,16 +158,10 @@ class _ExplanationsRequest(_NativeRequest):
     def respond(self, prediction: Prediction) -> Response:
         model, inputs, threshold = prediction.version.record.model, prediction.inputs, prediction.threshold
         if len(inputs.values) <= (block_rows := max(_EXPLAINED_BYTES // self.row_bytes(model), 1)):
-            return _response(prediction, views.explanations(model, inputs, threshold))
+            return self._response(prediction, views.explanations(model, inputs, threshold))
         lists = defaultdict[str, JsonList](JsonList)
         for _, block in in_blocks(inputs, block_rows):
             for key, entries in views.explained_rows(model, block, threshold).items():
                 lists[key].extend(entries)
         rows = {key: entries.finish() for key, entries in lists.items()}
-        return _response(prediction, views.explanation_head(model, threshold) | rows)
-
-
-def _response(prediction: Prediction, view: views.View) -> Response:
-    return json_response(
-        {"model": prediction.version.reference, **view, "warnings": prediction.inputs.notices}
-    )
+        return self._response(prediction, views.explanation_head(model, threshold) | rows)

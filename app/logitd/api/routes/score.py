@@ -37,8 +37,8 @@ _HEADERS = {
     "Logitd-Warnings": "A JSON list, like `warnings` elsewhere.",
 }
 _SCORED = {
-    "description": "Every row, in order, then `prediction`, a `probability_` column for each class, a "
-    "scorecard's `points`, and any reasons.",
+    "description": "Every row, in order, then `prediction`, a `probability_` column for each class, any "
+    "interval, a scorecard's `points`, and any reasons.",
     "content": {media_type: {"schema": {"type": "string"}} for media_type in _MEDIA_TYPES.values()},
     "headers": {name: {"description": text, "schema": {"type": "string"}} for name, text in _HEADERS.items()},
 }
@@ -70,7 +70,7 @@ def _score(
     """The response is kept in a temporary file until its last row is known to be good."""
     from logitd.scoring.file import score_file  # loads polars
 
-    model, limits = version.record.model, worker.settings.limits
+    record, limits = version.record, worker.settings.limits
     with ExitStack() as on_failure, worker.served.all_or_none(version) as count:
 
         def on_scored(inputs: Inputs, probabilities: Floats) -> None:
@@ -79,7 +79,7 @@ def _score(
             count(inputs, probabilities)
 
         answer = on_failure.enter_context(TemporaryFile())
-        scored = score_file(model, form.file, answer, form.folder, fields, limits, on_scored=on_scored)
+        scored = score_file(record, form.file, answer, form.folder, fields, limits, on_scored=on_scored)
         answer.flush()
         on_failure.pop_all()
     values = (

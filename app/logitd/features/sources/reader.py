@@ -53,7 +53,9 @@ class Ranges:
     def __init__(self, encoding: Encoding) -> None:
         limits = [_limits(feature) for feature in encoding.numeric]
         # Each has the shape of one row, which spares a single row the time of broadcasting.
-        self._lows, self._highs = np.reshape(limits, (1, -1, 2)).clip(-LARGEST_NUMBER, LARGEST_NUMBER).transpose(2, 0, 1).copy()
+        self._lows, self._highs = (
+            np.reshape(limits, (1, -1, 2)).clip(-LARGEST_NUMBER, LARGEST_NUMBER).transpose(2, 0, 1).copy()
+        )
         axes = (binning.axes[0] for binning in encoding.binnings)
         self._special = {
             encoding.slots[a.feature]: a.special for a in axes if isinstance(a, Intervals) and a.special

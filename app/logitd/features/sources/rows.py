@@ -168,7 +168,8 @@ class RowReader:
 
     def _regular(self, rows: list[Any]) -> list[Sequence[Any]] | None:
         """As `_ordered`, if every row is a list of the right length or has keys as training spelled them."""
-        ordered, width = [], self.width
+        ordered: list[Sequence[Any]] = []
+        width = self.width
         for row in rows:
             if type(row) is list and len(row) == width:
                 ordered.append(row)

@@ -26,7 +26,7 @@ class Reasons:
     ) -> None:
         """`contributions` are what the model gives for these inputs."""
         self._model, self._inputs, self._count, encoding = model, inputs, count, model.encoding
-        self._outputs = decisions.astype(np.intp) * (len(model.theta) > 1)  # the score that each row is about
+        self._outputs, self._signs = _directions(model, contributions, decisions)
         # The arrays below are (rows, reasons). `_entries` are a LIBSVM row's, each of which is a feature to users.
         self._entries: Floats | None = None
         if encoding.features[0].takes == "entries":
@@ -34,9 +34,9 @@ class Reasons:
             self._names = _labels(encoding.sparse[0], self._chosen)
         else:
             pushes = contributions[np.arange(len(decisions)), :, self._outputs]
-            order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
+            order = np.argsort(pushes * -self._signs[:, None], axis=1, kind="stable")[:, :count]
             self._pushes = np.take_along_axis(pushes, order, axis=1)
-            self._chosen = np.where(self._pushes > _LEAST_PUSH, order, -1)
+            self._chosen = np.where(self._pushes * self._signs[:, None] > _LEAST_PUSH, order, -1)
             self._names = np.array([*encoding.names, None], object)[self._chosen]
 
     def as_json(self) -> list[list[dict[str, Any]]]:
@@ -84,15 +84,29 @@ class Reasons:
         terms = encoding.entries(self._inputs)[slot].terms
         rows, theta = np.arange(len(terms)).repeat(terms.lengths), self._model.sparse_theta
         pushes = theta[:, encoding.sparse_spans[slot]][self._outputs[rows], terms.columns] * terms.values
-        order = np.lexsort((terms.columns, -pushes, rows))
+        strengths = pushes * self._signs[rows]
+        order = np.lexsort((terms.columns, -strengths, rows))
         ranks = np.arange(len(rows)) - terms.starts[rows]
-        is_kept = (ranks < count) & (pushes[order] > _LEAST_PUSH)
+        is_kept = (ranks < count) & (strengths[order] > _LEAST_PUSH)
         places = np.full((len(terms), count), -1)
         places[rows[is_kept], ranks[is_kept]] = order[is_kept]
         columns, pushes, values = (
             np.append(each, -1)[places] for each in (terms.columns, pushes, terms.values)
         )
         return columns, pushes, values
+
+
+def _directions(model: Model, contributions: Floats, decisions: Ints) -> tuple[Ints, Ints]:
+    """Per row, the output whose score the reasons are about, and whether they raise it (1) or lower it (-1).
+
+    Ordered classes have one score. It was pushed toward the predicted class from that of the average row.
+    """
+    outputs, signs = decisions.astype(np.intp) * (len(model.theta) > 1), np.ones(len(decisions), np.intp)
+    if len(model.cuts) > 1:
+        [usual] = model.decide(model.probabilities(model.baseline[:, None]), None)
+        is_lower = np.where(decisions == usual, contributions.sum(axis=(1, 2)) < 0, decisions < usual)
+        signs[is_lower] = -1
+    return outputs, signs
 
 
 def _labels(feature: SparseFeature, columns: Ints) -> NDArray[np.object_]:

@@ -63,10 +63,11 @@ def test_probabilities_beside_predictions(predictor, rows):
     assert predictor.predict(rows, probabilities=True, threshold=0.3) == both
 
 
-def test_a_flag_of_another_route_is_refused(predictor):
-    for rows in (CUSTOMER, CHURN):
-        with pytest.raises(logitd.LogitdError, match="probabilities"):
-            predictor.predict_proba(rows, probabilities=True)
+@pytest.mark.parametrize("rows", [CUSTOMER, CHURN, pd.concat([FRAME] * 3)], ids=["row", "path", "long"])
+def test_a_field_of_another_route_is_refused(predictor, rows):
+    for method, name in (("predict_proba", "probabilities"), ("predict", "interval"), ("predict", "reasons")):
+        with pytest.raises(logitd.LogitdError, match=name):
+            getattr(predictor, method)(rows, **{name: True})
 
 
 def test_bad_cells_are_counted_from_the_first_row_of_all(predictor):

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, Literal, overload
 
 import orjson
 
+from logitd.common.errors import InvalidInput
 from logitd.common.progress import Progress, no_progress
 from logitd.python.atomic import atomic_file
 from logitd.python.rows import FilePath, Result, RowsLike, as_json_rows, gc_paused, is_frame, is_path
@@ -18,13 +19,12 @@ from logitd.python.rows import FilePath, Result, RowsLike, as_json_rows, gc_paus
 if TYPE_CHECKING:
     from logitd.model.target import Label
 
-# By route: the list that it answers with and a second one, and the flag that asks for the second.
+# By route: the list that it answers with and a second one, and the flag that asks for more.
 _LISTS = {"predict": ["predictions", "probabilities"], "predict_proba": ["probabilities", "intervals"]}
-FLAGS = {"predict": "probabilities", "predict_proba": "interval"}
-_LIST_OF = {
-    "prediction": "predictions",
-    "interval": "intervals",
-}  # keys in a line of /score; others keep theirs
+FLAGS = {"predict": "probabilities", "predict_proba": "interval", "explain": "interval"}
+# The list that gathers a key of the lines of /score, where their names differ.
+_LIST_OF = {"prediction": "predictions", "interval": "intervals"}
+_OF_SOME_ROUTES = ("format", "interval", "probabilities", "reasons")
 _FEW_ROWS = 2000  # a longer frame is read by columns
 _READ_BYTES = 2**22
 
@@ -62,8 +62,10 @@ class Predictor(ABC):
         """
         return self._per_row("predict_proba", rows, interval, fields)
 
-    def explain(self, rows: RowsLike, **fields: Any) -> Result:
+    def explain(self, rows: RowsLike, *, interval: bool = False, **fields: Any) -> Result:
         """How far each feature moves each row's log-odds, and the `reasons`. Takes rows in memory, not a path."""
+        if interval:
+            fields["interval"] = True
         return self._answer("explain", as_json_rows(self._with_names(rows, fields)), fields)
 
     def score(
@@ -104,10 +106,11 @@ class Predictor(ABC):
         return self._answer_file(route, frame, fields)
 
     def _answer_file(self, route: str, rows: RowsLike, fields: dict[str, Any]) -> Result:
-        """Scoring a file always gives probabilities, so it has no such flag."""
-        scoring = {
-            name: value for name, value in fields.items() if (route, name) != ("predict", "probabilities")
-        }
+        """Scoring a file takes fields that the route does not, and always gives probabilities."""
+        for name in _OF_SOME_ROUTES:
+            if name in fields and name != FLAGS[route]:
+                raise InvalidInput("unknown_field", f"{route} has no field {name}. See score_as_lists.")
+        scoring = {name: value for name, value in fields.items() if name != "probabilities"}
         return self._score_to_lists(wanted_lists(route, fields), rows, scoring)
 
     def _score_to_lists(self, wanted: list[str] | None, rows: RowsLike, fields: dict[str, Any]) -> Result:

@@ -19,6 +19,7 @@ from logitd.model.record import Record
 from logitd.model.reports import views
 from logitd.model.reports.coefficients import coefficients
 from logitd.model.reports.effects import effects
+from logitd.model.reports.intervals import probability_intervals
 from logitd.model.reports.row_schema import row_schema
 from logitd.model.reports.scorecard import as_csv, scorecard
 from logitd.model.target import Label
@@ -105,8 +106,7 @@ class SavedModel(Predictor):
 
         with as_file(self._with_names(rows, fields)) as (path, dialect), _scratch() as scratch:
             parsed = ScoreFields.parse(_form(dialect | fields))
-            model, limits = self._record.model, Settings().limits
-            scored = score_file(model, path, file, Path(scratch), parsed, limits, progress)
+            scored = score_file(self._record, path, file, Path(scratch), parsed, Settings().limits, progress)
         return {"model": self.reference} | vars(scored)
 
     def _feature_names(self, fields: dict[str, Any]) -> list[str]:
@@ -124,10 +124,8 @@ class SavedModel(Predictor):
 
     def _view(self, route: str, read: Callable[[RowReader], Inputs], fields: dict[str, Any]) -> Result:
         model, parsed = self._record.model, _prediction_fields(route, fields)
-        threshold, inputs = (
-            model.threshold(parsed.threshold),
-            read(self._record.reader.with_strict(parsed.strict)),
-        )
+        threshold = model.threshold(parsed.threshold)
+        inputs = read(self._record.reader.with_strict(parsed.strict))
         if route == "explain":
             view = views.explanations(model, inputs, threshold)
         else:
@@ -138,12 +136,14 @@ class SavedModel(Predictor):
                     view["predictions"] += model.labels(model.decide(probabilities, threshold))
                 if "probabilities" in view:
                     view["probabilities"] += probabilities.T.tolist()
+        if fields.get("interval"):
+            view["intervals"] = probability_intervals(self._record, inputs).tolist()
         return {"model": self.reference, **view, "warnings": inputs.notices}
 
 
 def _prediction_fields(route: str, fields: dict[str, Any]) -> PredictionFields:
     """The route's own flag has been read already."""
-    others = {name: value for name, value in fields.items() if name != FLAGS.get(route)} if fields else None
+    others = {name: value for name, value in fields.items() if name != FLAGS[route]} if fields else None
     return PredictionFields.parse(_form(others)) if others else _DEFAULTS
 
 

@@ -33,7 +33,7 @@ _STEP_BYTES = 2**18  # decompressed at a time, in about a millisecond of the eve
 
 def chunks(request: Request, limit_mb: float, setting: str) -> AsyncIterator[bytes]:
     """The limit holds for the body as it is sent, and again once it is decompressed."""
-    headers = request.scope[HEADERS]
+    headers = dict(request.scope["headers"])
     body = _received(request, int(headers.get(b"content-length", 0)), limit_mb, setting)
     header = headers.get(b"content-encoding")
     if not header or (encoding := header.decode("latin-1").lower()) == "identity":

@@ -1,18 +1,12 @@
 """The app factory."""
 
-from collections.abc import Iterator
-from inspect import signature
-
-from fastapi import FastAPI, Request
-from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
-from fastapi.routing import iter_route_contexts
+from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.routing import Match, Route
-from starlette.types import Receive, Scope, Send
 
 from logitd import __version__
 from logitd.api import openapi
 from logitd.api.http.middleware import Access, RequestMiddleware, RootPath
+from logitd.api.http.routing import router_of
 from logitd.api.protocols import mlflow, v2
 from logitd.api.routes import contract, models, operations, page, predict, quality, score, swagger, train
 from logitd.api.runtime.worker import Worker
@@ -44,31 +38,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(module.router)
     templates = [route.path for module in _MODULES for route in module.router.routes]
     root_path = RootPath(prefix, [*templates, "/openapi.json", swagger.FILES + "/{name}"])
-    app.router.routes[:0] = list(_direct_routes(app))  # the router tries its routes in order
     # FastAPI's other default layers handle errors and telemetry, which `RequestMiddleware` does in less time.
-    inner = AsyncExitStackMiddleware(app.router)
-    app.middleware_stack = RequestMiddleware(inner, Access(worker.settings), worker.monitor, root_path)
+    router = router_of(app, _PREDICTION_HANDLERS)
+    app.middleware_stack = RequestMiddleware(router, Access(worker.settings), worker.monitor, root_path)
     openapi.complete_on_first_use(app)
     return app
-
-
-class _DirectRoute(Route):
-    """Calls a prediction handler without dependency injection, which takes as long as predicting a row."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        if scope.get("method") == "POST" and (match := self.path_regex.match(scope["path"])):
-            return Match.FULL, {"route": self, "path_params": match.groupdict()}
-        return Match.NONE, {}
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self.endpoint(Request(scope, receive))
-        await response(scope, receive, send)
-
-
-def _direct_routes(app: FastAPI) -> Iterator[Route]:
-    """One for each prediction route that needs no injection: neither it, its router nor the app has a dependency."""
-    for route in iter_route_contexts(app.routes):
-        if route.path and route.endpoint and route.endpoint in _PREDICTION_HANDLERS:
-            takes_only_request = list(signature(route.endpoint).parameters) == ["request"]
-            if takes_only_request and not route.dependant.dependencies:
-                yield _DirectRoute(route.path, route.endpoint, methods=["POST"])

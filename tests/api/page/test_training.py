@@ -118,7 +118,7 @@ def test_the_settings_are_out_of_the_way_until_they_are_wanted(page):
     expect(page.locator("main form [name]:not(:visible)")).to_have_count(0)
     expect(page.get_by_role("group", name="Penalty", exact=True).locator("[name=C]")).to_be_visible()
     expect(page.get_by_role("button", name="Train")).to_be_in_viewport()
-    page.get_by_label("One column's own settings").select_option("months")
+    page.get_by_label("Column to set").select_option("months")
     for name in ColumnSettings.model_fields.keys() - {"kind"}:
         expect(page.get_by_label(f"{name} of months")).to_be_visible()
 
@@ -226,7 +226,7 @@ def test_a_columns_own_markers_mend_it_alone(page, server, name):
     choose(page, rows.to_csv(index=False), name)
     expect(problem := page.get_by_text("'annual' in line 9")).to_be_visible()
     set_up(page)
-    page.get_by_label("One column's own settings").select_option("months")
+    page.get_by_label("Column to set").select_option("months")
     page.get_by_label("missing of months").fill("annual, -1")
     page.keyboard.press("Tab")
     expect(problem).to_have_count(0)

@@ -34,12 +34,12 @@ export function control(schema, attributes) {
 /** It is labelled by the field's own name, since that is what the service's messages call it. */
 export const setting = (name, schema, element) => field(name, element, withCode(schema.description));
 
-/** The JSON value of a control's text. What is no number stays text, for the service to refuse. */
+/** The JSON value of a control's text. Only a number's plain spelling becomes one, so a code such as 007 stays as it is. */
 export function parsed(schema, text) {
   const list = variants(schema).find(({ type }) => type === "array");
   if (list) return splitList(text).map((item) => parsed(list.items, item));
   const takesNumbers = variants(schema).some(({ type }) => ["number", "integer"].includes(type));
-  return takesNumbers && Number.isFinite(Number(text)) ? Number(text) : text;
+  return takesNumbers && Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
 }
 
 /** A comma list's items. One that holds a comma is quoted, as in a CSV. */

@@ -9,7 +9,7 @@ export function perColumnSettings(schema, onChange) {
   const texts = new Map(); // column to setting to what was typed
   const editors = h("div.contents");
   const menu = columnMenu("Choose a column", { onchange: draw });
-  const picker = field("One column's own settings", menu.element, "Lists are written with commas, as in 10, 20.5.");
+  const picker = field("Column to set", menu.element, "Each column keeps its own settings. Lists are written with commas, as in 10, 20.5.");
 
   function draw() {
     const column = menu.element.value;
@@ -29,7 +29,7 @@ export function perColumnSettings(schema, onChange) {
 
   const filled = (typed) => Object.entries(typed).filter(([, text]) => text);
   return {
-    element: h("div.grid.settings", picker, editors),
+    elements: [picker, editors],
     /** A map of column to its settings, as JSON values. */
     values: () => new Map([...texts].map(([column, typed]) => [column, Object.fromEntries(filled(typed).map(([name, text]) => [name, parsed(schema[name], text)]))])),
     /** Pairs of a label and what was typed. */

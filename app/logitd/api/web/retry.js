@@ -14,6 +14,7 @@ const holdingFile = new Map();
  * `place` is as for `trainAndOpen`. The page asks there for any file that it does not have.
  */
 export async function trainAgain(summary, changes, place) {
+  if (place.button.hidden) return; // it is under way already
   const { columns = {}, ...others } = changes;
   try {
     const fields = new Map([...((await readable(trainedWith.get(summary.model))) ?? (await recover(summary, place))), ...Object.entries(others)]);

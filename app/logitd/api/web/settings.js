@@ -6,7 +6,7 @@ import { attempt, fill, h, select, slot } from "./dom.js";
 const ELSEWHERE = ["source", "name", "target"];
 const TEST_FILE = { format: "binary", description: "Labelled rows to measure on, instead of `test_size`." };
 const FILE_GROUP = "Reading the file";
-const COLUMNS_GROUP = "Columns";
+const COLUMN_GROUP = "One column";
 // A field that no group lists comes last, under "Other".
 const GROUPS = {
   "The outcome": ["positive", "order", "trials_column", "multi_class"],
@@ -16,7 +16,8 @@ const GROUPS = {
   "Measuring": ["test_size", "test_file", "time_column", "shuffle", "seed", "refit"],
   "Rare classes": ["threshold", "cost_fp", "cost_fn", "class_weight", "resample"],
   "Gaps": ["missing", "incomplete"],
-  [COLUMNS_GROUP]: ["exclude", "features", "categorical", "columns", "merge_levels"],
+  "Columns": ["exclude", "features", "categorical", "merge_levels", "columns"],
+  [COLUMN_GROUP]: [],
   [FILE_GROUP]: [],
   "Solver": ["solver", "max_iter", "tol", "learning_rate", "batch_size", "init", "warm_start"],
   "Going live": ["activate"],
@@ -25,7 +26,7 @@ const GROUPS = {
 /** Whether a field gives one column a role, as `weight_column` does. */
 export const isRole = (name) => name.endsWith("_column");
 
-/** `perColumn` is the element in which one column's settings are edited. */
+/** `perColumn` are the elements in which one column's settings are edited. */
 export function trainingSettings({ training, file }, perColumn, onChange) {
   const offered = { ...training, test_file: TEST_FILE };
   const groups = { ...GROUPS, [FILE_GROUP]: file };
@@ -34,12 +35,13 @@ export function trainingSettings({ training, file }, perColumn, onChange) {
 
   const roles = new Map(Object.keys(offered).filter(isRole).map((name) => [name, columnMenu("None", { name })]));
   const one = (name) => setting(name, offered[name], roles.get(name)?.element ?? control(offered[name], { name }));
-  const sections = Object.entries(groups).map(([title, listed]) => {
-    const names = listed.filter((name) => name in offered);
-    return names.length > 0 && h("fieldset.stack", h("legend", title), h("div.grid.settings", names.map(one)), title === COLUMNS_GROUP && perColumn);
+  const sections = Object.entries(groups).flatMap(([title, names]) => {
+    const content = title === COLUMN_GROUP ? perColumn : names.filter((name) => name in offered).map(one);
+    return content.length ? h("fieldset", h("legend", title), h("div.grid.settings", content)) : [];
   });
+  const shortcut = (section) => h("button.compact", { type: "button", onclick: () => visit(section.elements[0]) }, section.firstChild.textContent);
   return {
-    ...panel("More settings", h("div.stack", sections), onChange),
+    ...panel("More settings", h("div.stack", h("div.row.shortcuts", sections.map(shortcut)), sections), onChange),
     setColumns: (columns) => roles.forEach((menu) => menu.offer(columns)),
   };
 }
@@ -69,11 +71,6 @@ function panel(title, content, onChange) {
   const element = h("details", { onchange: ({ target }) => onChange?.(target.name) }, h("summary", title), content);
   const controls = () => [...content.querySelectorAll("[name]")];
   const namedBy = ({ message }) => controls().filter(({ name }) => isNamed(name, message));
-  function visit(input) {
-    element.open = true;
-    input.scrollIntoView({ block: "center" });
-    input.focus();
-  }
   return {
     element,
     namedBy,
@@ -86,6 +83,12 @@ function panel(title, content, onChange) {
       return buttons.length > 0 && h("div.row", h("span.muted.small", "Go to the setting"), buttons);
     },
   };
+}
+
+function visit(input) {
+  input.closest("details").open = true;
+  input.scrollIntoView({ block: "center" });
+  input.focus();
 }
 
 /** Many fields are also plain words, so those count only where a remedy would put them. */

@@ -36,7 +36,7 @@ function build(schema) {
   const target = columnMenu("Choose a column", { required: true, onchange: paint }, ({ name, distinct }) => (distinct ? `${name} (${plural(distinct, "value")})` : name));
   const name = nameField(schema.training.name);
   const perColumn = perColumnSettings(schema.column, onChange);
-  const more = trainingSettings(schema, perColumn.element, onChange);
+  const more = trainingSettings(schema, perColumn.elements, onChange);
   const button = h("button.primary", "Train");
   const choices = h(
     "form.card.stack",

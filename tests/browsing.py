@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
 TABS = ("Report", "Features", "Predict", "Measure", "Drift", "Versions")
-SLIPS = re.compile(r"undefined|NaN|null|\[object")  # what a script writes when it lacks a value
+# What a script writes when it lacks a value. The service's own warnings say that a figure "is undefined".
+SLIPS = re.compile(r"(?<! is )undefined|NaN|null|\[object")
 
 
 @contextmanager

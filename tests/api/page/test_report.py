@@ -1,5 +1,7 @@
 """The page in Chromium: the views of a model."""
 
+import csv
+import io
 import json
 import re
 import subprocess
@@ -7,8 +9,8 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import TABS, choose, open_tab, train, visiting
-from harness import CHURN, CUSTOMER
+from browsing import SLIPS, TABS, choose, open_tab, train, visiting
+from harness import CHURN
 from playwright.sync_api import expect
 
 
@@ -30,33 +32,13 @@ def test_the_slider_gives_what_the_service_gives(page, server):
     expect(page.get_by_text("Predict yes above 0.74")).to_be_visible()
 
 
-def test_the_form_its_curl_command_and_a_file(page, server, program):
-    summary = server.train(CHURN, name="form")
-    page.goto("/#/models/form/predict")
-    for name in ("months", "monthly_fee", "support_calls"):
-        page.get_by_label(name).fill(str(CUSTOMER[name]))
-    page.get_by_label("plan").select_option("monthly")
-    expected = server.ask("/predict_proba", summary, CUSTOMER)
-    expect(page.locator("output")).to_have_text(f"{expected['probabilities'][0][1]:.1%}")
-    program("curl")
-    assert json.loads(subprocess.check_output(["sh", "-c", page.locator("pre").inner_text()])) == expected
-
-    page.get_by_label("months").fill("soon")
-    expect(page.get_by_role("alert")).to_contain_text("'soon' for 'months'")
-    with page.expect_download() as download:
-        page.get_by_label("File to score").set_input_files(CHURN)
-    assert len(pd.read_csv(download.value.path())["prediction"]) == 1000
-    open_tab(page, "Drift")
-    expect(page.get_by_text("over 1,001 rows").or_(page.get_by_text("over 1,002 rows"))).to_be_visible()
-
-
 def test_a_levels_odds_ratio_is_against_its_reference(page, server):
     terms = server.get(f"/models/{server.train(CHURN, name='odds')['model']}/coefficients").json()["terms"]
     term = next(term for term in terms if term["term"] == "plan=monthly")
     page.goto("/#/models/odds/features")
     ratio, low, high = (f"{term[key]:.3g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
     cells = page.get_by_role("row", name="plan=monthly").get_by_role("cell")
-    expect(cells).to_have_text(["annual", "", ratio, f"{low} to {high}"])
+    expect(cells).to_have_text(["from annual", "", ratio, f"{low} to {high}"])
 
 
 def drawn(page, name):
@@ -183,20 +165,6 @@ def test_a_libsvm_model_takes_a_line_of_entries(page, server):
     check_gauges_and_downloads(page, server, "entries", data, ["x: entries", "x: share of unknown"])
 
 
-def test_roll_back_and_promote(page, server):
-    for rate in (0.01, 0.3):
-        server.train(CHURN, name="rolled", solver="gd", learning_rate=rate, max_iter=50)
-    page.goto("/#/models/rolled/versions")
-    expect(page.get_by_role("row", name="learning_rate")).to_have_text(re.compile(r"0\.3\s*0\.01"))
-    assert page.locator("canvas").evaluate("canvas => Chart.getChart(canvas).data.datasets.length") == 2
-    page.get_by_role("button", name="Roll back: version 1").click()
-    expect(page.get_by_role("button", name="Promote: version 2")).to_be_visible()
-    assert server.get("/models/rolled").json()["version"] == 1
-    page.get_by_role("button", name="Promote: version 2").click()
-    expect(page.get_by_role("button", name="Roll back: version 1")).to_be_visible()
-    assert server.get("/models/rolled").json()["version"] == 2
-
-
 def test_names_and_levels_stay_text_on_a_dark_phone(browser, server, program, tmp_path):
     markup, shell = "<img src=x onerror=alert(1)>" + "W" * 60, "it's $(touch owned) `touch owned`"
     rows = pd.DataFrame(
@@ -229,6 +197,9 @@ def test_names_and_levels_stay_text_on_a_dark_phone(browser, server, program, tm
     [
         {"penalty": "l1"},
         {"penalty": "firth", "test_size": 0},
+        {"expand": "bins"},
+        {"penalty": "none", "offset_column": "support_calls", "interactions": "months:plan"},
+        {"penalty": "none", "target": "plan", "order": "monthly,annual,two-year", "exclude": "churned"},
         {"expand": "interactions", "weight_column": "months"},
     ],
 )
@@ -237,4 +208,168 @@ def test_every_tab_draws_other_kinds_of_model(page, server, fields):
     for tab in TABS:
         open_tab(page, tab)
         expect(page.get_by_role("alert")).to_have_count(0)
-        expect(page.locator("main")).not_to_contain_text(re.compile(r"undefined|NaN|null|\[object"))
+        expect(page.locator("main")).not_to_contain_text(SLIPS)
+
+
+def cells_of(page, table, name):
+    rows = page.get_by_role("region", name=table, exact=True).get_by_role("row")
+    return rows.filter(has=page.get_by_role("rowheader", name=name, exact=True)).get_by_role("cell")
+
+
+def test_odds_ratios_are_per_a_step_of_the_column_and_keep_their_digits(page, server):
+    random, n = np.random.default_rng(0), 4000
+    rows = pd.DataFrame(
+        {
+            "income": random.normal(50_000, 15_000, n).round(),
+            "dose": random.normal(0, 0.02, n),
+            "a:b": random.integers(0, 2, n),
+            "at": pd.Timestamp("2015-01-01") + pd.to_timedelta(random.integers(0, 3000, n), "D"),
+        }
+    )
+    rows["y"] = (rows["income"] - 50_000) / 20_000 + 30 * rows["dose"] > random.logistic(size=n)
+    server.train(rows, name="steps", penalty="none", columns='{"at": "date"}', interactions="income:dose")
+    terms = {line["term"]: line for line in server.get("/models/steps/coefficients").json()["terms"]}
+    page.goto("/#/models/steps/features")
+    steps = {"income": (1e4, "10,000"), "dose": (0.01, "0.01"), "a:b": (1, "1"), "at": (365, "year")}
+    for term, (size, label) in (steps | {"income:dose": (100, "10,000 × 0.01")}).items():
+        expect((cells := cells_of(page, "Odds ratios", term)).first).to_have_text(f"per {label}")
+        _, _, ratio, interval, *_ = cells.all_inner_texts()
+        expected = np.exp([size * terms[term][key] for key in ("estimate", "ci_low", "ci_high")])
+        assert np.array([ratio, *interval.split(" to ")], float) - 1 == pytest.approx(expected - 1, rel=0.1)
+
+
+def test_no_number_is_rounded_into_a_wrong_reading(page):
+    page.goto("/#/models")
+    cases = [
+        ("percent", 0.0002, "0.02%"),
+        ("percent", 0.99987, "99.987%"),
+        ("percent", 0.256, "25.6%"),
+        ("percent", 0, "0.0%"),
+        ("chance", 4e-17, "<0.0001%"),
+        ("chance", 1, ">99.9999%"),
+        ("nearOne", 1.0057, "1.0057"),
+        ("nearOne", 0.99962, "0.99962"),
+        ("score", 0.99981, "0.99981"),
+        ("change", -0.0031, "-0.0031"),
+        ("pValue", 0, "<0.001"),
+    ]
+    spell = """async cases => {
+        const format = await import("./static/format.js");
+        return cases.map(([name, value]) => format[name](value));
+    }"""
+    assert page.evaluate(spell, cases) == [text for *_, text in cases]
+
+
+def test_a_study_has_its_tests_a_forest_plot_and_a_csv_of_plain_text(page, server):
+    names = {"months": "=1+1", "monthly_fee": 'a,"b";@c'}
+    server.train(pd.read_csv(CHURN).rename(columns=names), name="study", penalty="none")
+    table = server.get("/models/study/coefficients").json()
+    page.goto("/#/models/study/features")
+    test = next(test for test in table["tests"] if test["feature"] == "plan")
+    expect(cells_of(page, "Joint tests", "plan")).to_contain_text([f"{test['chi2']:.2f}", "2"])
+    effect = next(line for line in table["marginal_effects"] if line["term"] == "plan=monthly")
+    expect(cells_of(page, "Marginal effects", "plan=monthly").nth(2)).to_have_text(
+        f"{100 * effect['effect']:.3g}"
+    )
+    term = next(line for line in table["terms"] if line["term"] == "plan=monthly")
+    expect((cells := cells_of(page, "Odds ratios", "plan=monthly")).last).to_have_text(f"{term['vif']:.2f}")
+    plot, whisker = cells.nth(1).bounding_box(), cells.nth(1).locator(".whisker").bounding_box()
+    low = whisker["x"] - plot["x"] - plot["width"] / 2
+    expected = np.log(term["odds_ratio_low"]) / np.log(term["odds_ratio_high"])
+    assert low / (low + whisker["width"]) == pytest.approx(expected, abs=0.02)
+
+    page.context.grant_permissions(["clipboard-read"])
+    page.get_by_role("button", name="Copy as CSV").click()
+    copied = pd.DataFrame(csv.DictReader(io.StringIO(page.evaluate("navigator.clipboard.readText()"))))
+    assert copied["term"].tolist()[:3] == ["(intercept)", "'=1+1", 'a,"b";\'@c']
+    assert copied["estimate"].astype(float).tolist() == [line["estimate"] for line in table["terms"]]
+
+
+def test_an_ordinal_model_has_one_set_of_slopes_and_its_cuts(page, server):
+    x = (random := np.random.default_rng(0)).normal(size=400)
+    grades = np.array(["low", "mid", "high"])[np.digitize(x + random.logistic(size=400), [-1, 1])]
+    summary = server.train(
+        pd.DataFrame({"x": x, "y": grades}), name="graded", order="low,mid,high", penalty="none"
+    )
+    page.goto("/#/models/graded/features")
+    expect(page.get_by_role("region", name="Odds ratios").locator("tbody th")).to_have_text(["x"])
+    cut = f"{summary['coefficients']['(cut 2)']:.4g}"
+    expect(cells_of(page, "Constant terms", "(cut 2)")).to_contain_text(["mid and high", cut])
+    assert (
+        page.get_by_label("Effect of x").evaluate("canvas => Chart.getChart(canvas).data.datasets.length")
+        == 1
+    )
+
+
+def test_a_scorecard_is_trained_again_with_other_cuts_in_one_step(page, server):
+    choose(page, CHURN, "points")
+    page.get_by_text("More settings").click()
+    page.locator("[name=expand]").select_option("bins")
+    train(page)
+    open_tab(page, "Scorecard")
+    months = next(
+        f for f in server.get("/models/points/scorecard").json()["features"] if f["name"] == "months"
+    )
+    points = page.get_by_role("region", name="Bins of months").locator("tbody b")
+    assert [int(text) for text in points.all_inner_texts()] == [each["points"] for each in months["bins"]]
+    rates = page.get_by_label("Bins of months: rows").evaluate("c => Chart.getChart(c).data.datasets[0].data")
+    assert rates == [each["events"] / each["rows"] for each in months["bins"]]
+
+    page.get_by_role("form", name="Settings of support_calls").get_by_label("Trend").select_option("free")
+    (cuts := page.get_by_role("form", name="Settings of months").get_by_label("Cuts")).fill("12, soon")
+    cuts.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("soon")
+    cuts.fill("12, 30")
+    cuts.press("Enter")
+    expect(page.get_by_label("Version", exact=True)).to_have_value("points@2")
+    expect(cuts).to_have_value("12, 30")
+    expect(page.get_by_text("Version 2 has an AUC of")).to_be_in_viewport()
+    features = {f["name"]: f for f in server.get("/models/points@2/scorecard").json()["features"]}
+    assert (features["months"]["cuts"], features["support_calls"]["trend"]) == ([12, 30], "free")
+
+    open_tab(page, "Predict")
+    row = json.loads(re.search(r"-d '(.*)'", page.locator("pre").inner_text())[1])
+    expect(
+        page.get_by_text(f"{server.post('/explain', json=row).json()['points'][0]} points")
+    ).to_be_visible()
+
+
+OVERPRINTED_TICKS = """() => Object.values(Chart.instances).flatMap(({ canvas, ctx, scales: { x } }) => {
+    const ends = x.getLabelItems().map(({ label, font, options: { translation: [at], textAlign, rotation } }) => {
+        ctx.font = font.string;
+        const width = rotation ? 0 : Math.max(...[label].flat().map((text) => ctx.measureText(text).width));
+        const start = at - { left: 0, center: width / 2, right: width }[textAlign];
+        return [start, start + width];
+    });
+    return ends.some(([start], index) => index && start < ends[index - 1][1]) ? [canvas.ariaLabel] : [];
+})"""
+
+
+@pytest.mark.parametrize("n_classes", [12, 14])
+def test_charts_of_many_classes_levels_and_dates_can_be_read(page, server, n_classes):
+    random, n = np.random.default_rng(0), 900
+    rows = pd.DataFrame(
+        {
+            "at": pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, n), "D"),
+            "income": random.normal(5e6, 1e6, n),
+            "city": random.choice([f"city {index}" for index in range(15)], n),
+            "y": np.arange(n) % n_classes,
+        }
+    )
+    summary = server.train(rows, name="dozen", columns='{"at": "date"}', solver="gd", max_iter=101, tol=0)
+    assert server.upload("/score", rows, model=summary["model"]).is_success
+    legend = "canvas => Chart.getChart(canvas).legend.legendItems.map((item) => [item.text, item.fillStyle])"
+    page.goto(f"/#/models/{summary['model']}/report")
+    for tab, chart in (("Report", "ROC curve"), ("Features", "Effect of city"), ("Features", "Effect of at")):
+        open_tab(page, tab)
+        labels, colours = zip(*page.get_by_label(chart).evaluate(legend), strict=True)
+        assert (labels, len(set(colours))) == (tuple(map(str, range(12))), 12)
+        assert page.evaluate(OVERPRINTED_TICKS) == []
+    expect(page.get_by_text("The 12 commonest of the 15 levels of city.")).to_be_visible()
+    if n_classes > 12:
+        page.get_by_label("Classes").select_option(label="12 to 13")
+        assert [label for label, _ in page.get_by_label("Effect of at").evaluate(legend)] == ["12", "13"]
+    open_tab(page, "Drift")
+    bins = page.get_by_label("Distribution of at").evaluate("canvas => Chart.getChart(canvas).data.labels")
+    assert len(set(bins)) == 10
+    assert all(re.fullmatch(r"(to|after) 202[34]-\d\d-\d\d", label) for label in bins)

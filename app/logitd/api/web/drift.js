@@ -1,9 +1,11 @@
 // The rows that a model is asked about, against those that it learned from.
 
 import { get } from "./api.js";
-import { bars, forgetDetachedCharts, PERCENT, series } from "./charts.js";
-import { attempt, card, fill, h, notices, paged, select, slot } from "./dom.js";
+import { refresh, refreshButton } from "./buttons.js";
+import { bars, PERCENT, series } from "./charts.js";
+import { card, h, notices, paged, select } from "./dom.js";
 import { fixed, moment, number, percent, plural } from "./format.js";
+import { spelling } from "./labels.js";
 
 const PERIODS = [["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"]];
 const BADGES = { no_data: ["", "No data"], stable: [".good", "Stable"], moderate: [".warn", "Some drift"], major: [".bad", "Major drift"] };
@@ -15,20 +17,29 @@ const GAUGES = {
 const severity = ({ status }) => Object.keys(BADGES).indexOf(status);
 const badge = (status) => h(`span.badge${BADGES[status][0]}`, BADGES[status][1]);
 
+let hours = "24";
+
 export async function driftTab(summary) {
-  const [content, problems] = [slot(), slot()];
-  const period = select(PERIODS, "24", { "aria-label": "Period", onchange: () => attempt(problems, load).then(forgetDetachedCharts) });
-  const load = async () => fill(content, report(await get(`models/${summary.model}/drift?hours=${period.value}`)));
-  await load();
-  return [h("div.row.spread", h("p.muted", "The rows that this version was asked about, against those that it learned from."), period), problems, content];
+  const drift = await get(`models/${summary.model}/drift?hours=${hours}`);
+  function onchange({ target }) {
+    hours = target.value;
+    refresh();
+  }
+  const controls = h("div.row", select(PERIODS, hours, { id: "period", "aria-label": "Period", onchange }), refreshButton());
+  return [
+    h("div.row.spread", h("p.muted", "The rows that this version was asked about, against those that it learned from."), controls),
+    drift.rows
+      ? driftReport(drift, "Served", `since ${moment(drift.since)}`)
+      : card(`No predictions since ${moment(drift.since)}`, "The count starts again when the service does. Rows that are sent to /predict or /score will show here. Those tried in this page's form do not count."),
+  ];
 }
 
-function report({ since, rows, status, score, features, warnings }) {
-  if (!rows) return card(`No predictions since ${moment(since)}`, "The count starts again when the service does. Rows that are sent to /predict or /score will show here. Those tried in this page's form do not count.");
+/** `source` names the rows in the charts, and `whence` in a sentence. */
+export function driftReport({ rows, status, score, features, warnings }, source, whence) {
   const grid = h("div.grid");
   const views = [{ ...score, name: `Probability of ${score.class}` }, ...features.flatMap(byGauge).toSorted((a, b) => severity(b) - severity(a) || b.psi - a.psi)];
-  const more = paged(grid, views, 9, figure);
-  return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")} since ${moment(since)}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
+  const more = paged(grid, views, 9, (view) => figure(view, source));
+  return [h("div.row", badge(status), h("span", `over ${plural(rows, "row")} ${whence}. A PSI of 0.1 or more is worth a look, and 0.25 is a large shift.`)), notices(warnings), grid, more];
 }
 
 /** A text, or a LIBSVM file's entries, gets a chart for each thing that is measured of it. */
@@ -38,27 +49,27 @@ function byGauge(feature) {
   return Object.entries(gauges).map(([gauge, view]) => ({ ...view, name: `${name}: ${GAUGES[takes][gauge]}`, isShare: gauge === "unknown_share" }));
 }
 
-/** The service names a bin such as "0.0111378 to inf". That of 0 alone starts at the float just below. */
-function shortRange(bin, next, isShare) {
-  const [low, high] = bin.split(" to ");
-  if (!high) return bin;
-  const isNextToZero = (end) => Number(end) === -Number.MIN_VALUE;
-  const spell = (end) => (isShare ? `${number(100 * end)}%` : number(Number(end), 4));
-  if (isNextToZero(high)) return `under ${spell(0)}`;
-  if (low === high || (isNextToZero(low) && Number(high) === 0)) return spell(high);
-  if (next === `${high} to ${high}`) return `under ${spell(high)}`;
-  return high === "inf" ? `over ${spell(low)}` : `up to ${spell(high)}`;
+/** A bin holds its upper edge. A common value has a bin of its own, which starts at the float just below it. */
+function binLabels({ takes, isShare, bins, edges }) {
+  if (takes === "levels") return bins;
+  const isJustBelow = (index) => edges[index + 1] - edges[index] <= Math.max(Number.MIN_VALUE, Number.EPSILON * Math.abs(edges[index]));
+  const isDate = takes === "dates";
+  const spell = isShare ? (edge) => `${number(100 * edge)}%` : spelling(edges.filter((_, index) => !isJustBelow(index)), isDate ? "dates" : "numbers");
+  const [under, upTo, over] = isDate ? ["before", "to", "after"] : ["under", "up to", "over"];
+  const closed = edges.map((edge, index) => (isJustBelow(index) ? `${under} ${spell(edges[index + 1])}` : isJustBelow(index - 1) ? spell(edge) : `${upTo} ${spell(edge)}`));
+  return [...closed, edges.length ? `${over} ${spell(edges.at(-1))}` : "any", bins.at(-1)];
 }
 
-function figure({ name, takes, isShare, psi, rest_psi, status, bins, training, served, missing_rate, unseen_rate }) {
+function figure(view, source) {
+  const { name, takes, psi, rest_psi, status, bins, training, served, missing_rate, unseen_rate } = view;
   const used = bins.map((_, index) => index).filter((index) => training[index] || served[index]);
   const pick = (values) => used.map((index) => values[index]);
   const facts = [`PSI ${fixed(psi)}`, rest_psi != null && `${fixed(rest_psi)} outside the largest bin`, missing_rate && `${percent(missing_rate)} missing`, unseen_rate && `${percent(unseen_rate)} new levels`];
-  const groups = [["Training", pick(training)], ["Served", pick(served)]];
+  const groups = [["Training", pick(training)], [source, pick(served)]];
   return h(
     "section.card.stack.tight",
     h("div.row.spread", h("h2", name), badge(status)),
     h("p.muted.small", facts.filter(Boolean).join(" · ")),
-    bars(`Distribution of ${name}`, pick(takes === "levels" ? bins : bins.map((bin, index) => shortRange(bin, bins[index + 1], isShare))), groups, { ticks: PERCENT }, { sideways: true, colours: (index) => series(index ? 0 : 5) }),
+    bars(`Distribution of ${name}`, pick(binLabels(view)), groups, { ticks: PERCENT }, { sideways: true, isNamed: takes === "levels", colours: (index) => series(index ? 0 : 5) }),
   );
 }

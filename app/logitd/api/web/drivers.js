@@ -1,14 +1,14 @@
 // What drove one prediction: its features, and the words of each text.
 
 import { h } from "./dom.js";
-import { level } from "./format.js";
-import { isLibsvm } from "./kinds.js";
+import { level, sentences } from "./format.js";
+import { isLibsvm, isOrdinal } from "./kinds.js";
 import { movesTable } from "./moves.js";
 
 const MOST_DRIVERS = 8;
 
 /** `index` is that of the class whose log-odds are explained. */
-export function drivers(summary, features, { classes, contributions: [parts], words: [words] = [{}] }, index, hasPairs) {
+export function drivers(summary, features, { classes, contributions: [parts], words: [words] = [{}], reasons: [reasons] = [[]] }, index, hasPairs) {
   const texts = new Map(Object.entries(words));
   const label = (name) => [name, " ", !texts.has(name) && name in features && h("span.muted.plain", level(features[name] ?? ""))];
   const moves = Object.entries(parts)
@@ -16,10 +16,17 @@ export function drivers(summary, features, { classes, contributions: [parts], wo
     .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
     .slice(0, MOST_DRIVERS)
     .map(([name, part]) => [label(name), part]);
-  const against = (start) => `Log-odds of ${classes[index]}, against ${start}.`;
-  const hint = `${against(isLibsvm(summary) ? "a row of zeros" : "the average row")}${hasPairs ? " What a pair adds is split evenly between its two features." : ""}`;
+  const against = (start) => `Log-odds of ${isOrdinal(summary) ? "a higher class" : classes[index]}, against ${start}.`;
+  const total = Object.keys(parts).length;
+  const hint = sentences(
+    against(isLibsvm(summary) ? "a row of zeros" : "the average row"),
+    total > MOST_DRIVERS && `The ${MOST_DRIVERS} largest of ${total}.`,
+    hasPairs && "What a pair adds is split evenly between its two features.",
+  );
+  const reason = ({ feature, value }) => h("li", h("bdi", feature), " ", h("bdi.muted", value === null ? "(missing)" : level(value)));
   const isOneText = texts.size === 1 && moves.length === 1; // whose words say it all
   return [
+    reasons.length > 0 && h("div.stack.tight", h("h3", isOrdinal(summary) ? "Reasons for a higher class" : `Reasons for ${summary.target} being ${classes[index]}`), h("ol.small", { "aria-label": "Reasons" }, reasons.map(reason))),
     !isOneText && section("What drove it", hint, moves, "The row has no entry that the model knows."),
     [...texts].map(([name, found]) =>
       section(

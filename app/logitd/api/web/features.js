@@ -1,18 +1,38 @@
-// What a model learned: each feature's effect, the strongest words, what pairs add, and the odds ratios.
+// The Features tab: the charts of what a model learned, and its coefficients.
 
 import { get } from "./api.js";
-import { effectsCard } from "./effects.js";
-import { oddsCard } from "./odds.js";
-import { pairsCard } from "./pairs.js";
-import { strongestCard } from "./strongest.js";
+import { copyButton } from "./buttons.js";
+import { asCsv } from "./csv.js";
+import { attempt, card, fill, h, save, slot } from "./dom.js";
+import { isLibsvm, outputsOf } from "./kinds.js";
+import { effectCards } from "./learned.js";
+import { caveat, oddsCards } from "./odds.js";
+
+const MOST_ENTRIES = 500; // terms of a LIBSVM model that load unasked
 
 export async function featuresTab(summary) {
-  const [effects, odds] = await Promise.all([get(`models/${summary.model}/effects`), oddsCard(summary)]);
-  const charted = effects.features.filter(({ strongest }) => !strongest);
-  return [
-    effects.features.filter(({ strongest }) => strongest).map((feature) => strongestCard(summary, feature)),
-    charted.length > 0 && effectsCard(summary, { ...effects, features: charted }),
-    effects.pairs.length > 0 && pairsCard(summary, effects),
-    odds,
-  ];
+  const effects = await get(`models/${summary.model}/effects`);
+  async function load() {
+    const coefficients = await get(`models/${summary.model}/coefficients`);
+    return oddsCards(summary, coefficients, effects.features, csvButtons(summary, coefficients));
+  }
+  const why = whyOnRequest(summary);
+  return [effectCards(summary, effects), why ? onRequest(load, why) : await load()];
+}
+
+/** Some models have thousands of terms. */
+function whyOnRequest(summary) {
+  const isLong = summary.n_features > summary.features.length || (isLibsvm(summary) && summary.features.length * outputsOf(summary).length > MOST_ENTRIES);
+  return caveat(summary) ?? (isLong ? "Each index of the file is a term, so the table is long." : null);
+}
+
+function onRequest(load, hint) {
+  const [place, problems] = [slot(), slot()];
+  const show = async () => fill(place, await load());
+  return fill(place, card("Odds ratios", hint, h("button", { onclick: () => attempt(problems, show) }, "Show the terms"), problems));
+}
+
+function csvButtons({ name, version }, { terms }) {
+  const download = () => save(new Blob(["\ufeff", asCsv(terms)], { type: "text/csv" }), `${name}-${version}-coefficients.csv`);
+  return h("div.row", copyButton("Copy as CSV", () => asCsv(terms)), h("button.compact", { onclick: download }, "Download CSV"), h("span.muted.small", "Every term, per unit and unrounded."));
 }

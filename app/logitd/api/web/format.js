@@ -1,8 +1,8 @@
 // Numbers, dates and addresses as the page writes them.
 
 const UNDEFINED = "–";
+const SMALLEST_PERCENT = 0.0001;
 
-export const percent = (share) => (share == null ? UNDEFINED : `${(100 * share).toFixed(1)}%`);
 export const fixed = (value, digits = 3) => (value == null ? UNDEFINED : value.toFixed(digits));
 export const signed = (value, digits) => `${value > 0 ? "+" : ""}${fixed(value, digits)}`;
 export const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
@@ -20,3 +20,35 @@ export function number(value, digits = 3) {
   if (size && (size < 1e-3 || size >= 1e7)) return Number(value.toPrecision(digits)).toExponential();
   return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
 }
+
+/** A share near 0 or 1 keeps two digits of its distance from there, so that it never reads as certain. */
+export function percent(share) {
+  if (share == null) return UNDEFINED;
+  const gap = 100 * Math.min(share, 1 - share);
+  if (gap <= 0 || gap >= 1) return `${(100 * share).toFixed(1)}%`;
+  if (gap < SMALLEST_PERCENT) return share < 0.5 ? `<${SMALLEST_PERCENT}%` : `>${100 - SMALLEST_PERCENT}%`;
+  return `${Number((100 * share).toFixed(1 - Math.floor(Math.log10(gap))))}%`;
+}
+
+/** A model's probability is never 0 or 1, though it may have been rounded to that. */
+export const chance = (probability) => percent(Math.min(Math.max(probability, 1e-15), 1 - 1e-15));
+
+/** For a ratio or a threshold: 1.0057 keeps two digits of its distance from 1. */
+export function nearOne(value) {
+  const gap = Math.abs(value - 1);
+  return number(value, gap > 0 && gap < 0.05 ? Math.min(Number(value > 1) + 1 - Math.floor(Math.log10(gap)), 12) : 3);
+}
+
+/** Three decimals, or more where those would pass for 0 or 1. */
+export const score = (value) => (value == null || Number.isInteger(value) || !Number.isInteger(Number(fixed(value))) ? fixed(value) : nearOne(value));
+
+/** Two decimals, or two digits of what is smaller. */
+export const change = (value) => (value && Math.abs(value) < 0.01 ? `${value > 0 ? "+" : ""}${number(value, 2)}` : signed(value, 2));
+
+export const pValue = (p) => (p != null && p < 0.001 ? "<0.001" : number(p));
+
+/** A training field's value. */
+export const setting = (value) => (value == null || typeof value === "number" ? number(value, 6) : typeof value === "string" ? value : JSON.stringify(value, (_, part) => part ?? undefined));
+
+/** Joins the sentences that apply. */
+export const sentences = (...parts) => parts.filter(Boolean).join(" ");

@@ -6,11 +6,29 @@ import { isLibsvm } from "./kinds.js";
 
 const MOST_OPTIONS = 500;
 
+const typed = new Map(); // by model and feature, so that a row outlives a change of tab or version
+
+/** The control, holding what was last typed for this feature if it can. */
+function remembering(control, ...key) {
+  const [id, usual] = [JSON.stringify(key), control.value];
+  control.addEventListener("input", () => typed.set(id, control.value));
+  if (typed.has(id)) control.value = typed.get(id);
+  if (typed.has(id) && control.value !== typed.get(id)) {
+    if (control.options) control.add(new Option(`${level(typed.get(id))} (new to this version)`, typed.get(id), false, true));
+    else control.value = usual;
+  }
+  return control;
+}
+
+export function forgetRow({ name }) {
+  for (const id of typed.keys()) if (JSON.parse(id)[0] === name) typed.delete(id);
+}
+
 /** `read` gives the request's `features`, or throws if it cannot. */
 export function rowInputs(summary, effects) {
-  if (isLibsvm(summary)) return entriesInput(effects[0]);
+  if (isLibsvm(summary)) return entriesInput(summary, effects[0]);
   const described = new Map(effects.map((effect) => [effect.name, effect]));
-  const inputs = summary.features.map((feature) => [described.get(feature.name), input(feature, described.get(feature.name))]);
+  const inputs = summary.features.map((feature) => [described.get(feature.name), remembering(input(feature, described.get(feature.name)), summary.name, feature.name)]);
   const hints = [
     effects.some(({ takes }) => takes !== "text") && "Filled with typical values. An empty box is a missing value.",
     effects.some(({ takes }) => takes === "text") && "Type or paste a text.",
@@ -40,10 +58,10 @@ function valueOf({ takes }, text) {
 /** Any other spelling of a number is left for the service to read, or to refuse. */
 const numberOf = (text) => (/^\s*-?\d*\.?\d+(e[-+]?\d+)?\s*$/i.test(text) && isFinite(text) ? Number(text) : text);
 
-function entriesInput({ strongest }) {
+function entriesInput({ name }, { strongest }) {
   const example = new Set(strongest.slice(0, 2).flatMap(({ terms }) => terms.slice(0, 1)).map((term) => `${term.slice(1)}:1`));
   const box = h("textarea", { rows: 3, placeholder: "3:0.5 17:1", autocapitalize: "off", spellcheck: "false" }, [...example].join(" "));
-  return { hint: "Write index:value, as in the file, without the label. A feature that is absent is 0.", fields: field("Entries", box), read: () => entriesOf(box.value) };
+  return { hint: "Write index:value, as in the file, without the label. A feature that is absent is 0.", fields: field("Entries", remembering(box, name)), read: () => entriesOf(box.value) };
 }
 
 /** From "3:0.5 17:1" to {x3: 0.5, x17: 1}. */

@@ -1,8 +1,8 @@
 // Short labels for an axis of numbers, dates, bins or levels.
 
-import { instant, level, number } from "./format.js";
+import { count, instant, level, number } from "./format.js";
 
-export function shortNumber(value, digits) {
+function shortNumber(value, digits) {
   const isLong = Math.abs(value) >= 1e4 && Math.abs(value) < 1e15;
   return isLong ? value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: digits }) : number(value, digits);
 }
@@ -19,13 +19,30 @@ const DATES = {
   bin: (low, high) => (low ? `from ${low}` : `before ${high}`),
 };
 
+const KINDS = { numbers: NUMBERS, dates: DATES };
+
+const shortestDistinct = (kind, texts) => kind.spellings.find((each) => new Set(texts.map(each)).size === new Set(texts).size) ?? String;
+
+/** The shortest way to write numbers, or dates in days since 1970, that tells these `values` apart. */
+export function spelling(values, takes) {
+  const kind = KINDS[takes];
+  const spell = shortestDistinct(kind, values.map((value) => kind.full(value)));
+  return (value) => spell(kind.full(value));
+}
+
+/** A note, if a chart has only some of a feature's levels. */
+export function someLevels({ features }, name, shown) {
+  const feature = features.find((each) => each.name === name);
+  const total = feature?.n_levels ?? feature?.levels?.length;
+  return total > shown.length && `The ${shown.length} commonest of the ${count(total)} levels of ${name}.`;
+}
+
 /** For each value, a `short` label and the `full` one. Levels, codes and `(missing)` stay as they are. */
 export function axisLabels(values, takes) {
-  const kind = { numbers: NUMBERS, dates: DATES }[takes];
+  const kind = KINDS[takes];
   if (!kind) return values.map((value) => ({ short: level(value), full: level(value) }));
   const endsOf = (value) => (typeof value === "number" ? [kind.full(value)] : value.includes("..") ? value.split("..") : []);
-  const all = [...new Set(values.flatMap(endsOf).filter(Boolean))];
-  const spell = kind.spellings.find((each) => new Set(all.map(each)).size === all.length) ?? String;
+  const spell = shortestDistinct(kind, values.flatMap(endsOf).filter(Boolean));
   return values.map((value) => {
     const ends = endsOf(value);
     if (ends.length === 2) return { short: kind.bin(...ends.map((end) => end && spell(end))), full: NUMBERS.bin(...ends) };

@@ -1,87 +1,130 @@
-// The table of odds ratios.
+// The table of coefficients as a paper gives it: odds ratios with a forest plot, joint tests and marginal effects.
 
-import { get } from "./api.js";
-import { attempt, card, fill, h, paged, scrolling, slot } from "./dom.js";
-import { level, number, plural } from "./format.js";
-import { hasText, isAdditive, isLibsvm, outputsOf } from "./kinds.js";
+import { card, h } from "./dom.js";
+import { fixed, level, nearOne, number, plural, pValue, sentences } from "./format.js";
+import { hasText, isAdditive, isOrdinal, outputsOf } from "./kinds.js";
+import { stepsOf } from "./steps.js";
+import { forest, table } from "./tables.js";
 
-const MOST_ENTRIES = 500; // terms of a LIBSVM model that load unasked
+const FARTHEST = Math.log(1000); // in the plot, or one huge ratio would crush the others
 const INFERENCE = {
   wald: "Lines are 95% Wald intervals.",
   laplace: "Lines are approximate 95% intervals, given the penalty.",
 };
+const CHANGE = ["Change", ({ reference, step }) => (reference === undefined ? step.label && `per ${step.label}` : `from ${level(reference)}`), ".muted"];
 
-// A ratio per cent or per second is close to 1.
-const odds = (ratio) => number(ratio, Math.abs(ratio - 1) < 0.005 ? 5 : 3);
-
-export async function oddsCard(summary) {
-  const load = () => get(`models/${summary.model}/coefficients`);
-  const why = whyOnRequest(summary);
-  if (why) return onRequest(summary, load, why);
-  const coefficients = await load();
-  const { inference, reason, errors, clusters, rows } = coefficients;
-  const kind = { robust: " Standard errors are robust.", clustered: ` Standard errors are clustered, in ${plural(clusters ?? 0, "group")}.` }[errors] ?? "";
-  const intervals = [INFERENCE[inference], reason].filter(Boolean).join(" ");
-  const hint = `What one more unit, or a level in place of its reference, multiplies the odds by, from ${plural(rows, "row")}. The upright line is 1: no effect. ${intervals}${kind}`;
-  return card("Odds ratios", hint, table(summary, coefficients));
+/** `features` are those of /effects. `actions` go under the odds ratios. */
+export function oddsCards(summary, coefficients, features, actions) {
+  const { terms, tests, marginal_effects: marginal } = coefficients;
+  const stepOf = stepsOf(features);
+  const [constants, slopes] = [terms.filter(isConstant), terms.filter((line) => !isConstant(line) && !isReference(line))];
+  return [
+    card("Odds ratios", aboutRatios(summary, coefficients), slopes.length > 0 && ratioTable(summary, coefficients, slopes, stepOf), constants.length > 0 && constantTable(summary, constants), aboutFit(coefficients), actions),
+    tests?.length > 0 && testsCard(tests),
+    marginal?.length > 0 && marginalCard(summary, coefficients, stepOf),
+  ];
 }
 
-/** Some models have thousands of terms. */
-function whyOnRequest(summary) {
+/** Where a term's ratio is not its feature's effect. */
+export function caveat(summary) {
   if (isAdditive(summary)) return "This model spreads a feature's effect over a slope, bins and cells of pairs, so one term's ratio says little by itself. The charts above add them up.";
   if (hasText(summary)) return "Each word and pair of words is a term, so the table can be long. A word's value in a text is a fraction, and it moves the odds by less than its ratio.";
-  const isLong = summary.n_features > summary.features.length || (isLibsvm(summary) && summary.features.length * outputsOf(summary).length > MOST_ENTRIES);
-  return isLong ? "Each index of the file is a term, so the table is long." : null;
+  return null;
 }
 
-function onRequest(summary, load, hint) {
-  const place = slot();
-  const button = h("button", { onclick: () => attempt(place, show) }, "Show the terms");
-  async function show() {
-    const coefficients = await load();
-    fill(place, h("p.muted.small", [INFERENCE[coefficients.inference], coefficients.reason].filter(Boolean).join(" ")), table(summary, coefficients));
-    button.hidden = true;
-  }
-  return card("Odds ratios", hint, button, place);
-}
+const isConstant = ({ term }) => /^\((intercept|cut \d+)\)$/.test(term);
+const isReference = ({ term, reference, odds_ratio }) => odds_ratio === 1 && term.endsWith(`=${reference}`);
+const classColumn = (summary, title) => outputsOf(summary).length > 1 && [title, (line) => String(line.class), ".label"];
 
-function table(summary, { terms: all, inference, against }) {
-  const terms = all.filter(({ term }) => term !== "(intercept)");
-  const logOf = (ratio) => Math.log(ratio ?? Infinity); // a ratio that overflows comes as null
-  const ends = (term) => (term.odds_ratio_low === null ? [term.odds_ratio] : [term.odds_ratio_low, term.odds_ratio_high]).map(logOf);
-  const reach = Math.min(terms.reduce((most, term) => Math.max(most, ...ends(term).map(Math.abs)), 0.1), 8);
-  const hasLevels = terms.some((term) => "reference" in term);
-  const place = (logOdds) => 50 + 46 * Math.max(-1, Math.min(1, logOdds / reach));
-  const byClass = summary.positive === null;
-
-  function row(term) {
-    const [logOdds, [low, high]] = [logOf(term.odds_ratio), ends(term)];
-    const side = logOdds > 0 ? ".up" : "";
-    const hasInterval = term.odds_ratio_low !== null;
-    const whisker = hasInterval && h(`span.whisker${side}`, { style: { left: `${place(low)}%`, right: `${100 - place(high)}%` } });
-    return h(
-      "tr",
-      h("th", { scope: "row" }, term.term),
-      hasLevels && h("td.muted", "reference" in term ? level(term.reference) : ""),
-      byClass && h("td", String(term.class)),
-      h("td.plot", whisker, h(`span.dot${side}`, { style: { left: `${place(logOdds)}%` } })),
-      h("td.number", odds(term.odds_ratio)),
-      inference !== "none" && h("td.number.muted", hasInterval ? `${odds(term.odds_ratio_low)} to ${odds(term.odds_ratio_high)}` : "–"),
-      inference === "wald" && h("td.number", number(term.p_value)),
-    );
-  }
-
-  const head = h(
-    "tr",
-    h("th", "Term"),
-    hasLevels && h("th", "Reference"),
-    byClass && h("th", `Against ${against}`),
-    h("th", h("span.unseen", "Plot")),
-    h("th.number", "Odds ratio"),
-    inference !== "none" && h("th.number", "95% interval"),
-    inference === "wald" && h("th.number", "p"),
+function aboutRatios(summary, { inference, reason, errors, clusters, rows }) {
+  return sentences(
+    caveat(summary),
+    `What one more step, or a level in place of its reference, multiplies the odds${isOrdinal(summary) ? " of a higher class" : ""} by, from ${plural(rows, "row")}.`,
+    "The upright line is 1: no effect.",
+    INFERENCE[inference],
+    reason,
+    { robust: "Standard errors are robust.", clustered: `Standard errors are clustered, in ${plural(clusters ?? 0, "group")}.` }[errors],
   );
-  const body = h("tbody");
-  const more = paged(body, terms, 60, row);
-  return [scrolling("Odds ratios", h("table", h("thead", head), body)), more];
+}
+
+function aboutFit({ deviance, null_deviance, aic, terms }) {
+  const figures = `Deviance ${fixed(deviance, 1)}, against ${fixed(null_deviance, 1)} with no features.`;
+  const inflation = terms.some(({ vif }) => vif != null) && "VIF is how many times the other terms inflate a term's variance.";
+  return h("p.muted.small", sentences(figures, aic != null && `AIC ${fixed(aic, 1)}.`, inflation));
+}
+
+/** An interval, with more digits where its ends would otherwise read the same. */
+function range(low, high, spell) {
+  const spellings = [spell, ...[4, 5, 6, 8].map((digits) => (value) => number(value, digits))];
+  const distinct = spellings.find((each) => each(low) !== each(high)) ?? spell;
+  return `${distinct(low)} to ${distinct(high)}`;
+}
+
+function ratioTable(summary, { inference, against }, terms, stepOf) {
+  const lines = terms.map((line) => ({ ...line, step: stepOf(line), logs: logRatios(line).map((log) => log * stepOf(line).size) }));
+  const ratio = (log) => (Math.abs(log) > 700 ? (log > 0 ? ">1e+300" : "<1e-300") : nearOne(Math.exp(log)));
+  const interval = ({ logs: [, low, high] }) => (low === undefined ? "–" : Math.max(-low, high) > 700 ? `${ratio(low)} to ${ratio(high)}` : range(Math.exp(low), Math.exp(high), nearOne));
+  return table(
+    "Odds ratios",
+    lines,
+    ["Term", ({ term }) => term],
+    CHANGE,
+    classColumn(summary, `Against ${against}`),
+    forest(lines, ({ logs }) => logs, { title: "Forest plot", farthest: FARTHEST, spell: (log) => number(Math.exp(log), Math.abs(log) < 0.3 ? 3 : 2) }),
+    ["Odds ratio", ({ logs }) => ratio(logs[0])],
+    inference !== "none" && ["95% interval", interval, ".number.muted"],
+    inference === "wald" && ["p", ({ p_value }) => pValue(p_value)],
+    lines.some(({ vif }) => vif != null) && ["VIF", ({ vif }) => fixed(vif, 2)],
+  );
+}
+
+/** Of the ratio, and of its interval if it has one. Per unit a ratio may overflow where per step it does not. */
+function logRatios(line) {
+  if (!("reference" in line)) return line.ci_low === null ? [line.estimate] : [line.estimate, line.ci_low, line.ci_high];
+  const ratios = line.odds_ratio_low === null ? [line.odds_ratio] : [line.odds_ratio, line.odds_ratio_low, line.odds_ratio_high];
+  return ratios.map((ratio) => Math.log(ratio ?? Infinity));
+}
+
+function constantTable(summary, lines) {
+  const between = (index) => `${summary.classes[index]} and ${summary.classes[index + 1]}`;
+  const spell = (value) => number(value, 4);
+  return table(
+    "Constant terms",
+    lines,
+    ["Constant", ({ term }) => term],
+    isOrdinal(summary) && ["Between", (line) => between(lines.indexOf(line)), ".muted"],
+    classColumn(summary, "Class"),
+    ["Log-odds", ({ estimate }) => spell(estimate)],
+    lines.some(({ ci_low }) => ci_low !== null) && ["95% interval", ({ ci_low, ci_high }) => (ci_low === null ? "–" : range(ci_low, ci_high, spell)), ".number.muted"],
+  );
+}
+
+const testsCard = (tests) =>
+  card(
+    "Joint tests",
+    "Wald's test that all of a feature's terms, or an interaction's, are zero.",
+    table("Joint tests", tests, ["Feature", ({ feature }) => feature], ["Chi-squared", ({ chi2 }) => fixed(chi2, 2)], ["Degrees of freedom", ({ df }) => String(df)], ["p", ({ p_value }) => pValue(p_value)]),
+  );
+
+function marginalCard(summary, { marginal_effects: effects, averaged_rows, terms }, stepOf) {
+  const references = new Map(terms.map(({ term, reference }) => [term, reference]));
+  const lines = effects.map(({ effect, ci_low, ci_high, ...line }) => {
+    const step = stepOf(line);
+    return { ...line, step, reference: references.get(line.term), points: [effect, ci_low, ci_high].filter((value) => value !== null).map((value) => 100 * value * step.size) };
+  });
+  const outcome = summary.positive === null ? "each class" : summary.positive;
+  return card(
+    "Marginal effects",
+    `How many percentage points one more step, or a level in place of its reference, adds to the probability of ${outcome}, averaged over ${plural(averaged_rows, "row")}.`,
+    table(
+      "Marginal effects",
+      lines,
+      ["Term", ({ term }) => term],
+      CHANGE,
+      summary.positive === null && ["Class", (line) => String(line.class), ".label"],
+      forest(lines, ({ points }) => points, { title: "Forest plot", spell: (value) => number(value, 2) }),
+      ["Percentage points", ({ points }) => number(points[0])],
+      ["95% interval", ({ points: [, low, high] }) => (low === undefined ? "–" : range(low, high, number)), ".number.muted"],
+    ),
+  );
 }

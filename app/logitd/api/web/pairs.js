@@ -1,29 +1,30 @@
 // What pairs of features add, as heat maps. Each is a table, so a screen reader can walk through it.
 
-import { card, fill, h, paged, scrolling, select, slot } from "./dom.js";
-import { number, signed } from "./format.js";
-import { ofOutput, outputsOf } from "./kinds.js";
-import { axisLabels } from "./labels.js";
+import { card, fill, h, paged, scrolling } from "./dom.js";
+import { number, sentences, signed } from "./format.js";
+import { isAdditive, ofOutput, outputsOf } from "./kinds.js";
+import { axisLabels, someLevels } from "./labels.js";
+import { byClasses, onPaper, pageSize } from "./medium.js";
 
 const WIDEST_SCALE = 2; // or a few extreme cells would bleach all the others
 
-export function pairsCard(summary, { features, pairs }) {
-  const outputs = outputsOf(summary);
+export function pairsCard(summary, { classes, features, pairs }) {
+  const outputs = outputsOf({ ...summary, classes });
   const takes = new Map(features.map((feature) => [feature.name, feature.takes]));
   const largest = pairs.flatMap(({ effects }) => effects.flat(2)).reduce((most, effect) => Math.max(most, Math.abs(effect)), 0);
   const reach = Math.min(largest, WIDEST_SCALE) || 1;
 
-  const maps = slot();
-  const picker = select(outputs.map((label, index) => [index, label]), 0, { onchange: draw });
-  function draw() {
+  function draw([output]) {
     const grid = h("div.grid.heat");
-    const strongest = pairs.map((pair) => forOutput(pair, picker.selectedIndex)).sort((a, b) => b.span - a.span);
-    fill(maps, grid, paged(grid, strongest, 6, (pair) => heatMap(pair, takes, reach)));
+    const strongest = pairs.map((pair) => forOutput(pair, output)).sort((a, b) => b.span - a.span);
+    return [grid, paged(grid, strongest, pageSize(6), (pair) => heatMap(summary, pair, takes, reach))];
   }
-  draw();
-
-  const hint = `What two features together add to the log-odds of ${outputs.length > 1 ? "the chosen class" : outputs[0]}, on top of their own effects. Strongest first. With expand=auto, a cell that no training row falls in adds next to nothing. Point at a cell for its value.`;
-  return card("Pairs", hint, h("div.row.spread", legend(reach, largest > reach), outputs.length > 1 && h("label.row", "Class", picker)), maps);
+  const hint = sentences(
+    `What two features together add to the log-odds of ${outputs.length > 1 ? "the chosen class" : outputs[0]}, on top of their own effects. Strongest first.`,
+    isAdditive(summary) && "A cell that no training row falls in adds next to nothing.",
+    !onPaper && "Point at a cell for its value.",
+  );
+  return card("Pairs", hint, legend(reach, largest > reach), byClasses(outputs, 1, draw));
 }
 
 function forOutput(pair, output) {
@@ -36,9 +37,9 @@ function legend(reach, isExceeded) {
   return h("div.row.small.muted", { role: "img", "aria-label": `Colour scale, from ${low} to ${high}` }, low, h("span.ramp"), high);
 }
 
-function heatMap({ names, values, effects }, takes, reach) {
+function heatMap(summary, { names, values, effects }, takes, reach) {
   const [rows, columns] = values.map((axis, index) => axisLabels(axis, takes.get(names[index])));
-  const axes = `Rows: ${names[0]}. Columns: ${names[1]}.`;
+  const axes = sentences(`Rows: ${names[0]}. Columns: ${names[1]}.`, ...names.map((name, index) => someLevels(summary, name, values[index])));
   const readout = h("p.readout.muted.small", axes);
   const header = (scope, { short, full }) => h("th", { scope, title: full }, h("span", short));
 

@@ -1,10 +1,12 @@
-// A form made of the model's features, and scoring a whole file.
+// The Predict tab: a form made of the model's features, and its answer.
 
-import { form, get, hasKey, json, request } from "./api.js";
-import { attempt, card, failure, field, fill, h, notices, save, slot } from "./dom.js";
+import { get, hasKey, json } from "./api.js";
+import { copyButton, refresh } from "./buttons.js";
+import { card, failure, fill, h, notices } from "./dom.js";
 import { drivers } from "./drivers.js";
-import { number, percent, plural } from "./format.js";
-import { rowInputs } from "./inputs.js";
+import { chance, nearOne } from "./format.js";
+import { forgetRow, rowInputs } from "./inputs.js";
+import { scoringCard } from "./scoring.js";
 
 const MOST_CLASSES = 6;
 
@@ -15,12 +17,23 @@ export async function predictTab(summary) {
   const echo = h("p.echo", { "aria-hidden": "true" }); // on a phone, where the result is below the form
   let asked = 0;
   let timer;
+  let hasIntervals = summary.positive !== null; // until the service says otherwise
 
+  // Not /predict_proba, whose rows would count toward drift.
+  async function ask(body) {
+    try {
+      return await json("POST", "explain", hasIntervals ? { ...body, interval: true } : body);
+    } catch (error) {
+      if (error.code !== "no_intervals") throw error;
+      hasIntervals = false;
+      return ask(body);
+    }
+  }
   async function explain() {
     command.textContent = ""; // and it stays so if the form cannot be read
     const body = { model: summary.model, features: inputs.read() };
     command.textContent = curl(body);
-    return outcome(summary, body.features, await json("POST", "explain", body), pairs.length > 0);
+    return outcome(summary, body.features, await ask(body), pairs.length > 0);
   }
   async function update() {
     const turn = ++asked;
@@ -33,20 +46,24 @@ export async function predictTab(summary) {
   }
   await update();
 
-  const copy = h("button.compact", { onclick: () => copyText(command, copy) }, "Copy");
+  const copy = copyButton("Copy", () => command.textContent);
+  function reset() {
+    forgetRow(summary);
+    refresh();
+  }
   return [
     h(
       "div.grid.fit.halves",
-      card("One row", inputs.hint, h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, inputs.fields), echo),
+      card("One row", inputs.hint, h("form.grid.inputs", { oninput: soon, onsubmit: (event) => event.preventDefault() }, inputs.fields), h("button.compact", { id: "reset", onclick: reset }, "Reset the row"), echo),
       h("div", h("section.card.stack.follows", h("h2", "Prediction"), result)),
     ),
     h("section.card.stack", h("div.row.spread", h("h2", "The same request with curl"), copy), command),
-    fileCard(summary),
+    scoringCard(summary),
   ];
 }
 
 function outcome(summary, features, answer, hasPairs) {
-  const { classes, predictions: [predicted], probabilities: [shares], warnings } = answer;
+  const { classes, predictions: [predicted], probabilities: [shares], intervals, points, warnings } = answer;
   const isPair = summary.positive !== null;
   const index = isPair ? 1 : classes.indexOf(predicted);
   const likeliest = classes.map((label, i) => [String(label), shares[i]]).sort((a, b) => b[1] - a[1]).slice(0, MOST_CLASSES);
@@ -54,9 +71,12 @@ function outcome(summary, features, answer, hasPairs) {
   return [
     h(
       "div.stack.tight",
-      h("p", h("output.big", percent(shares[index])), ` chance that ${summary.target} is `, h("b", String(classes[index]))),
-      isPair ? meter(classes[1], shares[1]) : h("div.odds.small", likeliest.map(([label, value]) => [h("span", label), meter(label, value), h("span.number", percent(value))])),
-      isPair && h("p.muted", `At the threshold of ${number(summary.threshold)}, the prediction is `, h("b", String(predicted)), "."),
+      h("p", h("output.big", chance(shares[index])), ` chance that ${summary.target} is `, h("b", String(classes[index]))),
+      isPair ? meter(classes[1], shares[1]) : h("div.odds.small", likeliest.map(([label, value]) => [h("span", label), meter(label, value), h("span.number", chance(value))])),
+      classes.length > MOST_CLASSES && h("p.muted.small", `The ${MOST_CLASSES} likeliest of ${classes.length} classes.`),
+      intervals && h("p.muted", `95% interval: ${intervals[0].map(chance).join(" to ")}.`),
+      points && h("p", h("b", String(points[0])), " points on the scorecard."),
+      isPair && h("p.muted", `At the threshold of ${nearOne(summary.threshold)}, the prediction is `, h("b", String(predicted)), "."),
     ),
     notices(warnings),
     drivers(summary, features, answer, index, hasPairs),
@@ -71,29 +91,4 @@ function curl(body) {
     "-H 'Content-Type: application/json'",
     `-d ${quote(JSON.stringify(body, null, 1).replace(/\n */g, " "))}`,
   ].filter(Boolean).join(" \\\n  ");
-}
-
-/** Over plain HTTP there is no clipboard, and then the text is left selected. */
-async function copyText(element, button) {
-  getSelection().selectAllChildren(element);
-  button.textContent = await Promise.resolve().then(() => navigator.clipboard.writeText(element.textContent)).then(() => "Copied", () => "Selected");
-  setTimeout(() => (button.textContent = "Copy"), 1500);
-}
-
-function fileCard(summary) {
-  const status = slot();
-  const picker = h("input", { type: "file", "aria-label": "File to score", onchange: () => attempt(status, score) });
-  async function score() {
-    const [file] = picker.files;
-    const bar = h("progress", { "aria-label": "Scoring" });
-    picker.value = "";
-    fill(status, bar);
-    const reply = await request("POST", "score", form([["file", file], ["model", summary.model]]), { onUpload: (share) => (bar.value = 0.8 * share) });
-    const name = `${file.name.replace(/(\.\w+)?(\.gz)?$/, "")}-scored.csv`;
-    const header = (key) => JSON.parse(reply.getResponseHeader(`Logitd-${key}`));
-    const escaped = header("Escaped-Cells") ? ` ${plural(header("Escaped-Cells"), "cell")} got an apostrophe, so that no spreadsheet runs a formula.` : "";
-    save(reply.response, name);
-    fill(status, h("p", { role: "status" }, `Saved ${plural(header("Rows"), "row")} as ${name}.${escaped}`), notices(header("Warnings")));
-  }
-  return card("A whole file", "You get the same rows back, with predictions and probabilities added.", picker, status);
 }

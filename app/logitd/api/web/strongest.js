@@ -1,6 +1,7 @@
 // The words, or the features of a LIBSVM file, that speak most for each class.
 
-import { card, fill, h, select } from "./dom.js";
+import { card, h } from "./dom.js";
+import { byClasses, onPaper } from "./medium.js";
 import { movesTable } from "./moves.js";
 
 const MOST_CLASSES = 6; // side by side; among more, one is chosen
@@ -15,15 +16,11 @@ export function strongestCard({ positive }, { name, takes, strongest }) {
     return h("figure", h("h3", `For ${label}`), moves.length ? table : h("p.muted.small", "Nothing speaks for this class."));
   }
 
-  const grid = h("div.grid.fit.strongest");
-  const picker = strongest.length > MOST_CLASSES && select(strongest.map((each, index) => [index, String(each.class)]), 0, { onchange: draw });
-  function draw() {
-    fill(grid, (picker ? [strongest[picker.selectedIndex]] : strongest).map(list));
-  }
-  draw();
+  const draw = (indexes) => h("div.grid.fit.strongest", indexes.map((index) => list(strongest[index])));
+  const size = onPaper || strongest.length <= MOST_CLASSES ? strongest.length : 1;
 
   const [title, hint] = isText
     ? [`Strongest words in ${name}`, "The largest coefficients in favour of each class. A word adds only a part of its coefficient to the log-odds, and less in a long text."]
     : ["Strongest features", "What one more unit adds to the log-odds of each class. Features are not standardised, so their scales count."];
-  return card(title, hint, picker && h("label.row", "Class", picker), grid);
+  return card(title, hint, byClasses(strongest.map((each) => each.class), size, draw));
 }

@@ -1,0 +1,61 @@
+// The Scorecard tab, where a feature's bins can be changed and the model trained again.
+
+import { get } from "./api.js";
+import { scorecardCards } from "./bins.js";
+import { downloadButton } from "./buttons.js";
+import { control, parsed, schemas } from "./controls.js";
+import { field, h, slot } from "./dom.js";
+import { score } from "./format.js";
+import { trainAgain } from "./retry.js";
+
+let lastEdit = null; // the summary and the feature that a training was last started from
+
+export async function scorecardTab(summary) {
+  const { model, name, version } = summary;
+  const [scorecard, { column }] = await Promise.all([get(`models/${model}/scorecard`), schemas()]);
+  const edits = new Map(); // by feature. Any form's button sends them all, so that none is lost.
+  const problems = slot();
+  const download = downloadButton("Download CSV", () => `models/${model}/scorecard?format=csv`, `${name}-${version}-scorecard.csv`, problems);
+  return scorecardCards(summary, scorecard, { actions: [download, problems], controls: (feature) => binForm(summary, feature, column, edits) });
+}
+
+/** Of a feature that was left out, only the name is known. */
+function binForm(summary, { name, kind, cuts, special }, schema, edits) {
+  const own = summary.params.columns?.[name] ?? {};
+  function setting(key, label, value, attributes) {
+    const oninput = ({ target }) => edits.set(name, { ...edits.get(name), [key]: target.value.trim() ? parsed(schema[key], target.value) : null });
+    const [input] = [control(schema[key], { oninput, ...attributes })].flat();
+    input.value = [value ?? []].flat().join(", ");
+    return field(label, input);
+  }
+  const place = { button: h("button", "Train again"), progress: slot(), problems: slot() };
+  function onsubmit(event) {
+    event.preventDefault();
+    lastEdit = { before: summary, name };
+    trainAgain(summary, { columns: Object.fromEntries(edits) }, place);
+  }
+  return h(
+    "form.stack.tight",
+    { "aria-label": `Settings of ${name}`, onsubmit },
+    h(
+      "div.grid.choices",
+      kind !== "categorical" && h("div.double", setting("cuts", "Cuts", cuts ?? own.cuts, { placeholder: "Chosen from the rows" })),
+      setting("trend", "Trend", own.trend === "auto" ? null : own.trend),
+      kind !== "categorical" && setting("special", "Special values", special ?? own.special, { placeholder: "None" }),
+      place.button,
+    ),
+    place.progress,
+    place.problems,
+    outcome(summary, name),
+  );
+}
+
+/** After a training, the page returns to the feature that was changed, and says there what came of it. */
+function outcome(summary, name) {
+  const before = lastEdit?.name === name && lastEdit.before;
+  if (before?.name !== summary.name || summary.version <= before.version) return null;
+  lastEdit = null;
+  const status = h("p", { role: "status" }, `Version ${summary.version} has an AUC of ${score(summary.metrics.auc)}, against ${score(before.metrics.auc)} for version ${before.version}.`);
+  requestAnimationFrame(() => status.scrollIntoView({ block: "center" }));
+  return status;
+}

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from logitd.common.errors import Unavailable
 from logitd.forms.base import Fields, field
+from logitd.model.exports.html import to_html
 from logitd.model.exports.sql import Output, to_sql
 from logitd.model.exports.sql_columns import SqlDialect
 from logitd.model.file import npz
@@ -17,7 +18,9 @@ class ScorecardFields(Fields):
 
 
 class ExportFields(Fields):
-    format: Literal["npz", "onnx", "sql"] = field("npz", "`npz` is the model's own file.")
+    format: Literal["npz", "onnx", "sql", "html"] = field(
+        "npz", "`npz` is the model's own file, and `html` a report to print or hand over."
+    )
     output: Output = field(
         "probability", "For SQL: `probability`, the predicted `label`, or a scorecard's `points`."
     )
@@ -42,6 +45,8 @@ class ExportFields(Fields):
 def exported(record: Record, reference: str, fields: ExportFields) -> bytes:
     if fields.format == "npz":
         return npz.to_bytes(record)
+    if fields.format == "html":
+        return to_html(record, reference).encode()
     if fields.format == "sql":
         return f"{to_sql(record.model, fields.output, fields.of_class, fields.dialect)}\n".encode()
     try:

@@ -27,8 +27,8 @@ router = APIRouter(tags=["models"])
 
 _FILES = {"file": "A model's `.npz`, as exported or as found in a models folder."}
 _BINARY = "application/octet-stream"
-_MEDIA_TYPES = {"npz": _BINARY, "onnx": _BINARY, "sql": "text/plain", "csv": "text/csv"}
-_EXPORTED = {"description": "The file.", "content": {_BINARY: {}, "text/plain": {}}}
+_MEDIA_TYPES = {"npz": _BINARY, "onnx": _BINARY, "sql": "text/plain", "html": "text/html", "csv": "text/csv"}
+_EXPORTED = {"description": "The file.", "content": {_BINARY: {}, "text/plain": {}, "text/html": {}}}
 
 
 class ListedVersion(schemas.Answer):
@@ -144,7 +144,7 @@ async def set_live(request: Request, name: Annotated[str, Path(examples=["defaul
     responses=schemas.errors() | {200: _EXPORTED},
 )
 async def export(request: Request, ref: Reference) -> Response:
-    """The model as its own file, as an ONNX graph, or as an SQL expression over a table's columns."""
+    """The model as its own file, an ONNX graph, an SQL expression over a table's columns, or a report."""
     worker, fields = worker_of(request), ExportFields.parse(request.query_params)
     version = await worker.find_version(ref)
     if fields.format == "npz":  # as it was stored

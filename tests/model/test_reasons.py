@@ -82,6 +82,30 @@ def test_ordered_classes_have_reasons_on_the_side_of_the_predicted_one():
         ]
 
 
+@pytest.mark.parametrize(("order", "sign"), [("poor,fair,good", 1), ("good,fair,poor", -1)])
+def test_reasons_favour_an_end_class_even_if_the_average_row_is_in_it(order, sign):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(900, 2)), columns=["a", "b"])
+    grade = np.digitize(frame.a + frame.b + random.logistic(size=900), [-3, -2])
+    saved = train(frame.assign(y=np.array(["poor", "fair", "good"])[grade]), order=order).saved
+    answer = saved.explain([[0.5, -1]])  # good, but less surely than the average row
+    [[reason]] = answer["reasons"]
+    assert (answer["predictions"], reason["feature"], np.sign(reason["contribution"])) == (
+        ["good"],
+        "a",
+        sign,
+    )
+
+
+@pytest.mark.parametrize("fields", [{"penalty": "none"}, {"penalty": "l2"}, {"multi_class": "ovr"}])
+def test_each_of_several_classes_has_its_own_reason(fields):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(900, 3)), columns=["a", "b", "c"])
+    saved = train(frame.assign(y=(frame + random.gumbel(size=(900, 3))).idxmax(axis=1)), **fields).saved
+    answer = saved.explain(3 * np.eye(3))
+    assert [row[0]["feature"] for row in answer["reasons"]] == answer["predictions"] == ["a", "b", "c"]
+
+
 def test_a_scorecard_gives_the_same_points_by_row_and_by_file():
     frame = customers(3000).assign(noise=np.arange(3000) % 2)
     summary = train(frame, target="outcome", expand="bins")

@@ -99,13 +99,14 @@ class Reasons:
 def _directions(model: Model, contributions: Floats, decisions: Ints) -> tuple[Ints, Ints]:
     """Per row, the output whose score the reasons are about, and whether they raise it (1) or lower it (-1).
 
-    Ordered classes have one score. It was pushed toward the predicted class from that of the average row.
+    Ordered classes have one score. Raising it always favours the highest class, and lowering it the lowest. A
+    class between is reached from that of the average row, or is that class, and then the row's own side counts.
     """
     outputs, signs = decisions.astype(np.intp) * (len(model.theta) > 1), np.ones(len(decisions), np.intp)
     if len(model.cuts) > 1:
         [usual] = model.decide(model.probabilities(model.baseline[:, None]), None)
         is_lower = np.where(decisions == usual, contributions.sum(axis=(1, 2)) < 0, decisions < usual)
-        signs[is_lower] = -1
+        signs[(is_lower | (decisions == 0)) & (decisions < len(model.cuts))] = -1
     return outputs, signs
 
 

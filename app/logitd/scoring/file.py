@@ -50,7 +50,7 @@ class Results(NamedTuple):
 
 
 def score_file(
-    record: Record | Model,
+    record: Record,
     source: Path,
     target: IO[bytes],
     scratch: Path,
@@ -60,10 +60,9 @@ def score_file(
     on_scored: Callable[[Inputs, Floats], None] = lambda inputs, probabilities: None,
 ) -> Scored:
     """After an error `target` holds only some rows, so show it to nobody until this returns."""
-    model = record.model if isinstance(record, Record) else record
+    model = record.model
     threshold = model.threshold(fields.threshold)
     if fields.interval:
-        assert isinstance(record, Record)
         require_intervals(record)
     output = CsvOutput(target, model, source) if fields.format == "csv" else JsonLinesOutput(target, model)
     reader = FileReader(model, fields.strict)
@@ -73,11 +72,7 @@ def score_file(
             probabilities = model.probabilities(model.scores(block))
             on_scored(block, probabilities)
             decisions, reasons = model.decide(probabilities, threshold), None
-            intervals = (
-                probability_intervals(record, block)
-                if fields.interval and isinstance(record, Record)
-                else None
-            )
+            intervals = probability_intervals(record, block) if fields.interval else None
             points = model.encoding.points(block) if model.encoding.scorecard else None
             if fields.reasons:
                 reasons = Reasons(model, block, model.contributions(block), decisions, fields.reasons)

@@ -30,7 +30,7 @@ def test_npz_is_the_stored_file(server, flowers):
 @pytest.mark.parametrize(
     ("query", "words"),
     [
-        ("format=pmml", "'npz', 'onnx' or 'sql'"),
+        ("format=pmml", "'npz', 'onnx', 'sql' or 'html'"),
         ("format=onnx&output=label", "only to format=sql"),
         ("format=sql&output=label&of_class=1", "only to output=probability"),
         ("format=sql&of_class=9", "The classes are '0', '1', '2'"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from logitd.core.data.design import Layout
 from logitd.core.data.rows import Block, MemoryRows
@@ -56,6 +56,37 @@ def test_hessian_in_all_its_forms(n_classes):
     )
     np.testing.assert_allclose(objective.hessian_diagonal(x), numeric.diagonal(), atol=1e-6)
     np.testing.assert_allclose(objective.hessian_times(x, x), numeric @ x, atol=1e-6)
+
+
+@pytest.mark.parametrize("center", [3.0, 1.7e9])
+@pytest.mark.parametrize("n_classes", [3, 6])
+def test_the_ordinal_family_with_an_offset(n_classes, center):
+    _, block, _ = make(n_classes, center)
+    layout = Layout(4, (3, 20), n_cuts=n_classes - 1)
+    data = Dataset(MemoryRows(block), layout, n_classes, None, (5, 8), offsets=(2,))
+    design = make_design(data, Method(), data.rows)
+    (objective,) = make_objectives(data, Method(), design, free_terms(data, Method()))
+    x = np.random.default_rng(0).normal(0, 0.2, objective.n_free)
+
+    (theta,) = design.to_original_units(objective.point(x))
+    assert theta[[0, 2]].tolist() == [0, 1]
+    X = np.column_stack([np.ones(300), block.dense, np.eye(3)[block.codes[0]], np.eye(20)[block.codes[1]]])
+    at_most = expit(theta[layout.cut_span] - (X @ theta[: X.shape[1]])[:, None])
+    shares = np.diff(at_most, prepend=0, append=1)[np.arange(300), block.y]
+    assert objective.log_loss(x)[0] == pytest.approx(-block.weight @ np.log(shares), rel=1e-6)
+
+    gradient, hessian = (differences(lambda x, i=i: objective.evaluate(x)[i], x) for i in (0, 1))
+    np.testing.assert_allclose(objective.evaluate(x)[1], gradient, atol=1e-6)
+    np.testing.assert_allclose(objective.information(x) + np.diag(objective.penalty.l2), hessian, atol=1e-6)
+    np.testing.assert_allclose(objective.hessian_times(x, x), hessian @ x, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n_classes", "name"), [(2, "multinomial"), (4, "multinomial"), (4, "ordinal")])
+def test_the_slopes_of_probabilities(n_classes, name):
+    family = family_for(n_classes, name)
+    scores = -np.sort(np.random.default_rng(0).normal(size=family.n_cuts or family.n_outputs))
+    numeric = differences(lambda at: family.probabilities(at[:, None])[family.reported_classes, 0], scores)
+    np.testing.assert_allclose(family.probability_slopes(scores[:, None])[..., 0], numeric.T, atol=1e-9)
 
 
 def test_extreme_scores_neither_overflow_nor_lose_the_tail():

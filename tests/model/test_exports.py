@@ -9,6 +9,7 @@ import pytest
 from made_data import tangled
 from numpy.testing import assert_allclose
 from runtimes import Database, connect, export, run_onnx
+from studies import GRADES, study
 
 TOLERANCE = 1e-7  # a Unix time rounds the scores at about 1e-8
 AWKWARD = ["it's", 'say "hi"', "back\\slash\\", "\\'); DROP TABLE t; --", "50% ?", "naïve\n/* x */"]
@@ -101,11 +102,21 @@ def test_real_files(check, train, real_data, name, target, expansion):
         (2, {"features": "o'level,label", "expand": "interactions", "C": 1}),
         (4, {"class_weight": json.dumps({AWKWARD[0]: 3}), "expand": "splines", "C": 1}),
         (3, {"multi_class": "ovr", "clip": 0.05}),
+        (3, {"interactions": "o'level:label,unix time:label", "clip": 0.05}),
     ],
 )
 def test_kinds_of_model(check, train, n_classes, fields):
     frame, y = made(n_classes)
     check(train(frame.assign(y=y), **fields), with_surprises(frame))
+
+
+@pytest.mark.parametrize("outcome", [{"order": GRADES}, {"trials_column": "n"}], ids=["ordinal", "trials"])
+def test_studies(check, train, outcome):
+    rows = study(0)
+    rows = rows.assign(y=rows.grade if "order" in outcome else rows.hits, age=rows.age.mask(rows.clinic < 5))
+    fields = {"features": "age,dose,sex,site", "offset_column": "exposure", "penalty": "none"}
+    summary = train(rows, interactions="age:site,sex:site,age:dose:sex", **fields, **outcome)
+    check(summary, with_surprises(rows[[feature["name"] for feature in summary["features"]]]))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

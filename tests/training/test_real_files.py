@@ -15,7 +15,7 @@ def test_every_file_trains_on_all_its_rows_with_only_its_target_named(real_data)
     for entry in entries:
         summary = train(real_data / entry["file"], target=entry["target"].replace("last", ""))
         assert summary["rows"]["used"] == int(entry["rows"]), entry["file"]
-        row = [feature.get("levels", [1])[-1] for feature in summary["features"]]
+        row = [(feature.get("levels") or feature.get("range", [1]))[-1] for feature in summary["features"]]
         answer = ask("/predict", summary, row)
         assert (answer["predictions"][0] in summary["classes"], answer["warnings"]) == (True, [])
 
@@ -26,7 +26,7 @@ def test_telco_needs_no_fields(real_data):
     assert "customerID" in summary["warnings"][0]["message"]
     firth = train(real_data / "telco.csv", penalty="firth")
     terms = firth.saved.coefficients()["terms"]
-    assert all(None not in term.values() for term in terms)
+    assert all(None not in term.values() for term in terms[1:])  # the intercept has no vif
 
 
 @pytest.mark.parametrize(

@@ -76,9 +76,10 @@ def test_a_levels_odds_ratio_is_against_its_reference(folder):
     terms = load("default", folder / "models").coefficients()["terms"]
     term = next(term for term in terms if term["term"] == "plan=monthly")
     report = run(folder, "models", "show").stdout
-    row = next(line for line in report.splitlines() if "plan=monthly" in line)
-    ratios = [f"{term[key]:.4g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high")]
-    assert row.split()[-4:] == ["annual", *ratios]
+    lines = {cells[0]: cells[1:] for line in report.splitlines() if (cells := line.split())}
+    ratio, low, high = (f"{term[key]:.4g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
+    assert lines["plan=monthly"][:4] == [ratio, low, "to", high]
+    assert lines["plan=annual"][:2] == ["1", "reference"]
 
 
 def test_the_report_says_what_the_table_rests_on(tmp_path):

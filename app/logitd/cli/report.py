@@ -1,13 +1,12 @@
 """The API's answers, laid out for a person to read."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
 
-from logitd.cli import findings
-from logitd.cli.layout import as_metric, as_number, print_line, print_remark, print_table, stdout
+from logitd.cli import coefficients, findings
+from logitd.cli.layout import as_metric, print_line, print_remark, print_table, stdout
 from logitd.cli.terminal import print_warnings
 from logitd.common.errors import listed
 from logitd.python.rows import Result
@@ -24,6 +23,8 @@ def model(summary: Result, backend: "Client | Local", max_terms: int | None = 30
     rows, fit, classes = summary["rows"], summary["fit"], summary["classes"]
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
+    if len(classes) > 2 and summary["params"].get("order"):
+        event = " < ".join(classes)
     print_line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     print_line(
         f"{summary['n_features']:,} features, {rows.get('refit', rows['train']):,} training rows. "
@@ -37,7 +38,7 @@ def model(summary: Result, backend: "Client | Local", max_terms: int | None = 30
     if summary["params"].get("expand") == "bins":
         findings.scorecard(backend.scorecard(summary["model"]))
     else:
-        _terms(backend.coefficients(summary["model"]), summary, max_terms)
+        coefficients.show(backend.coefficients(summary["model"]), summary, max_terms)
     print_warnings(summary["warnings"])
 
 
@@ -89,38 +90,10 @@ def _figures(metrics: Result, evaluated_on: str, n_rows: int, threshold: float |
         ("Precision", "precision", "of those predicted positive are so"),
         ("AUC", "auc", f"0.500 by chance{interval}"),
         ("Log loss", "log_loss", "lower is better"),
+        ("Concordance", "concordance", "of the pairs of rows in different classes are ranked rightly"),
+        ("Mean error", "mean_absolute_error", "classes between the predicted and the true one"),
+        ("Kappa", "quadratic_kappa", "with quadratic weights; 0 by chance"),
     ):
-        table.add_row(label, Text(as_metric(metrics[name]), "bold"), Text(note, "dim"))
+        if name in metrics:
+            table.add_row(label, Text(as_metric(metrics[name]), "bold"), Text(note, "dim"))
     stdout().print(f"\nOn {n_rows:,} {_ROWS[evaluated_on]}, {rule}:", table, sep="\n")
-
-
-def _terms(coefficients: Result, summary: Result, max_terms: int | None) -> None:
-    terms, by_class = coefficients["terms"], len(summary["classes"]) > 2
-    columns: dict[str, Callable[[Result], object]] = {"Term": lambda term: term["term"]}
-    if by_class:
-        columns[f"Against {coefficients['against']}"] = lambda term: term["class"]
-    columns["Estimate"] = lambda term: as_number(term["estimate"])
-    if any("reference" in term for term in terms[:max_terms]):
-        columns["Reference"] = _reference
-    columns["Odds ratio"] = lambda term: as_number(term["odds_ratio"])
-    if coefficients["inference"] != "none":
-        columns["95% from"] = lambda term: as_number(term["odds_ratio_low"])
-        columns["to"] = lambda term: as_number(term["odds_ratio_high"])
-    if coefficients["inference"] == "wald":
-        columns["p"] = lambda term: as_number(term["p_value"])
-    rows = ([cell(term) for cell in columns.values()] for term in terms[:max_terms])
-    print_table(list(columns), rows, n_left=2 if by_class else 1)
-    if max_terms and len(terms) > max_terms:
-        print_remark(f"and {len(terms) - max_terms:,} more: logitd models show {summary['model']}")
-    if "Reference" in columns:
-        print_remark("A level's odds ratio is against the reference level. --reference chooses another.")
-    if coefficients["reason"]:
-        print_remark(coefficients["reason"])
-    elif coefficients.get("errors") == "robust":
-        print_remark("Standard errors are robust.")
-    elif coefficients.get("errors") == "clustered":
-        print_remark(f"Standard errors are clustered, in {coefficients['clusters']:,} groups.")
-
-
-def _reference(term: Result) -> str:
-    return "(empty)" if term.get("reference") == "" else str(term.get("reference", ""))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints
 from logitd.core.families.family import Multinomial, OneVsRest, Ordinal
 from logitd.core.metrics.ranking import Z_95
 from logitd.model.record import Record
@@ -74,11 +74,7 @@ class CoefficientTable:
 
     def slices(self) -> Iterator[list[View]]:
         record, target = self._record, self._record.model.target
-        theta, terms, names = (
-            record.model.theta,
-            np.flatnonzero(self._is_shown),
-            record.model.encoding.term_names,
-        )
+        theta, terms, names = record.model.theta, self._terms_in_order(), record.model.encoding.term_names
         is_multinomial = isinstance(target.family, Multinomial)  # whose classes are shown against the first
         for output in range(1 if is_multinomial else 0, len(theta)):
             label = "(higher)" if record.model.cuts else target.classes[target.family.scored_classes[output]]
@@ -89,6 +85,14 @@ class CoefficientTable:
                 part = terms[start : start + _SLICE_LINES]
                 lines = zip(part.tolist(), *(column[part].tolist() for column in columns), strict=True)
                 yield [{"term": names[line[0]], "class": label} | self._line(*line) for line in lines]
+
+    def _terms_in_order(self) -> Ints:
+        """As in a paper: the terms of single features, then the interactions, then the cuts."""
+        is_late = np.arange(len(self._is_shown)) >= self._first_cut
+        for term, (_, owners) in enumerate(self._record.model.encoding.owned_terms, 1):
+            is_late[term] = len(set(owners)) > 1
+        terms = np.argsort(is_late, kind="stable")
+        return terms[self._is_shown[terms]]
 
     def _errors(self, output: int) -> tuple[Floats, Floats]:
         """Of the estimates and of the contrasts; 0 where there is none."""
@@ -118,9 +122,8 @@ class CoefficientTable:
         }
         if self._vifs:
             line["vif"] = self._vifs[term] or None
-        if (
-            term >= self._first_cut
-        ):  # A cut is a place on the scale, which has no odds ratio and nothing to test.
+        # A cut is a place on the scale, which has no odds ratio and nothing to test.
+        if term >= self._first_cut:
             return line | dict.fromkeys(("odds_ratio", "odds_ratio_low", "odds_ratio_high", "z", "p_value"))
         if baseline < 0:
             return line

@@ -7,22 +7,31 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
 
 
-def run(script: str, *arguments: str | Path) -> None:
+def run(script: str, *arguments: str | Path, python: str | Path = sys.executable) -> None:
     print(f"\n## {script}\n", flush=True)
-    subprocess.run([sys.executable, HERE / script, *arguments], check=True)
+    subprocess.run([python, HERE / script, *arguments], check=True)
+
+
+@contextmanager
+def installed(*packages: str | Path) -> Iterator[Path]:
+    """The programs of a new virtual environment, for a peer whose pins conflict with ours."""
+    with tempfile.TemporaryDirectory() as venv:
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([f"{venv}/bin/pip", "install", "--quiet", *packages], check=True)
+        yield Path(venv, "bin")
 
 
 if __name__ == "__main__":
     data = [folder] if (folder := os.environ.get("LOGITD_TEST_DATA")) else []
-    with tempfile.TemporaryDirectory() as venv:  # MLServer's pins conflict with ours
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([f"{venv}/bin/pip", "install", "--quiet", "mlserver", "mlserver-sklearn"], check=True)
-        run("serve.py", f"{venv}/bin/mlserver")
+    with installed("mlserver", "mlserver-sklearn") as programs:
+        run("serve.py", programs / "mlserver")
     run("upload.py", *data)
     run("additive.py", *data)
     for script in (
@@ -31,6 +40,7 @@ if __name__ == "__main__":
         "read.py",
         "fit.py",
         "fit_more.py",
+        "study.py",
         "sparse_fit.py",
         "sparse_file.py",
         "memory.py",
@@ -41,4 +51,6 @@ if __name__ == "__main__":
         run(script)
     if data:
         run("text.py", *data)
+        with installed(HERE.parent, "optbinning", "psutil") as programs:
+            run("scorecard.py", *data, python=programs / "python")
         run("accuracy.py", *data)

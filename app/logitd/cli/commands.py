@@ -1,10 +1,13 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +26,7 @@ from logitd.cli.terminal import (
 )
 from logitd.common.errors import LogitdError, plural, quoted
 
+_OBJECTS_PER_COLLECTION = 500_000
 _FORMATS = "CSV, Parquet, xlsx, JSON lines or LIBSVM, also gzipped or zipped; - for standard input."
 _TEST_FILE_HELP = "Labelled rows to measure on."
 _OUTPUT_HELP = "Write here, not to standard output."
@@ -166,8 +170,15 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def main(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Logistic regression as a service. Start with: logitd train data.csv"""
+    if context.invoked_subcommand != "serve":
+        # Most of a short command's objects are those of imported modules. Searching them for garbage, as they
+        # load and again at exit, would take a quarter of its time.
+        context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)

@@ -6,7 +6,6 @@ from typing import IO, Any
 
 from logitd.common.progress import Progress
 from logitd.common.settings import Settings
-from logitd.forms.training import TrainFields
 from logitd.model.names import DEFAULT
 from logitd.python.rows import Result, as_form
 from logitd.python.saved import SavedModel, load
@@ -21,6 +20,7 @@ class Local:
     def train(
         self, rows: Path | None, *, test_file: Path | None, progress: Progress, **fields: Any
     ) -> Result:
+        from logitd.forms.training import TrainFields
         from logitd.jobs.work import train_and_publish
 
         parsed = TrainFields.parse(as_form(fields))

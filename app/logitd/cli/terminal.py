@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import typer
 
 from logitd.common.errors import LogitdError, Notice, Unavailable
-from logitd.common.progress import Progress
+from logitd.common.progress import Progress, no_progress
 
 _REFUSED, _UNAVAILABLE = 1, 3  # exit codes; Typer gives 2 for wrong usage
 
@@ -55,13 +55,15 @@ def input_file(path: MaybePath) -> Iterator[MaybePath]:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Shown only on a terminal, and gone when the work is done."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
     from rich import progress
     from rich.console import Console
 
     label = progress.TextColumn("{task.description:<11}", markup=False)
     columns = (progress.SpinnerColumn(), label, progress.BarColumn(), progress.TimeElapsedColumn())
-    hidden = not sys.stderr.isatty()
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden) as bar:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("starting", total=1.0)
         yield lambda stage, share: bar.update(task, description=stage, completed=min(share, 0.999))
 

@@ -1,6 +1,7 @@
 """Whether a fit without shrinkage is unique (collinearity) and exists (separation), and which terms are
 to blame if not."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,7 +39,9 @@ def _with_equal_rows(objective: Objective) -> Objective:
     return replace(objective, rows=rows, design=UnitRows(objective.design))
 
 
-def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None]:
+def find_repeats(
+    rows: Rows, design: Design, free: Mask, samples: Sequence[Rows] = ()
+) -> dict[int, int | None]:
     """Terms that add nothing, each with the earlier term that it repeats (None if it is all zero).
 
     A term repeats another if it equals it or, given an intercept, is one minus it; a constant
@@ -46,9 +49,10 @@ def find_repeats(rows: Rows, design: Design, free: Mask) -> dict[int, int | None
     """
     design, free = design.without_cuts(), free & (np.arange(len(free)) < design.cuts.start)
     objective = Objective(rows, design, BinaryLoss(), free[None], _no_penalty(free.sum()))
-    with suppress(Collinearity):
-        if not _repeats(objective):
-            return {}
+    for some in (*samples[-1:], rows):  # Terms that are independent in a sample are so in all rows.
+        with suppress(Collinearity):
+            if not _repeats(replace(objective, rows=some)):
+                return {}
     # One far or heavy row makes any terms look alike, so a dependence must also hold with equal rows.
     return _repeats(_with_equal_rows(objective))
 

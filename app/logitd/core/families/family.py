@@ -108,6 +108,10 @@ class Binary(Family):
     def probabilities_and_losses(self, scores: Floats, y: Ints) -> tuple[Floats, Floats]:
         return self.probabilities(scores), self.row_losses(scores, y)
 
+    def row_losses(self, scores: Floats, y: Ints) -> Floats:
+        against = scores[0] * (1.0 - 2.0 * y)  # the log-odds of the class that the row is not in
+        return np.asarray(np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against))))
+
     def probability_slopes(self, scores: Floats) -> Floats:
         return sigmoid_slope(scores)[None]
 

@@ -2,10 +2,11 @@
 
     python benchmarks/study.py [ROWS]
 
-logitd's time is a whole training with its metrics, joint tests, marginal effects and variance inflation.
-statsmodels' is pandas' reading, the formula and the fit alone. Each is the best of three runs, or a single run if
-that takes over five seconds. The last column is the largest difference between the two tools' estimates, in
-standard errors.
+A whole study is the fit with its errors, joint tests, average marginal effects, variance inflation and AUC.
+statsmodels has no marginal effects with an offset, trials or an order, so there it does less. The fit alone is the
+`fit.seconds` of logitd's summary, against statsmodels' `fit()` on a design matrix that is ready. Each time is the
+best of three runs, or a single run that takes over five seconds. The last column is the largest difference between
+the two tools' estimates, in standard errors.
 """
 
 import re
@@ -16,12 +17,13 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
 from servers import table_head, table_row
+from sklearn.metrics import roc_auc_score
 from statsmodels.genmod.families import Binomial
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -34,29 +36,45 @@ FEATURES = [*(f"x{index}" for index in range(8)), "sex", "site"]
 TERMS = " + ".join(FEATURES)
 
 
-def logit(rows: pd.DataFrame, more: str = "", **options: Any) -> Any:
-    offset = options.pop("offset", None)
-    return smf.logit(f"y ~ {TERMS}{more}", rows, offset=offset).fit(disp=False, **options)
+class Study(NamedTuple):
+    fields: dict[str, str]  # for logitd
+    model: Callable[[pd.DataFrame], Any]  # for statsmodels
+    options: Callable[[pd.DataFrame], dict[str, Any]] = lambda rows: {"disp": False}
+    has_marginal_effects: bool = False
 
 
-def ordered(rows: pd.DataFrame) -> Any:
-    """BFGS is the fastest of its methods that reach the optimum."""
-    return OrderedModel.from_formula(f"grade ~ {TERMS}", rows, distr="logit").fit(method="bfgs", disp=False)
+class Result(NamedTuple):
+    table: pd.DataFrame
+    fit_seconds: float
 
 
-STUDIES: dict[str, tuple[dict[str, str], Callable[[pd.DataFrame], Any]]] = {
-    "plain": ({}, logit),
-    "interactions": ({"interactions": "x0:sex,x1:site"}, partial(logit, more=" + x0:sex + x1:site")),
-    "offset": ({"offset_column": "exposure"}, lambda rows: logit(rows, offset=rows.exposure)),
-    "clustered errors": (
+plain = partial(smf.logit, f"y ~ {TERMS}")
+STUDIES = {
+    "plain": Study({}, plain, has_marginal_effects=True),
+    "interactions": Study(
+        {"interactions": "x0:sex,x1:site"},
+        partial(smf.logit, f"y ~ {TERMS} + x0:sex + x1:site"),
+        has_marginal_effects=True,
+    ),
+    "offset": Study({"offset_column": "exposure"}, lambda rows: plain(rows, offset=rows.exposure)),
+    "clustered errors": Study(
         {"group_column": "clinic"},
-        lambda rows: logit(rows, cov_type="cluster", cov_kwds={"groups": rows.clinic}),
+        plain,
+        lambda rows: {"disp": False, "cov_type": "cluster", "cov_kwds": {"groups": rows.clinic}},
+        has_marginal_effects=True,
     ),
-    "trials": (
+    "trials": Study(
         {"target": "hits", "trials_column": "n"},
-        lambda rows: smf.glm(f"hits + I(n - hits) ~ {TERMS}", rows, family=Binomial()).fit(),
+        partial(smf.glm, f"hits + I(n - hits) ~ {TERMS}", family=Binomial()),
     ),
-    "ordinal": ({"target": "grade", "order": "0,1,2,3"}, ordered),
+    "ordinal": Study(
+        {"target": "grade", "order": "0,1,2,3"},
+        partial(OrderedModel.from_formula, f"grade ~ {TERMS}", distr="logit"),
+        lambda rows: {
+            "disp": False,
+            "method": "bfgs",
+        },  # its default, Nelder-Mead, stops far from the optimum
+    ),
 }
 
 
@@ -78,37 +96,51 @@ def make_study(n_rows: int) -> pd.DataFrame:
     )
 
 
-def ours(path: Path, fields: dict[str, str]) -> Any:
-    form = {"target": "y", "features": ",".join(FEATURES), "penalty": "none", "test_size": 0} | fields
-    terms = coefficients(train(path, TrainFields.model_validate(form), Limits()))["terms"]
-    return pd.DataFrame(terms).set_index("term")
+def ours(path: Path, study: Study) -> Result:
+    form = {"target": "y", "features": ",".join(FEATURES), "penalty": "none", "test_size": 0} | study.fields
+    record = train(path, TrainFields.model_validate(form), Limits())
+    return Result(pd.DataFrame(coefficients(record)["terms"]).set_index("term"), record.report.fit["seconds"])
 
 
-def theirs(path: Path, fit: Callable[[pd.DataFrame], Any]) -> Any:
-    result = fit(pd.read_csv(path))
-    table = pd.DataFrame({"estimate": result.params, "std_error": result.bse})
-    return table.rename(lambda name: re.sub(r"\[T\.(.*?)\]", r"=\1", name))
+def theirs(path: Path, study: Study) -> Result:
+    rows = pd.read_csv(path)
+    model, started = study.model(rows), time.perf_counter()
+    fit = model.fit(**study.options(rows))
+    fit_seconds = time.perf_counter() - started
+    table = pd.DataFrame({"estimate": fit.params, "std_error": fit.bse})
+    fit.wald_test(np.eye(len(table))[table.index.str.startswith("site")], scalar=True)
+    np.linalg.inv(np.corrcoef(model.exog[:, model.exog.std(axis=0) > 0].T))
+    roc_auc_score(rows.y, model.exog @ fit.params.to_numpy()[: model.exog.shape[1]])
+    if study.has_marginal_effects:
+        fit.get_margeff(dummy=True)
+    return Result(table.rename(lambda name: re.sub(r"\[T\.(.*?)\]", r"=\1", name)), fit_seconds)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    times: list[float] = []
-    while len(times) < 3 and sum(times[:1]) < 5:
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    runs: list[tuple[float, Result]] = []
+    while not runs or (len(runs) < 3 and runs[0][0] < 5):
         time.sleep(0.2)  # lets the last library's threads stop spinning
-        started = time.perf_counter()
-        table = work()
-        times.append(time.perf_counter() - started)
-    return min(times), table
+        started, result = time.perf_counter(), work()
+        runs.append((time.perf_counter() - started, result))
+    return min(runs, key=lambda run: run[0])
+
+
+def compared(seconds: float, peer_seconds: float) -> list[str]:
+    return [f"{seconds:.3f}", f"{peer_seconds:.2f}", f"{peer_seconds / seconds:.1f}x"]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    table_head("model", "logitd, s", "statsmodels, s", "times as fast", "difference")
+    table_head(
+        "model", "fit, s", "statsmodels", "ratio", "whole study, s", "statsmodels", "ratio", "difference"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "study.csv")
         make_study(int(sys.argv[1]) if sys.argv[1:] else 200_000).to_csv(path, index=False)
-        for name, (fields, fit) in STUDIES.items():
-            seconds, table = timed(partial(ours, path, fields))
-            peer_seconds, peer_table = timed(partial(theirs, path, fit))
-            difference = ((table.estimate - peer_table.estimate) / peer_table.std_error).abs().max()
-            ratio = peer_seconds / seconds
-            table_row(name, f"{seconds:.3f}", f"{peer_seconds:.2f}", f"{ratio:.1f}x", f"{difference:.0e}")
+        for name, study in STUDIES.items():
+            (seconds, one), (peer_seconds, peer) = (
+                timed(partial(each, path, study)) for each in (ours, theirs)
+            )
+            difference = ((one.table.estimate - peer.table.estimate) / peer.table.std_error).abs().max()
+            fits = compared(one.fit_seconds, peer.fit_seconds)
+            table_row(name, *fits, *compared(seconds, peer_seconds), f"{difference:.0e}")

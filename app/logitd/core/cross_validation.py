@@ -18,8 +18,9 @@ from logitd.core.fit import fit, fit_posterior
 from logitd.core.method import Method
 from logitd.core.objective import Objective
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.solvers.costs import MOST_FOR_HESSIAN
 from logitd.core.solvers.evidence import Posterior
-from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, is_short, newton
+from logitd.core.solvers.newton import Start, is_short, newton
 from logitd.core.solvers.starts import null_start
 from logitd.core.solvers.steps import MatrixCurvature
 

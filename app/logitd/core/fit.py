@@ -19,10 +19,11 @@ from logitd.core.method import Method
 from logitd.core.objective import Objective
 from logitd.core.penalties import Penalty, penalty_type
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.solvers.costs import MOST_FOR_HESSIAN
 from logitd.core.solvers.descent import descend
 from logitd.core.solvers.evidence import Posterior
 from logitd.core.solvers.history import Iterate, Solution
-from logitd.core.solvers.newton import MOST_FOR_HESSIAN, Start, newton
+from logitd.core.solvers.newton import Start, newton
 from logitd.core.solvers.starts import by_growing_weights, by_orthant_steps, sampled_start, shrinking_samples
 
 

@@ -24,8 +24,8 @@ from logitd.core.method import Method
 from logitd.core.metrics.evaluation import EXACT_SCORES
 from logitd.core.metrics.ranking import Rounding, ScoreCounts
 from logitd.core.problem import Dataset
+from logitd.core.solvers.costs import MOST_FOR_HESSIAN
 from logitd.core.solvers.evidence import Posterior
-from logitd.core.solvers.newton import MOST_FOR_HESSIAN
 from logitd.features.curve import learn_curves
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Derived

@@ -17,7 +17,7 @@ from logitd.core.inference.inflation import variance_inflation
 from logitd.core.inference.sandwich import Clusters, spread_of_rows
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
-from logitd.core.solvers.newton import MOST_FOR_HESSIAN
+from logitd.core.solvers.costs import MOST_FOR_HESSIAN
 from logitd.forms.training import TrainFields
 from logitd.model.record import MOST_IN_COVARIANCE, ErrorKind, Statistics, Study
 from logitd.model.references import baseline_terms, reference_levels

@@ -2,7 +2,8 @@
 
 Passes over the rows are the cost. So the solver keeps one float32 Hessian, often a sample's, and
 corrects it by BFGS. Gradients are always exact, so the answer is too. When progress is slow it pays
-for a new Hessian of all the rows. With many sparse terms it begins from a diagonal instead.
+for a new Hessian of all the rows. With many sparse terms it begins from a diagonal instead, and where
+the matrix would cost more than a whole fit without it, it takes conjugate gradients.
 """
 
 import math
@@ -14,12 +15,14 @@ import numpy as np
 from logitd.core.arrays import Floats
 from logitd.core.failures import NotFinite
 from logitd.core.objective import Objective
+from logitd.core.solvers.costs import hessian_cost, product_budget, starts_by_secants
 from logitd.core.solvers.history import IterateLog, Solution
 from logitd.core.solvers.steps import Curvature, MatrixCurvature, ProductCurvature, SecantCurvature
 
-MOST_FOR_HESSIAN = 2500  # coefficients; beyond this, conjugate gradients
 LOOSE_TOL = 1e-8  # from here up, secant steps end by the objective alone
-_DEAR = 30  # iterations; a Hessian of sparse terms that costs more is put off
+_LONGEST_WAIT = (
+    40  # iterations; a stale matrix that needs more is renewed at any cost, or max_iter would run out
+)
 _USUAL_ITERATIONS = 25  # a fit that needs more is held up by far or heavy rows
 _FAR = 1e4  # only a row over 100 SDs out can make the curvature this many times the objective
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
@@ -215,7 +218,8 @@ class _StepFinder:
         self._curvature: Curvature | None = None
         if information is not None:
             self._curvature = MatrixCurvature(information, self._penalty.l2)
-        self._cost = _hessian_cost(objective) / n_fits
+        self._cost = hessian_cost(objective) / n_fits
+        self._products_left = product_budget(objective, n_fits)
         self._dtype: type = np.float32
         self._is_precise = False
         self._renewals = 0
@@ -274,24 +278,28 @@ class _StepFinder:
 
     def _is_slow(self, decrement: float, goal: float) -> bool:
         # One poor step says little, so the more a Hessian costs, the more steps are judged together.
-        span = 1 + int(self._cost / 5)
+        cost = self._cost if self.by_secants else min(self._cost, _LONGEST_WAIT)
+        span = 1 + int(cost / 5)
         if len(self._decrements) < span or decrement == 0:
             return False
         if not 0 < decrement < self._decrements[-span]:
             return True
         rate = math.log(decrement / self._decrements[-span]) / span
         passes_left = math.log(min(0.1, (goal or 1e-300) / decrement)) / rate
-        return passes_left > self._cost + 2
+        return passes_left > cost + 2
 
     def _renew(self, x: Floats) -> Curvature:
         progress = 1.0
         if self._decrements and self._first_decrement:
             progress = self._decrements[-1] / self._first_decrement
         self._decrements, self.by_secants = [], False
-        if len(x) > MOST_FOR_HESSIAN:
+        if self._products_left < math.inf and (self._is_precise or self.information is not None):
+            self._products_left = 0.0
+        if self._products_left > 0:
             products = ProductCurvature(self._objective, x, min(0.1, max(1e-3, abs(progress) ** 0.25)))
             self._look_for_far_rows(products.diagonal() - 1.001 * self._penalty.l2)
-            return products
+            if self._products_left == math.inf or not self.sees_far_rows:
+                return products
         self._renewals += 1
         if self._renewals > 8:  # needing many Hessians suggests that float32 cannot resolve this one
             self._dtype = np.float64
@@ -312,31 +320,10 @@ class _StepFinder:
 
     def _solve(self, curvature: Curvature, x: Floats, gradient: Floats, goal: float) -> tuple[Floats, float]:
         step, decrement, spoiled = self._penalty.newton_step(curvature, x, gradient)
+        if isinstance(curvature, ProductCurvature):
+            self._products_left -= curvature.n_products
         if spoiled and decrement <= goal and self._dtype is np.float32:  # It only looks converged.
             self._dtype = np.float64
             self._curvature = self._renew(x)
             return self._solve(self._curvature, x, gradient, goal)
         return step, decrement
-
-
-def starts_by_secants(objective: Objective, n_fits: int = 1) -> bool:
-    """Only with shrinkage: the checks of a fit without it need the matrix anyway."""
-    penalty = objective.penalty
-    if not (objective.design.n_sparse and (penalty.l2.any() or penalty.l1.any())):
-        return False
-    return objective.n_free > MOST_FOR_HESSIAN or _hessian_cost(objective) > _DEAR * n_fits
-
-
-def _hessian_cost(objective: Objective) -> float:
-    """Roughly, in iterations without one. The constants are measured nanoseconds."""
-    n_rows, n_outputs = objective.rows.n_rows, objective.loss.n_outputs
-    dense, columns, size = objective.design.dense.stop, len(objective.design.spans), objective.n_free
-    grams = max(1, n_outputs * (n_outputs - 1) // 2)
-    iteration = 30_000 + n_rows * (0.28 * dense + n_outputs * (2 + 2 * columns))
-    per_row = 0.9 * dense + 0.009 * dense**2 + columns * (dense + columns)
-    if n_sparse := objective.design.n_sparse:
-        length = objective.design.sparse_length
-        iteration += 60_000 + 30 * size + n_rows * length * 3 * min(n_outputs, 4 + n_outputs / 8)
-        per_row += 3 * length * (dense + columns) + min(4 * length**2, n_sparse + 0.015 * n_sparse**2)
-    hessian = grams * (20_000 + 3000 * columns**2 + n_rows * per_row)
-    return (hessian + 10 * size**2 + 0.01 * size**3) / iteration

@@ -10,7 +10,8 @@ from logitd.core.arrays import Floats
 from logitd.core.data.rows import Block, ReweightedRows, Rows, class_totals
 from logitd.core.data.sampling import draw_sample
 from logitd.core.objective import Objective
-from logitd.core.solvers.newton import LOOSE_TOL, MOST_FOR_HESSIAN, Start, newton, starts_by_secants
+from logitd.core.solvers.costs import product_budget, starts_by_secants
+from logitd.core.solvers.newton import LOOSE_TOL, Start, newton
 
 _SHRINK = 10  # each sample has this many times fewer rows than the one before
 _MAX_CELLS = 6_000_000  # a sample is copied, and may have to be sent between machines
@@ -45,7 +46,7 @@ def shrinking_samples(rows: Rows, counts: Floats, n_terms: int) -> list[Rows]:
 def sampled_start(objective: Objective, samples: Sequence[Rows], class_weights: Floats) -> Start:
     """The optimum of the largest sample and its Hessian, reached by way of the smaller ones."""
     start, penalty, design = null_start(objective, class_weights), objective.penalty, objective.design
-    if len(start.x) > MOST_FOR_HESSIAN or starts_by_secants(objective):
+    if product_budget(objective) or starts_by_secants(objective):
         return start
     for sample in reversed(samples):
         # A sample can be separable where all the rows are not; a slight ridge keeps it finite.

@@ -208,10 +208,11 @@ class SecantCurvature:
 
 
 class ProductCurvature:
-    """For designs too wide for a matrix: conjugate gradients, preconditioned by the diagonal."""
+    """Where a matrix is too large or too slow: conjugate gradients, preconditioned by the diagonal."""
 
     def __init__(self, objective: Objective, x: Floats, accuracy: float) -> None:
         self._objective, self._x, self._accuracy = objective, x, accuracy
+        self.n_products = 0
         self._centred = CentredDiagonal(objective, x) if objective.design.n_sparse else None
         self._diagonal = _floored(self._centred.uncentred if self._centred else objective.hessian_diagonal(x))
 
@@ -219,6 +220,7 @@ class ProductCurvature:
         return self._diagonal
 
     def times(self, vector: Floats) -> Floats:
+        self.n_products += 1
         return self._objective.hessian_times(self._x, vector)
 
     def solve(self, b: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Memory follows the size of a block and of the model, never rows times classes."""
 
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -37,8 +38,8 @@ def peak_mb(monkeypatch):
         finally:
             tracemalloc.stop()
 
-    with threads.ThreadPoolExecutor(1) as alone:
-        monkeypatch.setattr(threads, "pool", lambda: alone)
+    with ThreadPoolExecutor(1) as alone:
+        monkeypatch.setattr(threads, "pool", lambda _: alone)
         yield measure
 
 

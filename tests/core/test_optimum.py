@@ -1,5 +1,7 @@
 """With default settings, fits reach the optimum that scikit-learn and statsmodels reach."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -147,8 +149,8 @@ def test_designs_too_wide_for_a_hessian(penalty, n_classes):
 def test_result_does_not_depend_on_the_threads(monkeypatch):
     X, y = correlated(150_000, 12)
     threaded = LogisticRegression().fit(X, y).theta_
-    with threads.ThreadPoolExecutor(1) as alone:
-        monkeypatch.setattr(threads, "pool", lambda: alone)
+    with ThreadPoolExecutor(1) as alone:
+        monkeypatch.setattr(threads, "pool", lambda _: alone)
         np.testing.assert_array_equal(LogisticRegression().fit(X, y).theta_, threaded)
 
 

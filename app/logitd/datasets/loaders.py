@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, blaming, quoted
 from logitd.common.limits import Limits
-from logitd.datasets.sources import DataFile
+from logitd.datasets.sources import DataFile, LocalFile
 from logitd.table.options import ReadOptions
 from logitd.table.reader import Piece, plan_pieces, read_piece, read_table
 from logitd.table.refusals import no_rows
@@ -71,7 +71,8 @@ def plan_file(
 
 def load_piece(file: DataFile, piece: Piece) -> Shard | None:
     with opening(file):
-        table = read_piece(piece, file.read(piece.span.start, piece.span.size) if piece.span else None)
+        span = None if isinstance(file, LocalFile) else piece.span
+        table = read_piece(piece, file.read(span.start, span.size) if span else None)
         return Shard(_origin(file), table) if table else None
     return None
 

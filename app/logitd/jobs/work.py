@@ -10,9 +10,9 @@ from pathlib import Path
 import polars as pl
 
 from logitd import __version__
+from logitd.common import pools
 from logitd.common.progress import Progress
 from logitd.common.settings import Settings
-from logitd.core.data import threads
 from logitd.datasets.placement import Resources
 from logitd.forms.training import TrainFields
 from logitd.jobs.job import SAVING, FromTrainer, JobResult, MemoryRequest, Proceed, StageReport, TrainingTask
@@ -51,9 +51,9 @@ def _fingerprint(path: Path | None) -> SourceFile | None:
 
 
 def serve(worker: WorkerConnection[FromTrainer], settings: Settings) -> Callable[[], JobResult]:
-    # Start both thread pools now, sized for all cores, since the worker may later keep this process off some.
+    # Size the thread pools now, for all cores, since the worker may later keep this process off some.
     pl.thread_pool_size()
-    threads.pool()
+    pools.n_threads()
     store = Store(settings.models)
 
     def report(stage: str, share: float) -> None:

@@ -19,7 +19,7 @@ from logitd.common.limits import Limits
 from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
 from logitd.table.formats.delimited.parse import read_delimited, read_rows
 from logitd.table.formats.delimited.scan import Scan
-from logitd.table.formats.delimited.splitting import read_lines, read_range, split_with_lines
+from logitd.table.formats.delimited.splitting import read_lines, split_with_lines
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid
 from logitd.table.formats.identify import READERS, Format, identify
@@ -133,13 +133,14 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
     if isinstance(rows, Path):
         grid: Grid = pickle.loads(rows.read_bytes())
         return grid
-    data = read_range(rows.path, rows.start, rows.size) if data is None else data
+    scan = Scan.of_range(*rows[:4]) if data is None else Scan.of_lines(data, rows.first_line)
     if rows.dialect is None:
-        return read_libsvm(data, rows.first_line)
+        return read_libsvm(scan.text(), rows.first_line)
     if as_written and piece.is_last and rows.dialect.layout.width == 1:
-        data = data.rstrip(b"\r\n")  # In a single column, any other blank line is an empty cell.
+        # In a single column, any other blank line is an empty cell.
+        scan = Scan.of_lines(scan.text().rstrip(b"\r\n"), rows.first_line)
     with TemporaryDirectory(prefix="logitd-") as scratch:
-        return read_rows(Scan.of_lines(data, rows.first_line), rows.dialect, Path(scratch), as_written)
+        return read_rows(scan, rows.dialect, Path(scratch), as_written)
 
 
 def _save_grids(
@@ -149,7 +150,7 @@ def _save_grids(
     paths: list[Path] = []
     for grid in READERS[file_format](path, options, limits, piece_bytes):
         paths.append(scratch / f"piece-{len(paths)}")
-        paths[-1].write_bytes(pickle.dumps(grid))
+        paths[-1].write_bytes(pickle.dumps(grid, protocol=5))
     return paths
 
 
@@ -176,16 +177,17 @@ def _cut_by_counting_quotes(span: Span, dialect: Dialect, most_bytes: int) -> tu
     delimiter, quoting = dialect.delimiter, dialect.quoting
     if quoting == "backslash":
         return None
-    data = read_range(span.path, span.start, most_bytes)
-    size = data.rfind(b"\n") + 1
-    if quoting == "double" and b'"' in data:
-        n_quotes = _count(data, size, '"')
-        while n_quotes % 2:
-            shorter = data.rfind(b"\n", 0, data.rfind(b'"', 0, size)) + 1
-            n_quotes, size = n_quotes - data.count(b'"', shorter, size), shorter
-        if not delimiter.isascii() or Scan.of_lines(data[:size]).findings(delimiter).has_stray_quotes:
+    start, rows = span.start, Scan.of_range(span.path, span.start, most_bytes)
+    data = rows.data
+    end = data.rfind(b"\n", start) + 1
+    if end and quoting == "double" and data.find(b'"', start, end) >= 0:
+        n_quotes = rows.up_to(end).count('"')
+        while n_quotes % 2 and end:
+            shorter = data.rfind(b"\n", start, data.rfind(b'"', start, end)) + 1
+            n_quotes, end = n_quotes - data[max(shorter, start) : end].count(b'"'), shorter
+        if not (end and delimiter.isascii()) or rows.up_to(end).findings(delimiter).has_stray_quotes:
             return None
-    return (size, _count(data, size, "\n")) if size else None
+    return (end - start, rows.up_to(end).count_lines()) if end else None
 
 
 def _cut_by_splitting(span: Span, dialect: Dialect, least_bytes: int) -> tuple[int, int]:

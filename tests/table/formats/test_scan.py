@@ -18,9 +18,9 @@ def has_stray_quotes(text):
 
 
 def row_like_lines(text):
-    found, start, previous = [], 1, ",,"  # `Scan.of_lines` puts one byte first.
+    found, start, previous = [], 0, ",,"
     for line in text.split("\n"):
-        is_inside = text.count('"', 0, start - 1) % 2
+        is_inside = text.count('"', 0, start) % 2
         if len(line) > 1:
             if is_inside and line.count(",") == previous.count(",") == 2 and line.count('"') < 2:
                 found.append(start)

@@ -1,9 +1,7 @@
 """Our own threads run one block each, so BLAS is held to one thread while they work."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
@@ -12,20 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from logitd.common import machine
+from logitd.common.pools import pool
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-@cache
-def pool() -> ThreadPoolExecutor:
-    """A thread for each core that the process has when this is first called."""
-    return ThreadPoolExecutor(machine.cores(), thread_name_prefix="logitd")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -33,7 +21,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     if len(items) == 1:
         return map(work, items)
     context = copy_context()
-    return pool().map(lambda item: context.copy().run(work, item), items)
+    return pool("blocks").map(lambda item: context.copy().run(work, item), items)
 
 
 @cache
@@ -61,5 +49,5 @@ def fitting() -> Iterator[None]:
             yield
     finally:
         with _lock:
-            for library, n_threads in zip(_blas_libraries(), _saved_threads.pop(), strict=True):
-                library.set_num_threads(n_threads)
+            for library, count in zip(_blas_libraries(), _saved_threads.pop(), strict=True):
+                library.set_num_threads(count)

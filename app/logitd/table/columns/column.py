@@ -134,8 +134,9 @@ class Column:
         """The rows that hold neither a finite number nor a missing word."""
         if self.is_text:
             return self.text.values.is_infinite().arg_true()
-        if not self.cells.dtype.is_float() or (rows := self.cells.is_infinite().arg_true()).is_empty():
+        if not (self.cells.dtype.is_float() and np.isinf(self.cells.to_numpy()).any()):
             return _NO_ROWS
+        rows = self.cells.is_infinite().arg_true()
         return rows.filter([bool(self.level_notation.key(cell)) for cell in self.cells.gather(rows)])
 
     def require_no_fault(self) -> None:
@@ -178,10 +179,9 @@ class Column:
         return numbers
 
     def numbers(self) -> NDArray[np.float64]:
-        """NaN where missing, and infinite in `word_rows`."""
+        """NaN where missing, and infinite in `word_rows`. They must not be written to."""
         values = self.text.values if self.is_text else self.cells
-        # NumPy joins the chunks, since it reuses its memory and polars would take new pages for each column.
-        numbers = np.concatenate([chunk.to_numpy() for chunk in values.get_chunks()], dtype=np.float64)
+        numbers = values.to_numpy().astype(np.float64, copy=False)
         if self.shows_percent and self.number_notation.percent == "points":
             # Only what is stored as a number is a fraction. Rounding keeps 0.07 from becoming 7.000000000000001.
             is_stored = self.cells.cast(pl.Float64, strict=False).is_not_null().to_numpy()

@@ -55,12 +55,20 @@ def count_distinct(column: Column, most: int) -> int:
 
     if column.entries:
         return most + 1
+    if not (column.is_text or column.missing):  # Numbers that differ are never one level.
+        if (n_first := _count_numbers(column.cells.head(4 * most).to_list())) > most:
+            return n_first
+        return _count_numbers(column.cells.unique().head(most + 3).to_list())
     n_probed = count(probed := dict.fromkeys(column.probe))
     if n_probed <= most and 2 * len(probed) > len(
         column.probe
     ):  # Few repeat, so the first rows may settle it.
         n_probed = count(column.cells.head(4 * most))
     return n_probed if n_probed > most else count(column.cells.unique())
+
+
+def _count_numbers(cells: list[float | None]) -> int:
+    return len({cell for cell in cells if cell is not None and cell == cell})
 
 
 def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:

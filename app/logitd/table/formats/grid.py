@@ -1,10 +1,11 @@
 """What the reader of each format hands over, and what the readers share: tidying it, and cutting it into pieces."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, Notice, listed
 from logitd.common.limits import Limits
+from logitd.table.formats.stacking import PlainNumbers, stacked
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, no_rows, skipped
 from logitd.table.values.cells import PADDING, WRAPPED_TEXT, name_key
@@ -54,6 +56,15 @@ class Grid:
     index_columns: frozenset[str] = frozenset()  # pandas stored its index in them.
     faults: dict[str, InvalidInput] = field(default_factory=dict)  # Each is raised if its column is used.
     entries: dict[str, WrittenEntries] = field(default_factory=dict)  # The column's cells only count them.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """polars would copy all cells twice over to pickle them."""
+        columns = [cells if cells.dtype == pl.String else PlainNumbers.of(cells) for cells in self.frame]
+        return vars(self) | {"frame": columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        columns = [each.series() if isinstance(each, PlainNumbers) else each for each in state["frame"]]
+        vars(self).update(state, frame=pl.DataFrame(columns))
 
     def unwrapped_frame(self) -> pl.DataFrame:
         """With 007 for ="007"."""
@@ -209,25 +220,35 @@ def left_out(names: list[str], reason: str) -> list[Notice]:
 
 
 def in_pieces(
-    empty: Grid, batches: Iterable[pl.DataFrame], limits: Limits, piece_bytes: float
+    empty: Grid, batches: Iterable[pl.DataFrame], limits: Limits, piece_bytes: float, n_rows: int = 0
 ) -> Iterator[Grid]:
-    """Copies of `empty`, each with about `piece_bytes` of the rows. Only the first keeps the notices."""
-    first_row = 1
-    for frames in _grouped(batches, limits, piece_bytes):
+    """Copies of `empty`, each with about `piece_bytes` of the rows. Only the first keeps the notices.
+
+    If all batches have the same types, give their `n_rows`: one piece of them all then takes half the memory.
+    """
+    first_row, measured = 1, _with_text_bytes(batches, limits)
+    groups: Iterable[list[pl.DataFrame]] = _grouped(measured, piece_bytes)
+    if n_rows and piece_bytes == math.inf:
+        groups = [[stacked((batch, batch.height / n_rows) for batch, _ in measured)]]
+    for frames in groups:
         frame = pl.concat(_with_same_text_columns(frames), how="vertical_relaxed")
         yield replace(empty, frame=frame, where=partial(numbered_row, first_row))
         empty, first_row = replace(empty, notices=[]), first_row + frame.height
 
 
-def _grouped(
-    batches: Iterable[pl.DataFrame], limits: Limits, piece_bytes: float
-) -> Iterator[list[pl.DataFrame]]:
-    held: list[pl.DataFrame] = []
-    n_held_bytes, n_text_bytes = 0.0, 0
+def _with_text_bytes(batches: Iterable[pl.DataFrame], limits: Limits) -> Iterator[tuple[pl.DataFrame, int]]:
+    """The length of text is known only once it is unpacked."""
+    n_text_bytes = 0
     for batch in batches:
-        # The length of text is known only once it is unpacked.
         n_bytes = sum(int(c.str.len_bytes().cast(pl.Int64).sum()) for c in batch if c.dtype == pl.String)
         check_size(n_text_bytes := n_text_bytes + n_bytes, limits)
+        yield batch, n_bytes
+
+
+def _grouped(batches: Iterable[tuple[pl.DataFrame, int]], piece_bytes: float) -> Iterator[list[pl.DataFrame]]:
+    held: list[pl.DataFrame] = []
+    n_held_bytes = 0.0
+    for batch, n_bytes in batches:
         row_bytes = batch.width * BYTES_A_CELL + n_bytes / max(batch.height, 1)
         for rows in batch.iter_slices(max(int(min(piece_bytes / row_bytes, batch.height)), 1)):
             if held and n_held_bytes + rows.height * row_bytes > piece_bytes:

@@ -4,6 +4,7 @@ The Parquet and xlsx parsers trust the lengths that a file declares. One wrong b
 ask for terabytes, and Rust then aborts the process: nothing in Python can catch that.
 """
 
+import mmap
 import pickle
 import re
 import signal
@@ -24,7 +25,9 @@ _ENVIRONMENT = {
     # Or else one column with a zone such as +05:30 keeps polars from opening a Parquet file.
     "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",
     "POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR": "load_as_extension",
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",  # polars would keep freed memory for a second.
 }
+_MAPPED_BYTES = 2**16
 # These are sent from outside, unlike the signal of a crash.
 _STOPS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
 # What Rust prints as it aborts. A request for 10 GB or more comes from a damaged length, not from a sound file.
@@ -45,7 +48,12 @@ def read_isolated(read: Callable[[], T], scratch: Path, file_format: str) -> T:
     if child.returncode:
         raise damaged(file_format) from ChildProcessError(child.stderr.decode(errors="replace"))
     with outcome.open("rb") as file:
-        result: T | LogitdError = pickle.load(file)
+        # Each array gets a memory map of its own, which is given back as soon as its column is dropped.
+        pickled, sizes = pickle.load(file)
+        arrays = [mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) for size in sizes]
+        for array in arrays:
+            file.readinto(array)
+    result: T | LogitdError = pickle.loads(pickled, buffers=arrays)
     if isinstance(result, LogitdError):
         raise result
     return result
@@ -56,8 +64,17 @@ def _run_child(outcome: Path) -> None:
         result = pickle.load(sys.stdin.buffer)()
     except LogitdError as error:
         result = error
+    arrays = list[memoryview]()
+
+    def keep_inside(array: pickle.PickleBuffer) -> bool:
+        if not (is_small := len(array.raw()) < _MAPPED_BYTES):
+            arrays.append(array.raw())
+        return is_small
+
+    pickled = pickle.dumps(result, protocol=5, buffer_callback=keep_inside)
     with outcome.open("wb") as file:
-        pickle.dump(result, file)
+        pickle.dump((pickled, list(map(len, arrays))), file)
+        file.writelines(arrays)
 
 
 if __name__ == "__main__":

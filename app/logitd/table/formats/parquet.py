@@ -33,7 +33,8 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: 
     source = _scan(path)
     schema = source.collect_schema()
     check_width(len(schema), limits)
-    check_size(source.select(pl.len()).collect().item() * len(schema) * BYTES_A_CELL, limits)
+    n_rows = source.select(pl.len()).collect().item()
+    check_size(n_rows * len(schema) * BYTES_A_CELL, limits)
     columns: list[pl.Expr] = []
     names, nested, unreadable = [], [], []
     for position, (name, dtype) in enumerate(schema.items()):
@@ -51,7 +52,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: 
     index = _pandas_index(path)
     index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
     empty = Grid(pl.DataFrame(), names, str, "parquet", notices=notices, index_columns=index_columns)
-    return in_pieces(empty, source.select(columns).collect_batches(), limits, piece_bytes)
+    return in_pieces(empty, source.select(columns).collect_batches(), limits, piece_bytes, n_rows)
 
 
 def _scan(path: Path) -> pl.LazyFrame:

@@ -9,8 +9,7 @@ import csv
 import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -21,15 +20,20 @@ import polars as pl
 
 from logitd.common.errors import InvalidInput, Notice, plural, quoted
 from logitd.common.limits import Limits
-from logitd.table.formats.delimited.dialect import Dialect, confirm_quoting, find_rows
-from logitd.table.formats.delimited.scan import Findings, Scan, leading_zero_pattern
+from logitd.common.pools import ahead
+from logitd.table.formats.delimited.dialect import Dialect, Schema, confirm_quoting, find_rows
+from logitd.table.formats.delimited.scan import Findings, Run, Scan, leading_zero_pattern
 from logitd.table.formats.delimited.splitting import split_rows
 from logitd.table.formats.delimited.text import as_utf8
 from logitd.table.formats.grid import Grid, with_numbers
+from logitd.table.formats.stacking import stacked
 from logitd.table.layout.annotations import ROW_COUNT
 from logitd.table.layout.sample import SAMPLE_ROWS, FileRow
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import POLARS_ERRORS, skipped
+
+# polars would hold over 100 MB of the file at a time, so it gets runs of rows. Each costs some time a column.
+_RUN_BYTES, _RUN_BYTES_A_COLUMN = 2**22, 2**15
 
 
 class _Parsed(NamedTuple):
@@ -45,7 +49,7 @@ def read_delimited(path: Path, scratch: Path, options: ReadOptions, limits: Limi
     text = as_utf8(path, scratch, options.encoding)
     data = find_rows(text, options, limits)
     rows = data.rows.up_to(data.end)
-    # The pass that confirms the quoting runs beside the parse, so that most files never wait for it.
+    # The parse also looks for what would cast doubt on the quoting, so most files need no other pass.
     parsed = _read_in_place(rows, data.dialect)
     final = confirm_quoting(data, text, options, limits, parsed.found if parsed else None)
     if final is not data:
@@ -100,7 +104,7 @@ def _read_in_place(rows: Scan, dialect: Dialect) -> _Parsed | None:
     except (_StrayQuotes, *POLARS_ERRORS):
         return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, and refuses a long one.
-        tail = rows.data[-1024:]
+        tail = rows.data[max(len(rows.data) - 1024, rows.start) :]
         n_blank_lines = max(tail.count(b"\n", len(tail.rstrip(b"\r\n"))) - 1, 0)
         frame = frame.head(frame.height - n_blank_lines)
         n_quoted = rows.count(delimiter) - frame.height * (frame.width - 1)
@@ -114,36 +118,54 @@ def _read_in_place(rows: Scan, dialect: Dialect) -> _Parsed | None:
 def _parse(rows: Scan, dialect: Dialect) -> _Parsed:
     """Gives numbers where the whole file bears out the dialect's schema, and otherwise text."""
     schema, is_quoted = dialect.schema, dialect.quoting == "double"
-    scan = partial(
-        pl.scan_csv,
-        rows.source,
-        has_header=False,
-        separator=dialect.delimiter,
-        quote_char='"' if is_quoted else None,
-        skip_lines=rows.n_lines_above,
-        infer_schema=False,
-        glob=False,
-    )
+    texts: Schema = dict.fromkeys(schema, pl.String)
+    integers = [name for name, dtype in schema.items() if dtype is pl.Int64]
+    run_bytes = max(_RUN_BYTES, _RUN_BYTES_A_COLUMN * len(schema))
+    findings: dict[int, Findings] = {}  # by each run's offset
 
-    def through_text(names: list[str]) -> pl.DataFrame:
-        texts = scan(schema=dict.fromkeys(schema, pl.String)).select(names).collect()
+    def parse(types: Schema, names: list[str], run: Run) -> tuple[pl.DataFrame, float]:
+        if run.offset not in findings:
+            found = run.scan.findings(dialect.delimiter, len(schema), bool(integers), is_quoted)
+            if found.has_stray_quotes:
+                raise _StrayQuotes
+            findings[run.offset] = found._replace(
+                row_like_lines=[run.offset + at for at in found.row_like_lines]
+            )
+        cells = pl.scan_csv(
+            run.text,
+            has_header=False,
+            separator=dialect.delimiter,
+            quote_char='"' if is_quoted else None,
+            skip_lines=1,
+            schema=types,
+            infer_schema=False,
+        )
+        return (cells if len(names) == len(types) else cells.select(names)).collect(), run.share
+
+    def parse_and_cast(names: list[str], run: Run) -> tuple[pl.DataFrame, float]:
+        frame, share = parse(texts, names, run)
         numeric = [name for name in names if schema[name] is not pl.String]
         if not dialect.point_is_decimal:
-            numeric = [name for name in numeric if not texts[name].str.contains(".", literal=True).any()]
-        return with_numbers(texts, numeric)
+            numeric = [name for name in numeric if not frame[name].str.contains(".", literal=True).any()]
+        return with_numbers(frame, numeric), share
 
-    integers = [name for name, dtype in schema.items() if dtype is pl.Int64]
+    def of_all_runs(work: Callable[[Run], tuple[pl.DataFrame, float]]) -> pl.DataFrame:
+        with closing(ahead(work, rows.runs(run_bytes, is_quoted), "blocks")) as runs:
+            return stacked(runs)
+
+    def through_text(names: list[str]) -> pl.DataFrame:
+        frame = of_all_runs(partial(parse_and_cast, names))
+        if mixed := [name for name in names if name not in frame]:  # Only some runs hold numbers alone.
+            frame = pl.DataFrame([*frame, *of_all_runs(partial(parse, texts, mixed))]).select(names)
+        return frame
+
     frame = None
-    with ThreadPoolExecutor(1) as beside:
-        searching = beside.submit(rows.findings, dialect.delimiter, len(schema), bool(integers), is_quoted)
-        with suppress(*POLARS_ERRORS):
-            frame = scan(schema=schema).collect()
-    found = searching.result()
-    if found.has_stray_quotes:
-        raise _StrayQuotes
-    if frame is None:
-        frame = through_text(list(schema))
-    elif found.n_leading_zeros not in accumulate(_leading_zeros_in_text(frame, dialect.delimiter), initial=0):
+    with suppress(*POLARS_ERRORS):
+        frame = of_all_runs(partial(parse, schema, list(schema)))
+    is_typed, frame = frame is not None, through_text(list(schema)) if frame is None else frame
+    found = Findings.joined([findings[offset] for offset in sorted(findings)])
+    zeros_in_text = accumulate(_leading_zeros_in_text(frame, dialect.delimiter), initial=0)
+    if is_typed and found.n_leading_zeros not in zeros_in_text:
         frame = frame.with_columns(through_text(integers))  # polars reads 007 as 7, and leaves no trace.
     return _Parsed(frame, found)
 

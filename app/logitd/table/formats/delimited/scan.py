@@ -6,17 +6,19 @@ import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logitd.table.formats.delimited.splitting import read_lines
+from logitd.table.formats.delimited.splitting import read_lines, read_range
 
 _CHUNK_BYTES = 2**18  # Smaller chunks cost more calls, and larger ones leave the processor's cache.
-_MAPPED_BYTES = 2**23
+_MAPPED_BYTES = 2**22
+# Not before a byte order mark, which polars would drop at the start of a run and keep elsewhere.
+_BETWEEN_ROWS = re.compile(rb"[^\r\n]\r?\n(?=[^\r\n])(?!%b)" % codecs.BOM_UTF8)
 _ZERO, _QUOTE, _EQUALS, _LF, _CR = b'0"=\n\r'
 
 Bytes = NDArray[np.uint8]
@@ -31,6 +33,23 @@ class Findings(NamedTuple):
     has_escapes: bool = False  # a backslash before a quote, a delimiter or a line end
     # The offsets of lines that start inside quotes and have a row's delimiters, as has the line before.
     row_like_lines: Sequence[int] = ()
+
+    @classmethod
+    def joined(cls, runs: Sequence["Findings"]) -> Self:
+        quotes, strays, wrapped, zeros, escapes, lines = zip(*runs, strict=True)
+        return cls(any(quotes), any(strays), any(wrapped), sum(zeros), any(escapes), list(chain(*lines)))
+
+
+class Run(NamedTuple):
+    """Whole rows after a line end, which also keeps polars from taking their start for a compressed file's."""
+
+    text: bytes
+    offset: int  # of `text` in the file
+    share: float  # of the scan's bytes
+
+    @property
+    def scan(self) -> "Scan":
+        return Scan(self.text, self.text, 1)
 
 
 class Chunk(NamedTuple):
@@ -54,43 +73,83 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    """A file's bytes from `start` on."""
+    """A file's bytes from `start` on, as far as `data` goes."""
 
     source: Path | bytes
     data: mmap.mmap | bytes  # A map is closed when its last view goes.
     start: int = 0
-    n_lines_above: int = 0  # in `data`, before `start`
     first_line: int = 1  # the number that the user's file gives to the line at `start`
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
+        data = _mapped(path, path.stat().st_size)
         return cls(path, data, len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0)
 
     @classmethod
+    def of_range(cls, path: Path, start: int, size: int, first_line: int = 1) -> Self:
+        return cls(path, _mapped(path, start + size), start, first_line)
+
+    @classmethod
     def of_lines(cls, lines: bytes, first_line: int = 1) -> Self:
-        """An empty line is put first, so that polars cannot take the start for a compressed file's."""
-        data = b"\n" + lines
-        return cls(data, data, 1, 1, first_line)
+        return cls(lines, lines, 0, first_line)
 
     def from_line(self, line: int) -> Self:
-        n_lines = line - self.first_line
-        start = self.start + sum(len(text.encode()) for text in islice(self.lines(), n_lines))
-        return replace(self, start=start, n_lines_above=self.n_lines_above + n_lines, first_line=line)
+        start = self.start + sum(len(text.encode()) for text in islice(self.lines(), line - self.first_line))
+        return replace(self, start=start, first_line=line)
 
     def up_to(self, end: int) -> Self:
-        """polars reads its source to the end, so a shorter one has to be a copy."""
         if end == len(self.data):
             return self
-        data = self.data[:end]
-        return replace(self, source=data, data=data)
+        return replace(
+            self, data=_mapped(self.source, end) if isinstance(self.source, Path) else self.data[:end]
+        )
+
+    def text(self) -> bytes:
+        return self._read(self.start, len(self.data))
 
     def lines(self) -> Iterator[str]:
+        if len(self.data) < (
+            self.source.stat().st_size if isinstance(self.source, Path) else len(self.source)
+        ):
+            return read_lines(self.text(), 0, self.first_line)
         return read_lines(self.source, self.start, self.first_line)
 
+    def runs(self, n_bytes: int, is_quoted: bool) -> Iterator[Run]:
+        """Copies of about `n_bytes` each. None is cut within quotes, or beside a blank line."""
+        start, size = self.start, len(self.data)
+        if start == size:
+            yield Run(b"\n", start - 1, 1.0)
+        while start < size:
+            end = size if size - start < 1.5 * n_bytes else self._end_of_row(start + n_bytes)
+            has_line_end = self.data[max(start - 1, 0) : start] == b"\n"
+            text = self._read(start - 1, end) if has_line_end else b"\n" + self._read(start, end)
+            if is_quoted and end < size and b'"' in text:
+                n_quotes, cut = int(np.count_nonzero(np.frombuffer(text, np.uint8) == _QUOTE)), end
+                while n_quotes % 2 and end < size:
+                    later = self._end_of_row(self.data.find(b'"', end) % size)
+                    n_quotes, end = n_quotes + self.data[end:later].count(b'"'), later
+                text += self.data[cut:end]
+            self._unmap(start, end)
+            yield Run(text, start - 1, (end - start) / (size - self.start))
+            start = end
+
+    def _end_of_row(self, start: int) -> int:
+        return found.end() if (found := _BETWEEN_ROWS.search(self.data, start)) else len(self.data)
+
+    def _read(self, start: int, end: int) -> bytes:
+        """Reading a file is quicker than copying from its map, and lets other threads run."""
+        if isinstance(self.source, Path):
+            return read_range(self.source, start, end - start)
+        return self.source[start:end]
+
+    def _unmap(self, start: int, end: int) -> None:
+        """Pages that stay mapped would count as the process's memory."""
+        if isinstance(self.data, mmap.mmap):
+            start -= start % _MAPPED_BYTES
+            self.data.madvise(mmap.MADV_DONTNEED, start, end - start)
+
     def chunks(self) -> Iterator[Chunk]:
-        data, start, n_unmapped = self.data, self.start - 1, 0
+        data, start, n_unmapped = self.data, self.start - 1, self.start
         while start < len(data):
             end = data.find(b"\n", start + _CHUNK_BYTES)
             end = len(data) if end < 0 else end
@@ -100,10 +159,9 @@ class Scan:
             else:
                 yield Chunk(data, start, end + 1, start)
             start = end
-            # Pages that stay mapped would count as the process's memory.
-            while start - n_unmapped >= _MAPPED_BYTES and isinstance(data, mmap.mmap):
-                data.madvise(mmap.MADV_DONTNEED, n_unmapped, _MAPPED_BYTES)
-                n_unmapped += _MAPPED_BYTES
+            if start - n_unmapped >= _MAPPED_BYTES:
+                self._unmap(n_unmapped, start)
+                n_unmapped = start
 
     def findings(
         self, delimiter: str, width: int = 0, count_zeros: bool = False, is_quoted: bool = True
@@ -156,6 +214,11 @@ class Scan:
         if self.data.find(b"\n", self.start) < 0:  # Lines end in CR, or there is only one.
             return sum(1 for _ in self.lines())
         return self.count("\n") - (self.data[-1] == _LF)
+
+
+def _mapped(path: Path, size: int) -> mmap.mmap | bytes:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) if size else b""
 
 
 def escape_pattern(delimiter: str) -> re.Pattern[bytes]:

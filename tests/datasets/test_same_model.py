@@ -128,7 +128,7 @@ def test_a_large_upload_goes_to_disk_by_itself_and_leaves_nothing(on_disk, tmp_p
     assert_same(ours, upload)
     assert ours["metrics"] == pytest.approx(upload["metrics"], abs=1e-4)
     assert ours["metrics"]["auc"] == pytest.approx(upload["metrics"]["auc"], abs=1e-5)
-    assert list(tmp_path.rglob("*.npy")) == []
+    assert list(tmp_path.rglob("*.part")) == []
 
 
 @pytest.mark.parametrize("home", ["on_disk", "on_dask"])

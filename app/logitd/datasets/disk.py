@@ -1,69 +1,76 @@
-"""Parts kept on disk, of which one at a time is in memory."""
+"""Parts kept on disk, of which only those that are being worked on are in memory."""
 
-import io
+import mmap
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import uuid4
 from weakref import finalize
 
 import numpy as np
+from numpy.typing import NDArray
 
-from logitd.core.data.parts import PartsProgress
+from logitd.common.pools import ahead
+from logitd.core.data.parts import PARTS_AT_ONCE, PartsProgress, each_part
 from logitd.core.data.rows import Sums, add_sums
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LARGE_ARRAY_BYTES = 2**14
+_ALIGNMENT = 64  # of each array in its file
+_Bytes = NDArray[np.uint8]
 
 
 class _File:
     """Deleted when nothing refers to it any more."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / f"{uuid4().hex}.npy"
+        self.path = folder / f"{uuid4().hex}.part"
         finalize(self, self.path.unlink, missing_ok=True)
+
+    def mapped(self) -> _Bytes:
+        with self.path.open("rb") as file:
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+class _Range(NamedTuple):
+    file: _File
+    start: int
+    size: int
 
 
 class _Spilled:
-    """A pickled value. Large arrays have files of their own, which are mapped rather than read."""
+    """A pickled value. Its arrays are kept apart from the pickle, and are mapped rather than read."""
 
-    def __init__(self, value: object, folder: Path, mapped: dict[int, tuple[object, _File]]) -> None:
-        arrays = self._arrays = list[_File]()
+    def __init__(self, value: object, folder: Path, maps: dict[_File, _Bytes]) -> None:
+        """Arrays that lie in `maps` are not written again."""
+        own, buffers = _File(folder), list[pickle.PickleBuffer]()
+        pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        with own.path.open("wb") as file:
 
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, item: object) -> int | None:
-                if not isinstance(item, np.ndarray) or item.nbytes < _LARGE_ARRAY_BYTES:
-                    return None
-                if id(item) not in mapped:  # An array that came from disk is not written again.
-                    mapped[id(item)] = item, _File(folder)
-                    np.save(mapped[id(item)][1].path, item, allow_pickle=False)
-                arrays.append(mapped[id(item)][1])
-                return len(arrays) - 1
+            def write(data: bytes | memoryview) -> _Range:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                return _Range(own, file.tell(), file.write(data))
 
-        self._file = _File(folder)
-        with self._file.path.open("wb") as file:
-            Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
-        mapped.clear()
+            self._ranges = [write(pickled), *(_find(b.raw(), maps) or write(b.raw()) for b in buffers)]
 
-    def load(self, mapped: dict[int, tuple[object, _File]]) -> Any:
-        arrays = [np.asarray(np.load(file.path, mmap_mode="r")) for file in self._arrays]
-        mapped.update({id(array): (array, file) for array, file in zip(arrays, self._arrays, strict=True)})
-        with self._file.path.open("rb") as file:
-            return _Unpickler(file, arrays).load()
+    def maps(self) -> dict[_File, _Bytes]:
+        return {file: file.mapped() for file in {each.file for each in self._ranges}}
+
+    def load(self, maps: dict[_File, _Bytes]) -> Any:
+        pickled, *buffers = (maps[file][start : start + size].data for file, start, size in self._ranges)
+        return pickle.loads(pickled, buffers=buffers)
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: io.BufferedReader, arrays: list[Any]) -> None:
-        super().__init__(file)
-        self._arrays = arrays
-
-    def persistent_load(self, index: int) -> Any:
-        return self._arrays[index]
+def _find(data: memoryview, maps: dict[_File, _Bytes]) -> _Range | None:
+    address = np.frombuffer(data, np.uint8).ctypes.data
+    for file, whole in maps.items():
+        if 0 <= (start := address - whole.ctypes.data) < len(whole):
+            return _Range(file, start, len(data))
+    return None
 
 
 @dataclass(frozen=True)
@@ -81,18 +88,16 @@ class DiskParts(Generic[T]):
     def step(
         self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["DiskParts[Any]", list[R]]:
-        kept, results = [], []
-        for part, *arguments in zip(self.spilled, *each, strict=True):
-            mapped: dict[int, tuple[object, _File]] = {}
-            value, result = work(part.load(mapped), *arguments)
-            kept.append(_Spilled(value, self.folder, mapped))
-            results.append(result)
-            if progress:
-                progress(len(kept) / len(self))
-        return DiskParts(self.folder, kept), results
+        def run(part: _Spilled, *arguments: Any) -> tuple[_Spilled, R]:
+            value, result = work(part.load(maps := part.maps()), *arguments)
+            return _Spilled(value, self.folder, maps), result
+
+        pairs = each_part(run, list(zip(self.spilled, *each, strict=True)), progress)
+        return DiskParts(self.folder, [pair[0] for pair in pairs]), [pair[1] for pair in pairs]
 
     def sum(self, work: Callable[[T], Sums]) -> Sums:
-        return reduce(add_sums, (work(part.load({})) for part in self.spilled))
+        sums = ahead(lambda part: work(part.load(part.maps())), self.spilled, "parts", PARTS_AT_ONCE)
+        return reduce(add_sums, sums)
 
     def only(self, wanted: Sequence[bool]) -> "DiskParts[T]":
         return DiskParts(self.folder, [part for part, keep in zip(self.spilled, wanted, strict=True) if keep])

@@ -57,7 +57,7 @@ class Part(NamedTuple):
     def take(self, rows: Ints) -> "Part":
         """These training rows, with no lookups and no test rows."""
         arrays = {name: each[rows] for name in _ROW_FIELDS if (each := getattr(self, name)) is not None}
-        return Part(self.train.take(rows), self.test.take(slice(0)), **arrays)
+        return Part(self.train.take(rows), self.test.take(rows[:0]), **arrays)
 
     @classmethod
     def joined(cls, parts: Sequence["Part"]) -> "Part":

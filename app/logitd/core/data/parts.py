@@ -4,10 +4,13 @@ Work goes to the parts, and only small results come back, always in the parts' o
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
+from itertools import starmap
 from typing import Any, Generic, Protocol, TypeVar
 
+from logitd.common.pools import ahead
 from logitd.core.data.rows import Block, MemoryRows, Sums, add_sums
 
 T = TypeVar("T")
@@ -15,6 +18,7 @@ R = TypeVar("R")
 Held = TypeVar("Held", covariant=True)
 
 PartsProgress = Callable[[float], None]
+PARTS_AT_ONCE = 2
 
 
 class Parts(Protocol[Held]):
@@ -33,6 +37,19 @@ class Parts(Protocol[Held]):
     def only(self, wanted: Sequence[bool]) -> "Parts[Held]": ...
 
 
+def each_part(
+    work: Callable[..., R], arguments: Sequence[tuple[Any, ...]], progress: PartsProgress | None = None
+) -> list[R]:
+    """Parts overlap, so that the cores have work while one of them is in Python or waits for the disk."""
+    results = []
+    with closing(ahead(lambda each: work(*each), arguments, "parts", PARTS_AT_ONCE)) as done:
+        for result in done if len(arguments) > 1 else starmap(work, arguments):
+            results.append(result)
+            if progress:
+                progress(len(results) / len(arguments))
+    return results
+
+
 @dataclass(frozen=True)
 class MemoryParts(Generic[T]):
     values: list[T]
@@ -43,11 +60,7 @@ class MemoryParts(Generic[T]):
     def step(
         self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["MemoryParts[Any]", list[R]]:
-        pairs = []
-        for arguments in zip(self.values, *each, strict=True):
-            pairs.append(work(*arguments))
-            if progress:
-                progress(len(pairs) / len(self))
+        pairs = each_part(work, list(zip(self.values, *each, strict=True)), progress)
         return MemoryParts([pair[0] for pair in pairs]), [pair[1] for pair in pairs]
 
     def sum(self, work: Callable[[T], Sums]) -> Sums:

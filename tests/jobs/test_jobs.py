@@ -1,7 +1,6 @@
 import gzip
 import os
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.client import HTTPConnection
@@ -10,12 +9,6 @@ import httpx
 import psutil
 import pytest
 from harness import CHURN, CUSTOMER, TRAINING, helpers, is_gone, serving
-
-WITH_SMALL_THRESHOLDS = (
-    "import runpy; from logitd.jobs import runner; from logitd.processes import helper; "
-    "runner._LARGE_BYTES, helper._IDLE_SECONDS, helper._LONG_TASK_SECONDS = 1000, 1, 600; "
-    "runpy.run_module('logitd', run_name='__main__')"
-)
 
 
 @pytest.fixture(scope="module")
@@ -156,14 +149,6 @@ def test_a_trainer_out_of_memory_fails_only_its_own_job(narrow, name):
     with suppress(psutil.NoSuchProcess):
         trainer.rlimit(psutil.RLIMIT_AS, usual)
     assert narrow.train(CHURN, name=name)["version"] == 2
-
-
-def test_a_large_upload_gets_a_process_of_its_own_for_a_while(tmp_path, until):
-    with serving(tmp_path, command=(sys.executable, "-c", WITH_SMALL_THRESHOLDS)) as server:
-        usual = until(lambda: helpers(server, TRAINING))
-        assert server.train(CHURN)["rows"]["used"] == 1000
-        assert len(helpers(server, TRAINING)) == 2
-        until(lambda: helpers(server, TRAINING) == usual)
 
 
 def test_a_client_that_hangs_up_stops_its_training(narrow, until, name, endless):

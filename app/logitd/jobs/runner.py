@@ -17,16 +17,11 @@ from logitd.monitoring.monitor import Monitor
 from logitd.processes.helper import Finished, Helper, Pool, Role
 
 _Trainer = Helper[ToTrainer, FromTrainer]
-_TrainerPool = Pool[ToTrainer, FromTrainer]
 
 _POLL_SECONDS = 0.2
 _CANCEL_SECONDS = 10
 _HOLD_SECONDS = 60
 _RETRY_SECONDS = 2
-# For large uploads, these halve the peak memory and cost a tenth in time. polars would keep freed memory for a
-# second, which is as long as a table takes to become a design, and glibc would keep a heap for each thread.
-_LOW_MEMORY_ENV = (("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0"), ("MALLOC_ARENA_MAX", "1"))
-_LARGE_BYTES = 2**28
 
 
 @dataclass
@@ -62,9 +57,7 @@ class JobRunner:
         remedy = "Use fewer rows or columns, or give the service more memory"
         role = Role("logitd.jobs.work", "training", remedy, settings.training_nice)
         slots = asyncio.Semaphore(settings.trainers)
-        self._pool = _TrainerPool(role, settings, slots, keeps_one=True)
-        low_memory_role = role._replace(variables=_LOW_MEMORY_ENV)
-        self._large_pool = _TrainerPool(low_memory_role, settings, slots, keeps_one=False)
+        self._pool = Pool[ToTrainer, FromTrainer](role, settings, slots, keeps_one=True)
         self._budget = Budget(machine.training_budget(settings.memory_mb), settings.shared_folder)
         self._active: dict[str, ActiveJob] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -83,13 +76,9 @@ class JobRunner:
                 f"{self._n_unfinished} trainings are running or waiting. Try again, or raise LOGITD_MAX_QUEUE.",
             )
 
-    async def warm_up(self, upload_bytes: int = 0) -> None:
-        """Start a process for an upload of this size."""
+    async def warm_up(self) -> None:
         if self._settings.trainers:
-            await self._pool_for(upload_bytes).warm_up()
-
-    def _pool_for(self, upload_bytes: int) -> _TrainerPool:
-        return self._large_pool if upload_bytes > _LARGE_BYTES else self._pool
+            await self._pool.warm_up()
 
     async def submit(self, task: TrainingTask, resources: ExitStack) -> ActiveJob:
         """Queue a training, and take over `resources`. Only a background job is written to the store."""
@@ -151,11 +140,10 @@ class JobRunner:
 
     async def _train(self, active: ActiveJob, task: TrainingTask) -> JobResult:
         job, clock = active.job, asyncio.get_running_loop().time
-        pool = self._pool_for(sum(path.stat().st_size for path in task.files.values()))
         with self._budget.releasing(job.id):  # outermost, so that a stopped process has ended by then
             async with (
                 asyncio.timeout(0 if active.stop_reason else None) as active.timeout,
-                pool.borrow() as trainer,
+                self._pool.borrow() as trainer,
                 asyncio.timeout(self._settings.max_training_seconds) as time_limit,
             ):
                 job.status, job.stage, job.started = "running", "starting", jobs.now()
@@ -191,7 +179,7 @@ class JobRunner:
 
     async def supervise(self) -> None:
         self._free_cores()
-        await asyncio.gather(self._pool.supervise(), self._large_pool.supervise())
+        await self._pool.supervise()
 
     def _free_cores(self) -> None:
         """Keep trainers off some cores while workers predict. Priority alone leaves waits of milliseconds."""
@@ -258,6 +246,6 @@ class JobRunner:
             active.stop(jobs.interrupted())
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=4)
-        await asyncio.gather(self._pool.close(), self._large_pool.close())
+        await self._pool.close()
         if not self._tasks:  # a job that is still saving has yet to release its memory
             self._budget.close()

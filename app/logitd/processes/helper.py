@@ -41,7 +41,6 @@ class Role(NamedTuple):
     work: str  # names the role in messages and error codes
     remedy: str  # for lack of memory
     nice: int = 0
-    variables: tuple[tuple[str, str], ...] = ()  # added to its environment
 
     def died(self, detail: str) -> Unavailable:
         return Unavailable(f"{self.work}_died", f"The {self.work} process {detail}.")
@@ -64,7 +63,7 @@ class Helper(Generic[ToHelper, FromHelper]):
     @classmethod
     async def start(cls, role: Role, settings: Settings) -> Self:
         """Returns at once; the process loads its libraries while it waits for a task."""
-        command, env = child_python("logitd.processes", str(role.nice), **dict(role.variables))
+        command, env = child_python("logitd.processes", str(role.nice))
         try:
             ours, theirs = socket.socketpair()
             with theirs:

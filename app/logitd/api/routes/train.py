@@ -63,7 +63,7 @@ async def train(request: Request) -> Response:
     """
     jobs = worker_of(request).jobs
     jobs.require_room()  # before the upload as well as after it
-    await jobs.warm_up(int(request.headers.get("content-length", 0)))
+    await jobs.warm_up()
     async with read_form(request, *_FILES) as form:
         fields = TrainForm.parse(form.fields)
         active = await jobs.submit(TrainingTask(fields, form.files, form.folder), form.resources)

@@ -1,26 +1,25 @@
-"""Beyond memory and beyond one process: a 5 GB CSV on disk, and shards on Dask beside dask-ml.
+"""Training from `source`: beside a bare scan of the file, and on shards beside dask-ml and Spark MLlib.
 
-    python benchmarks/scale.py [disk] [dask]
+    python benchmarks/scale.py [scan] [dask] [spark] [--rows 2000000] [--all-solvers]
 
-Needs 20 GB of free space in TMPDIR.
+A million rows are 427 MB of CSV. Every time is the best of a few runs in processes that have already started.
 """
 
+import argparse
 import json
 import os
 import pickle
-import sys
 import tempfile
 import time
 import warnings
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import dask.dataframe as dd
 import numpy as np
 import polars as pl
-from dask_ml.linear_model import LogisticRegression as DaskML
 from distributed import Client, LocalCluster, wait
 from fit import make_data
 from servers import serving, table_head, table_row, watching_peak
@@ -32,48 +31,104 @@ from logitd.datasets.placement import Resources
 from logitd.forms.training import TrainFields
 from logitd.training.recipe import train
 
-ROWS, COLUMNS, SHARDS = 2_000_000, 50, 16
-PATIENCE = 60  # seconds
+COLUMNS, SHARDS = 50, 16
+CORES = sorted(os.sched_getaffinity(0))
+LIKE_THE_PEERS = {"source": "part-*.csv", "test_size": 0, "standardize": False}
 
 
-def timed_training(server: Any, **fields: Any) -> tuple[float, dict[str, Any]]:
+class Run(NamedTuple):
+    seconds: float
+    fitting: float = 0.0
+    theta: Any = None
+    rows_in: str = ""
+
+
+def best(run: Callable[[], Run], times: int = 3) -> Run:
+    return min((run() for _ in range(times)), key=lambda each: each.seconds)
+
+
+def write_files(folder: Path, n_rows: int) -> Any:
+    """The same rows as one file and as shards. Gives the coefficients that are exact for them."""
+    X, y = make_data(n_rows, COLUMNS)
+    frame = pl.DataFrame(X := X.round(5)).with_columns(y=y)
+    frame.write_csv(folder / "whole.csv", float_precision=5)
+    for number, shard in enumerate(frame.iter_slices(-(-n_rows // SHARDS))):
+        shard.write_csv(folder / f"part-{number:02}.csv", float_precision=5)
+    exact = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y)
+    os.sync()
+    return np.r_[exact.intercept_, exact.coef_[0]]
+
+
+def logitd(server: Any, **fields: Any) -> Run:
     started = time.perf_counter()
     reply = server.post("/train", files={name: (None, str(v)) for name, v in fields.items()}, timeout=3600)
-    return time.perf_counter() - started, reply.raise_for_status().json()
+    seconds, summary = time.perf_counter() - started, reply.raise_for_status().json()
+    theta = np.r_[summary["intercept"], list(summary["coefficients"].values())]
+    return Run(seconds, summary["fit"]["seconds"], theta, summary["fit"]["rows_in"])
 
 
-def on_disk(folder: Path) -> None:
-    X, y = make_data(1_000_000, COLUMNS)
-    frame = pl.DataFrame(X).with_columns(y=y)
-    with (folder / "large.csv").open("wb") as file:
-        while file.tell() < 5e9:
-            frame.write_csv(file, float_precision=5, include_header=not file.tell())
-    with serving(folder, env={"LOGITD_DATA_ROOT": str(folder), "LOGITD_MEMORY_MB": "1024"}) as server:
-        with watching_peak(server.process.pid) as peak:
-            seconds, summary = timed_training(server, source="large.csv")
-        table_head("CSV, GB", "rows", "seconds", "of them fitting", "training's peak, MB")
-        size, rows = (folder / "large.csv").stat().st_size / 1e9, summary["rows"]["read"]
-        fitting = summary["fit"]["seconds"]
-        table_row(
-            f"{size:.1f}",
-            f"{rows:,}",
-            f"{seconds:.0f}",
-            f"{fitting:.0f}",
-            f"{peak[0]:,.0f}",
-        )
-    (folder / "large.csv").unlink()
+def bare_scan(path: Path) -> Run:
+    """polars parses every cell, and keeps only each column's greatest."""
+    started = time.perf_counter()
+    pl.scan_csv(path).select(pl.all().max()).collect(engine="streaming")
+    return Run(time.perf_counter() - started)
 
 
-def dask_ml(folder: Path, solver: str) -> tuple[float, float, Any]:
-    """Seconds in all, seconds fitting, and theta."""
+def beside_a_scan(folder: Path) -> None:
+    megabytes = (folder / "whole.csv").stat().st_size / 2**20
+    table_head("source", "rows in", "scan, s", "logitd, s", "of them fitting", "scans", "peak, MB")
+    small_budget = {"LOGITD_MEMORY_MB": str(int(min(300 + 3 * megabytes, 1024)))}
+    for source, budget in (("whole.csv", {}), ("part-*.csv", {}), ("whole.csv", small_budget)):
+        with serving(folder, env={"LOGITD_DATA_ROOT": str(folder)} | budget) as server:
+            with watching_peak(server.process.pid) as peak:
+                run = best(partial(logitd, server, source=source))
+            scan = best(partial(bare_scan, folder / source))
+        figures = (scan.seconds, run.seconds, run.fitting, run.seconds / scan.seconds)
+        table_row(source, run.rows_in, *(f"{figure:.2f}" for figure in figures), f"{peak[0]:,.0f}")
+
+
+def dask_ml(folder: Path, solver: str) -> Run:
+    import dask.dataframe as dd
+    from dask_ml.linear_model import LogisticRegression
+
     started = time.perf_counter()
     frame = dd.read_csv(str(folder / "part-*.csv"), blocksize=None).persist()
     X, y = (part.to_dask_array(lengths=True).persist() for part in (frame.drop(columns="y"), frame["y"]))
     wait([X, y])
     loaded = time.perf_counter()
-    model = DaskML(solver=solver).fit(X, y)
+    model = LogisticRegression(solver=solver).fit(X, y)
     ended = time.perf_counter()
-    return ended - started, ended - loaded, np.r_[model.intercept_, model.coef_]
+    return Run(ended - started, ended - loaded, np.r_[model.intercept_, model.coef_])
+
+
+def spark_mllib(folder: Path, n_rows: int) -> Run:
+    """It is told the columns' types, and its second run has a warm JVM."""
+    from pyspark.ml.classification import LogisticRegression
+    from pyspark.ml.feature import VectorAssembler
+    from pyspark.sql import SparkSession
+
+    builder = SparkSession.builder.master(f"local[{len(CORES)}]")
+    settings = {"driver.memory": "6g", "ui.enabled": "false", "ui.showConsoleProgress": "false"}
+    settings |= {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "log.level": "ERROR"}
+    names = pl.scan_csv(folder / "whole.csv").collect_schema().names()
+    shards = [str(path) for path in sorted(folder.glob("part-*.csv"))]
+
+    def run() -> Run:
+        started = time.perf_counter()
+        frame = spark.read.csv(shards, ", ".join(f"{name} double" for name in names), header=True)
+        rows = VectorAssembler(inputCols=names[:-1], outputCol="features").transform(frame)
+        rows = rows.select("features", "y").cache()
+        rows.count()
+        loaded = time.perf_counter()
+        model = LogisticRegression(labelCol="y", regParam=1 / n_rows, standardization=False).fit(rows)
+        ended = time.perf_counter()
+        rows.unpersist(blocking=True)
+        return Run(ended - started, ended - loaded, np.r_[model.intercept, model.coefficients.toArray()])
+
+    with builder.config(
+        map={f"spark.{key}": value for key, value in settings.items()}
+    ).getOrCreate() as spark:
+        return best(run, 2)
 
 
 def traffic(folder: Path, address: str) -> dict[str, int]:
@@ -100,56 +155,65 @@ def traffic(folder: Path, address: str) -> dict[str, int]:
     return seen
 
 
-def on_dask(folder: Path) -> None:
-    X, y = make_data(ROWS, COLUMNS)
-    X = X.round(5)
-    for number, shard in enumerate(pl.DataFrame(X).with_columns(y=y).iter_slices(ROWS // SHARDS)):
-        shard.write_csv(folder / f"part-{number:02}.csv")
-    exact = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y)
-    optimum = np.r_[exact.intercept_, exact.coef_[0]]
-    del X
-    table_head("", "workers", "seconds", "of them fitting", "largest error of a coefficient")
+def hold_to_core(core: int) -> None:
+    for thread in Path("/proc/self/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {core})
 
-    def show(name: str, workers: int, seconds: float, fitting: float, theta: Any) -> None:
-        table_row(name, workers, f"{seconds:.1f}", f"{fitting:.1f}", f"{np.abs(theta - optimum).max():.0e}")
 
-    os.environ["POLARS_MAX_THREADS"] = "1"
-    for n_workers in (1, 2):
-        with ExitStack() as stack:
-            options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-            cluster = stack.enter_context(LocalCluster(n_workers=n_workers, silence_logs=50, **options))
-            client, address = stack.enter_context(Client(cluster)), cluster.scheduler_address
-            for core, worker in enumerate(cluster.workers.values()):  # one core each, as if one machine each
-                client.run(
-                    lambda core=core: [
-                        os.sched_setaffinity(int(t), {core})
-                        for t in (p.name for p in Path("/proc/self/task").iterdir())
-                    ],
-                    workers=[worker.worker_address],
-                )
-            settings = {"LOGITD_DATA_ROOT": str(folder), "LOGITD_DASK_SCHEDULER": address}
-            server = stack.enter_context(serving(folder, env=settings))
-            runs = [
-                timed_training(server, source="part-*.csv", test_size=0, standardize=False) for _ in range(3)
-            ]
-            seconds, summary = min(runs, key=lambda run: run[0])
-            theta = np.r_[summary["intercept"], list(summary["coefficients"].values())]
-            show("logitd", n_workers, seconds, summary["fit"]["seconds"], theta)
-            if n_workers == 2:
-                counted = traffic(folder, address)
-                for solver in ("newton", "lbfgs"):
-                    show(f"dask-ml, {solver}", n_workers, *dask_ml(folder, solver))
-                default = ThreadPoolExecutor(1).submit(dask_ml, folder, "admm")
-                try:
-                    show("dask-ml, admm (its default)", n_workers, *default.result(PATIENCE))
-                except TimeoutError:
-                    table_row("dask-ml, admm (its default)", n_workers, f"stopped at {PATIENCE}", "", "")
-                print(f"\nOf one training on {SHARDS} shards: {json.dumps(counted)}", flush=True)
+@contextmanager
+def cluster() -> Iterator[str]:
+    """A worker on each core, as if each were a machine. Gives the scheduler's address."""
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=len(CORES), env={"POLARS_MAX_THREADS": "1"}, **options) as local,
+        Client(local) as client,
+    ):
+        for core, worker in zip(CORES, local.workers.values(), strict=True):
+            client.run(hold_to_core, core, workers=[worker.worker_address])
+        yield local.scheduler_address
+
+
+def on_shards(folder: Path, optimum: Any, arguments: argparse.Namespace) -> None:
+    root, runs, counted = {"LOGITD_DATA_ROOT": str(folder)}, {}, None
+    with serving(folder, env=root) as server:
+        alone = runs["logitd, no Dask"] = best(partial(logitd, server, **LIKE_THE_PEERS))
+    with cluster() as address:
+        with serving(folder, env=root | {"LOGITD_DASK_SCHEDULER": address}) as server:
+            on_dask = runs["logitd on Dask"] = best(partial(logitd, server, **LIKE_THE_PEERS))
+        if "dask" in arguments.cases:
+            counted = traffic(folder, address)
+            runs["dask-ml, newton"] = best(partial(dask_ml, folder, "newton"), 2)
+            for solver in ("lbfgs", "admm") if arguments.all_solvers else ():
+                runs[f"dask-ml, {solver}"] = dask_ml(folder, solver)
+    if "spark" in arguments.cases:
+        runs["Spark MLlib"] = spark_mllib(folder, arguments.rows)
+    ratios = ("times logitd on Dask", "times logitd, no Dask")
+    table_head("", "seconds", "of them fitting", *ratios, "largest error of a coefficient")
+    for name, run in runs.items():
+        figures = (run.seconds, run.fitting, run.seconds / on_dask.seconds, run.seconds / alone.seconds)
+        table_row(name, *(f"{figure:.1f}" for figure in figures), f"{np.abs(run.theta - optimum).max():.0e}")
+    if counted:
+        print(f"\nOf one training on Dask: {json.dumps(counted)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", default=(cases := ["scan", "dask", "spark"]))
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--all-solvers", action="store_true", help="also dask-ml's slower ones")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"{', '.join(unknown)}: choose from {', '.join(cases)}")
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as scratch:
+        optimum = write_files(folder := Path(scratch), arguments.rows)
+        print(f"{arguments.rows:,} x {COLUMNS}, in one file or {SHARDS} shards, on {len(CORES)} cores\n")
+        if "scan" in arguments.cases:
+            beside_a_scan(folder)
+            print()
+        if {"dask", "spark"} & set(arguments.cases):
+            on_shards(folder, optimum, arguments)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or ("disk", "dask"):
-        with tempfile.TemporaryDirectory() as scratch:
-            {"disk": on_disk, "dask": on_dask}[name](Path(scratch))
-            print()
+    main()

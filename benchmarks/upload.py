@@ -1,48 +1,39 @@
 """From upload to stored model, by curl, beside FastAPI + pandas + scikit-learn.
 
-    python benchmarks/upload.py [FOLDER_WITH_TELCO_AND_ADULT]
+    python benchmarks/upload.py [FOLDER_WITH_TELCO_AND_ADULT] [--rows 600000]
 
-The peer gets the faster of lbfgs and newton-cholesky, at their default tolerance.
+The peer gets the faster of lbfgs and newton-cholesky, at their default tolerance. 600,000 rows are 256 MB.
 """
 
+import argparse
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
 from fit import make_data
-from servers import (
-    free_port,
-    peer_service,
-    resident_mb,
-    running,
-    serving,
-    table_head,
-    table_row,
-    watching_peak,
-)
+from servers import free_port, peer_service, running, serving, table_head, table_row
 
 
-def upload(url: str, path: Path) -> tuple[float, dict]:
-    command = ["curl", "-sSf", "-F", f"file=@{path}", "-w", "\n%{time_total}", url]
+def upload(url: str, path: Path, is_raw: bool) -> tuple[float, dict]:
+    sending = ["-X", "POST", "-T", str(path)] if is_raw else ["-F", f"file=@{path}"]
+    command = ["curl", "-sSf", *sending, "-w", "\n%{time_total}", url]
     body, seconds = subprocess.run(command, capture_output=True, text=True, check=True).stdout.rsplit("\n", 1)
     return float(seconds), json.loads(body)
 
 
-def best_upload(url: str, path: Path) -> tuple[float, dict]:
+def best_upload(url: str, path: Path, is_raw: bool = False) -> tuple[float, dict]:
     runs: list[tuple[float, dict]] = []
     while len(runs) < 3 or (sum(seconds for seconds, _ in runs) < 2 and len(runs) < 20):
-        runs.append(upload(url, path))
+        runs.append(upload(url, path, is_raw))
     return min(runs, key=lambda run: run[0])
 
 
-def make_files(folder: Path) -> dict[Path, str]:
-    for rows in (100_000, 1_000_000):
+def make_files(folder: Path, most_rows: int) -> dict[Path, str]:
+    for rows in (most_rows // 6, most_rows):
         X, y = make_data(rows, 50)
         pl.DataFrame(X).with_columns(y=y).write_csv(
             folder / f"{rows:,} x 50".replace(",", "_"), float_precision=5
@@ -57,48 +48,35 @@ def make_files(folder: Path) -> dict[Path, str]:
     return dict.fromkeys(sorted(folder.iterdir(), key=lambda path: path.stat().st_size), "")
 
 
-def report_memory(folder: Path, path: Path) -> None:
-    """Of one training in a new service."""
-    with serving(folder) as server:
-        time.sleep(3)
-        [trainer] = psutil.Process(server.process.pid).children()
-        idle = resident_mb(trainer.pid)
-        with watching_peak(server.process.pid) as peak:
-            seconds, summary = upload(f"{server.url}/train", path)
-    table = 8 * summary["rows"]["read"] * (len(summary["features"]) + 1) / 2**20
-    print()
-    table_head("table as float64, MB", "idle process, MB", "its peak, MB", "peak / table", "seconds")
-    table_row(
-        *(f"{size:,.0f}" for size in (table, idle, peak[0])), f"{peak[0] / table:.2f}", f"{seconds:.1f}"
-    )
-
-
-def main(folder: Path) -> None:
+def main(folder: Path, real: Path | None, most_rows: int) -> None:
     (folder / "files").mkdir()
-    files = make_files(folder / "files")
-    if sys.argv[1:]:
-        real = Path(sys.argv[1]).absolute()
+    files = make_files(folder / "files", most_rows)
+    if real:
         files = {real / "telco.csv": "drop=customerID", real / "adult.data": "header=false"} | files
     port = free_port()
     peer = f"http://127.0.0.1:{port}"
-    table_head("file", "MB", "logitd, ms", "peer, ms", "ratio", "AUC", "peer's AUC")
+    table_head("file", "MB", "logitd, ms", "as raw body, ms", "peer, ms", "ratio", "AUC", "peer's AUC")
     with serving(folder) as server, running(peer_service(port), folder, f"{peer}/health"):
         time.sleep(3)  # the training process starts behind the server
         for path, hints in files.items():
             ours, summary = best_upload(f"{server.url}/train", path)
+            raw, _ = best_upload(f"{server.url}/train", path, is_raw=True)
             solvers = ["lbfgs"] if "levels" in path.name else ["lbfgs", "newton-cholesky"]
             runs = (best_upload(f"{peer}/train?{hints}&solver={solver}", path) for solver in solvers)
             theirs, figures = min(runs, key=lambda run: run[0])
             table_row(
                 path.name.replace("_", ","),
                 f"{path.stat().st_size / 1e6:,.0f}",
-                *(f"{seconds * 1e3:,.0f}" for seconds in (ours, theirs)),
+                *(f"{seconds * 1e3:,.0f}" for seconds in (ours, raw, theirs)),
                 f"{theirs / ours:.1f}x",
                 *(f"{own['auc']:.3f}" for own in (summary["metrics"], figures)),
             )
-    report_memory(folder, path)
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("real", nargs="?", type=Path)
+    parser.add_argument("--rows", type=int, default=600_000, help="of the largest file")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), arguments.real, arguments.rows)

@@ -1,68 +1,187 @@
-"""The same work through each way in, small and large, to show what each interface adds.
+"""Each kind of model through each way in, small and large, to show what an interface or a feature adds.
 
-python benchmarks/interfaces.py
+    python benchmarks/interfaces.py [ROWS [KIND ...]]
+
+curl and the command line get a file. The client and a saved model get a pandas frame, and give lists of
+probabilities in place of a scored file. The command line uses no service, and its times include starting Python.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
-from score import make_rows
 from servers import serving, table_head, table_row
 
 import logitd
+from logitd.python.rows import as_form
+
+SIZES = (1000, 100_000)
+WAYS = ("curl", "client", "saved model", "command line")
+TABLE = [*(f"n{index}" for index in range(8)), "region", "plan", "channel"]
+GRADES = ["none", "mild", "bad", "worst"]
+
+Work = Callable[[], Any] | None
 
 
-def milliseconds(work: Callable[[], Any]) -> str:
+class Kind(NamedTuple):
+    columns: list[str]  # the last is the target
+    fields: dict[str, Any]
+    also: tuple[str, ...] = ()  # what is timed besides training and scoring
+
+
+KINDS = {
+    "table": Kind(
+        [*TABLE, "y"], {}, ("reasons", "interval", "explain", "metrics", "against", "html", "onnx")
+    ),
+    "messy": Kind(
+        [*TABLE, "opened", "price", "shop", "y"], {"columns": {"shop": "categorical"}}, ("interval",)
+    ),
+    "curves": Kind([*TABLE, "y"], {"expand": "auto"}, ("reasons",)),
+    "text": Kind(["review", "y"], {}, ("reasons", "explain")),
+    "study": Kind(
+        [*TABLE, "exposure", "shop", "y"],
+        {
+            "penalty": "none",
+            "interactions": "n0:plan,region:channel",
+            "offset_column": "exposure",
+            "group_column": "shop",
+        },
+    ),
+    "trials": Kind([*TABLE, "tries", "hits"], {"trials_column": "tries", "penalty": "none"}),
+    "ordinal": Kind([*TABLE, "grade"], {"order": GRADES, "penalty": "none"}, ("interval", "metrics")),
+    "classes": Kind([*TABLE, "grade"], {}, ("interval",)),
+    "scorecard": Kind([*TABLE, "y"], {"expand": "bins"}, ("reasons", "sql")),
+}
+
+
+def make_rows(n_rows: int) -> pd.DataFrame:
+    random = np.random.default_rng(n_rows)
+    numbers = random.normal(size=(8, n_rows)).round(3)
+    levels = {
+        name: random.integers(0, size, n_rows) for name, size in (("region", 12), ("plan", 3), ("channel", 5))
+    }
+    score = random.normal(size=8) @ numbers / 3 + np.abs(numbers[0]) + sum(levels.values()) % 2 - 1.5
+    latent, tries = score + random.logistic(size=n_rows), random.integers(1, 30, n_rows)
+    vocabulary = np.array(["".join(letters) for letters in random.choice(list("aeioulmnprst"), (20_000, 6))])
+    words = (random.zipf(1.3, (n_rows, 20)) + (latent > 0)[:, None] * (np.arange(20) < 2) * 50) % 20_000
+    numbers[1, random.random(n_rows) < 0.05] = np.nan
+    days = np.datetime64("2021-01-01") + random.integers(0, 1000, n_rows)
+    return pd.DataFrame(
+        dict(zip(TABLE, numbers, strict=False))
+        | {name: np.char.add(name, codes.astype(str)) for name, codes in levels.items()}
+        | {
+            "opened": days.astype(str),
+            "price": [f"${price:,.2f}" for price in random.lognormal(6, 1, n_rows)],
+            "shop": np.char.add("shop", random.integers(0, 300, n_rows).astype(str)),
+            "review": list(map(" ".join, vocabulary[words].tolist())),
+            "exposure": random.normal(0, 0.3, n_rows).round(3),
+            "tries": tries,
+            "hits": random.binomial(tries, 1 / (1 + np.exp(-score))),
+            "grade": np.array(GRADES)[np.digitize(latent, [-1, 0.3, 1.5])],
+            "y": (latent > 0).astype(int),
+        }
+    )
+
+
+def run(*command: Any) -> Work:
+    return partial(subprocess.run, command, capture_output=True, check=True)
+
+
+def tasks(server: Any, folder: Path, name: str, frame: pd.DataFrame) -> Iterator[tuple[str, list[Work]]]:
+    """Each task, with its work by each of the WAYS."""
+    kind, path, out = KINDS[name], folder / "rows.csv", folder / "out"
+    frame = frame[kind.columns]
+    frame.to_csv(path, index=False)
+    client, training = logitd.Client(server.url, model=name), kind.fields | {"target": kind.columns[-1]}
+    first = client.train(path, **training)["model"]
+    saved, model = logitd.load(name, server.models), {"model": name}
+    rows = frame[saved.features]
+
+    def curl(route: str, **fields: Any) -> Work:
+        form = (part for field in as_form(fields).items() for part in ("--form-string", "=".join(field)))
+        return run("curl", "-sSf", "-o", out, "-F", f"file=@{path}", *form, server.url + route)
+
+    def command(*words: Any, **fields: Any) -> Work:
+        options = (
+            f"--{key.replace('_', '-')}" + ("" if fields[key] is True else f"={text}")
+            for key, text in as_form(fields).items()
+        )
+        return run(sys.executable, "-m", "logitd", *words, *options, "--models", server.models)
+
+    def python(method: str, *arguments: Any, **fields: Any) -> list[Work]:
+        return [partial(getattr(each, method), *arguments, **fields) for each in (client, saved)]
+
+    def scoring(method: str, **fields: Any) -> list[Work]:
+        by_command = command("predict", path, "-o", out, **model, **fields)
+        return [curl("/score", **model, **fields), *python(method, rows, **fields), by_command]
+
+    def measuring(**fields: Any) -> list[Work]:
+        by_command = command("evaluate", path, **model, **fields)
+        return [curl("/metrics", **model, **fields), *python("metrics", frame, **fields), by_command]
+
+    def exporting(form: str) -> list[Work]:
+        by_curl = run("curl", "-sSf", "-o", out, f"{server.url}/models/{name}/export?format={form}")
+        return [by_curl, *python("exported", format=form), command("models", "export", name, format=form)]
+
+    def explaining() -> list[Work]:
+        some = rows.head(10_000)
+        (body := folder / "body.json").write_text(
+            json.dumps(model | {"features": json.loads(some.to_json(orient="values"))})
+        )
+        by_curl = run("curl", "-sSf", "-o", out, "--data-binary", f"@{body}", f"{server.url}/explain")
+        return [by_curl, *python("explain", some), None]
+
+    named = training | {"name": f"{name}-again"}
+    yield (
+        "train",
+        [
+            curl("/train", **named),
+            partial(client.train, frame, **named),
+            None,
+            command("train", path, **named),
+        ],
+    )
+    yield "score", scoring("predict_proba")
+    yield "one row", [None, *python("predict", rows.dropna().iloc[0].to_dict()), None]
+    others = {
+        "reasons": partial(scoring, "score_as_lists", reasons=4),
+        "interval": partial(scoring, "predict_proba", interval=True),
+        "explain": explaining,
+        "metrics": measuring,
+        "against": partial(measuring, against=first),
+    }
+    for task in kind.also:
+        yield task, others[task]() if task in others else exporting(task)
+
+
+def milliseconds(work: Work) -> str:
+    """The best of as many runs as begin within a tenth of a second."""
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < 1 and len(times) < 200):
+    while work and sum(times) < 0.1:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
-    return f"{min(times) * 1e3:,.{2 if min(times) < 0.001 else 0}f}"
+    return f"{min(times) * 1e3:,.{2 if min(times) < 0.001 else 0}f}" if times else ""
 
 
-def measure(server: Any, folder: Path, n_rows: int) -> dict[str, str]:
-    path, out = folder / "rows.csv", folder / "scored.csv"
-    make_rows(n_rows, 10, 5).write_csv(path)
-    frame, client = pd.read_csv(path), logitd.Client(server.url)
-    client.train(path)
-    saved = logitd.load("default", models=server.models)
-    rows = frame[saved.features]
-    one = rows.iloc[0].to_dict()
-
-    def run(*command: Any) -> Callable[[], Any]:
-        return lambda: subprocess.run(command, capture_output=True, check=True)
-
-    def cli(*arguments: Any) -> Callable[[], Any]:
-        return run(sys.executable, "-m", "logitd", *arguments)
-
-    works = {
-        "train: curl": run("curl", "-sSf", "-F", f"file=@{path}", f"{server.url}/train"),
-        "train: client, a path": lambda: client.train(path),
-        "train: client, a pandas frame": lambda: client.train(frame),
-        "train: command line": cli("train", path, "--models", folder / "local"),
-        "train: command line, `--url`": cli("train", path, "--url", server.url),
-        "all rows: curl `/score`": run(
-            "curl", "-sSf", "-F", f"file=@{path}", "-o", out, f"{server.url}/score"
-        ),
-        "all rows: client, a pandas frame": lambda: client.predict_proba(rows),
-        "all rows: saved model, a pandas frame": lambda: saved.predict_proba(rows),
-        "all rows: command line": cli("predict", path, "-o", out, "--models", folder / "local"),
-        "one row: client": lambda: client.predict(one),
-        "one row: saved model": lambda: saved.predict(one),
-    }
-    return {name: milliseconds(work) for name, work in works.items()}
+def main(sizes: tuple[int, ...], names: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as server:
+        for n_rows in sizes:
+            frame = make_rows(n_rows)
+            table_head(f"ms, for {n_rows:,} rows", *WAYS)
+            for name in names:
+                for task, works in tasks(server, Path(scratch), name, frame):
+                    table_row(f"{name}: {task}", *map(milliseconds, works))
+            print()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as running:
-        small, large = (measure(running, Path(scratch), n_rows) for n_rows in (1000, 500_000))
-    table_head("ms, with 10 numeric and 5 text columns", "1,000 rows", "500,000 rows")
-    for name in small:
-        table_row(name, small[name], large[name])
+    main(tuple(map(int, sys.argv[1:2])) or SIZES, sys.argv[2:] or list(KINDS))

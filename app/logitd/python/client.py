@@ -84,10 +84,10 @@ class Client(Predictor):
 
     def wait(self, job: Result | str, progress: Progress = no_progress) -> Result:
         """The summary that a job, or its id, ends with."""
-        pause = 0.01
+        started = time.monotonic()
         while (state := self.job(job))["status"] in ("queued", "running"):
             progress(state["stage"], state["progress"])
-            time.sleep(pause := min(1.2 * pause, 0.5))
+            time.sleep(min(0.005 + (time.monotonic() - started) / 20, 0.5))  # at most a twentieth late
         if state["status"] == "succeeded":
             return dict(state["result"])
         error = state["error"]

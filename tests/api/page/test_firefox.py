@@ -58,3 +58,7 @@ def test_from_a_file_to_a_report_and_a_prediction(firefox, server, name, tmp_pat
         assert "That did not work" not in find("main").text, tab
         if tab == "Predict":
             wait_for("output", "%")
+
+    (report := tmp_path / "report.html").write_bytes(server.get(f"/models/{name}/export?format=html").content)
+    firefox.get(report.as_uri())
+    wait_for(".figures", f"{summary['metrics']['auc']:.3f}")

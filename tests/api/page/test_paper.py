@@ -76,6 +76,7 @@ def test_it_has_the_data_the_fields_the_figures_and_the_table(opened, server):
             ["customer_id", "support_calls"]
         )
         expect(section(page, "Fields")).to_contain_text("C0.25")
+        expect(section(page, "Fields")).not_to_contain_text("learning_rate")  # which Newton's method lacks
         for warning in summary["warnings"]:
             expect(page.get_by_text(warning["message"])).to_have_count(1)
         aucs = [f"{figures['auc']:.3f}" for figures in (summary["fit"]["metrics"], summary["metrics"])]
@@ -124,13 +125,17 @@ def test_a_file_of_the_first_release_has_one_with_no_service(opened, tmp_path, n
         expect(page.locator("main")).not_to_contain_text(SLIPS)
 
 
-def test_names_stay_text(opened, server):
+@pytest.mark.parametrize("expand", ["none", "bins"])
+def test_names_stay_text(opened, server, expand):
     names = ["</script><img src=x onerror=alert(1)>", "<!--<script>", "$data ${title} \\u003c", "W" * 200]
     random = np.random.default_rng(0)
     rows = pd.DataFrame({name: random.choice(names, 200) for name in names})
-    with opened(export(server, server.train(rows, name="markup", target=names[1], header=True))) as page:
+    if expand == "bins":
+        rows[names[1]] = np.where(rows[names[0]].isin(names[:2]) ^ (rows.index % 5 == 0), *names[::3])
+    summary = server.train(rows, name="markup", target=names[1], header=True, expand=expand)
+    with opened(export(server, summary)) as page:
         features = page.get_by_role("region", name="Features").locator("tbody th")
-        expect(features).to_have_text([names[0], *names[2:]])
+        expect(features).to_have_text([feature["name"] for feature in summary["features"]])
         expect(page.locator("img")).to_have_count(0)
         assert page.evaluate(
             "[...document.querySelectorAll('.scroll')].every(e => e.scrollWidth <= e.clientWidth + 1)"

@@ -36,7 +36,7 @@ def test_a_levels_odds_ratio_is_against_its_reference(page, server):
     terms = server.get(f"/models/{server.train(CHURN, name='odds')['model']}/coefficients").json()["terms"]
     term = next(term for term in terms if term["term"] == "plan=monthly")
     page.goto("/#/models/odds/features")
-    ratio, low, high = (f"{term[key]:.3g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
+    ratio, low, high = (f"{term[key]:#.3g}" for key in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
     cells = page.get_by_role("row", name="plan=monthly").get_by_role("cell")
     expect(cells).to_have_text(["from annual", "", ratio, f"{low} to {high}"])
 
@@ -251,7 +251,9 @@ def test_no_number_is_rounded_into_a_wrong_reading(page):
         ("nearOne", 0.99962, "0.99962"),
         ("score", 0.99981, "0.99981"),
         ("change", -0.0031, "-0.0031"),
+        ("score", 1 - 1e-14, "1.000"),
         ("pValue", 0, "<0.001"),
+        ("pValue", 0.0499, "0.0499"),
     ]
     spell = """async cases => {
         const format = await import("./static/format.js");
@@ -269,7 +271,7 @@ def test_a_study_has_its_tests_a_forest_plot_and_a_csv_of_plain_text(page, serve
     expect(cells_of(page, "Joint tests", "plan")).to_contain_text([f"{test['chi2']:.2f}", "2"])
     effect = next(line for line in table["marginal_effects"] if line["term"] == "plan=monthly")
     expect(cells_of(page, "Marginal effects", "plan=monthly").nth(2)).to_have_text(
-        f"{100 * effect['effect']:.3g}"
+        f"{100 * effect['effect']:#.3g}"
     )
     term = next(line for line in table["terms"] if line["term"] == "plan=monthly")
     expect((cells := cells_of(page, "Odds ratios", "plan=monthly")).last).to_have_text(f"{term['vif']:.2f}")
@@ -279,8 +281,13 @@ def test_a_study_has_its_tests_a_forest_plot_and_a_csv_of_plain_text(page, serve
     assert low / (low + whisker["width"]) == pytest.approx(expected, abs=0.02)
 
     page.context.grant_permissions(["clipboard-read"])
-    page.get_by_role("button", name="Copy as CSV").click()
-    copied = pd.DataFrame(csv.DictReader(io.StringIO(page.evaluate("navigator.clipboard.readText()"))))
+
+    def copy(index):
+        page.get_by_role("button", name=re.compile("Copy as CSV|Copied")).nth(index).click()
+        return pd.DataFrame(csv.DictReader(io.StringIO(page.evaluate("navigator.clipboard.readText()"))))
+
+    assert copy(1)["chi2"].astype(float).tolist() == [line["chi2"] for line in table["tests"]]
+    copied = copy(0)
     assert copied["term"].tolist()[:3] == ["(intercept)", "'=1+1", 'a,"b";\'@c']
     assert copied["estimate"].astype(float).tolist() == [line["estimate"] for line in table["terms"]]
 
@@ -299,6 +306,35 @@ def test_an_ordinal_model_has_one_set_of_slopes_and_its_cuts(page, server):
         page.get_by_label("Effect of x").evaluate("canvas => Chart.getChart(canvas).data.datasets.length")
         == 1
     )
+    open_tab(page, "Report")
+    figures = [summary["metrics"][key] for key in ("mean_absolute_error", "quadratic_kappa", "concordance")]
+    expect(page.locator(".figures .big")).to_contain_text([f"{figure:.3f}" for figure in figures])
+
+
+def test_trials_an_offset_and_an_interaction_are_set_up_and_explained(page, server):
+    random, n = np.random.default_rng(0), 200
+    rows = pd.DataFrame({"dose": random.integers(0, 5, n), "site": random.choice(["a", "b"], n)})
+    rows = rows.assign(prior=random.normal(size=n).round(2), tried=20)
+    rows["cured"] = random.binomial(20, 1 / (1 + np.exp(1 - rows["prior"] - rows["dose"] / 2)))
+    choose(page, rows.to_csv(index=False), "trial")
+    page.get_by_label("Column to predict").select_option("cured")
+    page.get_by_text("More settings").click()
+    for field, value in {"trials_column": "tried", "offset_column": "prior", "penalty": "none"}.items():
+        page.locator(f"[name={field}]").select_option(value)
+    page.locator("[name=interactions]").fill("dose:site")
+    train(page)
+    expect(page.get_by_text("Predicts cured (successes out of tried)")).to_be_visible()
+    open_tab(page, "Features")
+    terms = page.get_by_role("region", name="Odds ratios").locator("tbody th")
+    expect(terms).to_have_text(["dose", "site=b", "dose:site=b"])
+    expect(page.get_by_text("prior is an offset")).to_be_visible()
+    open_tab(page, "Predict")
+    row = {"dose": 3, "site": "b", "prior": -2}
+    page.get_by_role("combobox", name="site").select_option("b")
+    for name in ("dose", "prior"):
+        page.get_by_role("textbox", name=name).fill(str(row[name]))
+    expected = server.ask("/predict_proba", {"model": "trial"}, row)["probabilities"][0][1]
+    expect(page.locator("output")).to_have_text(f"{expected:.1%}")
 
 
 def test_a_scorecard_is_trained_again_with_other_cuts_in_one_step(page, server):
@@ -332,6 +368,41 @@ def test_a_scorecard_is_trained_again_with_other_cuts_in_one_step(page, server):
     expect(
         page.get_by_text(f"{server.post('/explain', json=row).json()['points'][0]} points")
     ).to_be_visible()
+
+
+def test_a_scorecard_from_elsewhere_takes_dates_special_values_and_a_feature_back(page, server):
+    random, n = np.random.default_rng(0), 1500
+    days, job = random.integers(0, 700, n), random.choice(["<img src=x>", "clerk"], n)
+    rows = pd.DataFrame({"at": pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D"), "job": job})
+    rows = rows.assign(debt=random.integers(-1, 30, n), noise=np.arange(n) % 2 * 10)
+    rows["y"] = days / 200 + (job == "clerk") + rows["debt"] / 10 - 4 > random.logistic(size=n)
+    rows = pd.concat([rows, rows.assign(noise=10 - rows["noise"])])  # so that it says nothing at all
+    data, fields = rows.to_csv(index=False), {"expand": "bins", "points": "500,20,40", "test_size": 0}
+    server.train(data, name="handed", columns='{"at": "date"}', **fields)
+    page.goto("/#/models/handed/scorecard")
+
+    def setting(feature, label):
+        return page.get_by_role("form", name=f"Settings of {feature}").get_by_label(label)
+
+    expect(setting("job", "Trend").locator("option")).to_have_text(["auto", "free"])
+    expect(page.locator("main img")).to_have_count(0)
+    setting("at", "Cuts").fill("2023-07-01, 2024-01-01")
+    setting("debt", "Cuts").fill("10.0, 20.50")
+    setting("debt", "Special values").fill("-1")
+    setting("noise", "Cuts").fill("5")
+    page.keyboard.press("Enter")
+    page.get_by_label("The file that trained this model").set_input_files(
+        {"name": "rows.csv", "mimeType": "text/csv", "buffer": data.encode()}
+    )
+    expect(page.get_by_label("Version", exact=True)).to_have_value("handed@2")
+    card = server.get("/models/handed@2/scorecard").json()
+    assert card["scale"] == {"points": 500, "odds": 20, "double": 40}
+    assert {each["name"]: (each["cuts"], each["special"]) for each in card["features"]} == {
+        "at": (["2023-07-01", "2024-01-01"], []),
+        "job": (None, []),
+        "debt": ([10, 20.5], [-1]),
+        "noise": ([5], []),
+    }
 
 
 OVERPRINTED_TICKS = """() => Object.values(Chart.instances).flatMap(({ canvas, ctx, scales: { x } }) => {

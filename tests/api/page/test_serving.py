@@ -68,6 +68,7 @@ def test_each_scored_file_keeps_its_result_or_its_error(page, server):
     server.train(CHURN, name="files")
     page.goto("/#/models/files/predict")
     page.get_by_label("Reasons per row").select_option("2")
+    page.get_by_label("Intervals").select_option("true")
     wrong = send(page, "File to score", "wrong.csv", "months,plan\n3,monthly\n")
     with page.expect_download():
         right = send(page, "File to score", "right.csv", CHURN.read_text())
@@ -76,7 +77,7 @@ def test_each_scored_file_keeps_its_result_or_its_error(page, server):
     expect(wrong.get_by_role("alert")).to_contain_text("monthly_fee")
     with page.expect_download() as download:
         right.get_by_role("button", name="Save again").click()
-    assert {"reason_1", "reason_2"} <= set(pd.read_csv(download.value.path()))
+    assert {"reason_1", "reason_2", "probability_low"} <= set(pd.read_csv(download.value.path()))
 
 
 def test_a_file_that_was_misread_is_sent_again_with_its_settings(page, server):
@@ -96,6 +97,7 @@ def test_a_labelled_file_is_measured_with_its_drift_and_against_another_version(
     later = pd.read_csv(CHURN).eval("monthly_fee = monthly_fee + 40").to_csv(index=False)
     metrics = server.upload("/metrics", later, model="rivals@2", against="rivals@1").json()
     page.goto("/#/models/rivals@2/measure")
+    expect(page.get_by_role("option", name="first@")).to_be_attached()  # another model of the same target
     page.get_by_label("Compare with").select_option("rivals@1")
     entry = send(page, "File to measure on", "later.csv", later)
     expect(entry).to_contain_text("rivals@2 ranks these rows better")
@@ -106,6 +108,7 @@ def test_a_labelled_file_is_measured_with_its_drift_and_against_another_version(
     expect(entry.locator(".card", has_text="monthly_fee").locator(".badge")).to_have_text("Major drift")
     events = entry.get_by_role("region", name="Bands").locator("tbody td:nth-of-type(2)")
     expect(events).to_have_text([f"{band['events']:g}" for band in metrics["bands"]])
+    expect(entry.get_by_role("row", name="KS").get_by_role("cell").last).to_have_text(f"{metrics['ks']:.3f}")
     assert entry.get_by_label("ROC curve").evaluate("canvas => Chart.getChart(canvas).width") > 200
 
 

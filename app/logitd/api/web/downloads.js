@@ -12,6 +12,7 @@ export function downloadsCard(summary, spec) {
   const button = (label, format, query = () => ({})) =>
     downloadButton(label, () => `models/${model}/export?${new URLSearchParams({ format, ...query() })}`, `${name}-${version}.${format}`, problems);
 
+  const schema = downloadButton("JSON Schema of a row", () => `models/${model}/schema`, `${name}-${version}.schema.json`, problems);
   const outputs = [
     ["The probability", {}],
     ["The predicted class", { output: "label" }],
@@ -25,7 +26,7 @@ export function downloadsCard(summary, spec) {
   return card(
     `Download version ${version}`,
     `A report to hand over, or the model, to predict somewhere else with no service.${unfit ? ` The ONNX and SQL exports cannot hold ${unfit}.` : ""}`,
-    h("div.row", button("HTML report", "html"), button("NumPy", "npz"), !unfit && button("ONNX", "onnx")),
+    h("div.row", button("HTML report", "html"), button("NumPy", "npz"), !unfit && button("ONNX", "onnx"), schema),
     !unfit && h("div.grid.choices", field("Dialect", dialect), field("Result", output), sql),
     problems,
   );

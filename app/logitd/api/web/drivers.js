@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { level, sentences } from "./format.js";
-import { isLibsvm, isOrdinal } from "./kinds.js";
+import { isLibsvm, outcomeOf, subjectOf } from "./kinds.js";
 import { movesTable } from "./moves.js";
 
 const MOST_DRIVERS = 8;
@@ -16,7 +16,8 @@ export function drivers(summary, features, { classes, contributions: [parts], wo
     .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
     .slice(0, MOST_DRIVERS)
     .map(([name, part]) => [label(name), part]);
-  const against = (start) => `Log-odds of ${isOrdinal(summary) ? "a higher class" : classes[index]}, against ${start}.`;
+  const subject = subjectOf(summary, outcomeOf(summary, classes[index]));
+  const against = (start) => `Log-odds of ${subject}, against ${start}.`;
   const total = Object.keys(parts).length;
   const hint = sentences(
     against(isLibsvm(summary) ? "a row of zeros" : "the average row"),
@@ -26,7 +27,7 @@ export function drivers(summary, features, { classes, contributions: [parts], wo
   const reason = ({ feature, value }) => h("li", h("bdi", feature), " ", h("bdi.muted", value === null ? "(missing)" : level(value)));
   const isOneText = texts.size === 1 && moves.length === 1; // whose words say it all
   return [
-    reasons.length > 0 && h("div.stack.tight", h("h3", isOrdinal(summary) ? "Reasons for a higher class" : `Reasons for ${summary.target} being ${classes[index]}`), h("ol.small", { "aria-label": "Reasons" }, reasons.map(reason))),
+    reasons.length > 0 && h("div.stack.tight", h("h3", `Reasons for ${subject}`), h("ol.small", { "aria-label": "Reasons" }, reasons.map(reason))),
     !isOneText && section("What drove it", hint, moves, "The row has no entry that the model knows."),
     [...texts].map(([name, found]) =>
       section(

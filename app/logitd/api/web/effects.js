@@ -3,7 +3,7 @@
 import { bars, line, lines, MOST_SERIES, series } from "./charts.js";
 import { card, h, paged } from "./dom.js";
 import { level, number, sentences, signed } from "./format.js";
-import { ofOutput, outputsOf } from "./kinds.js";
+import { ofOutput, outputsOf, subjectOf } from "./kinds.js";
 import { someLevels, spelling } from "./labels.js";
 import { byClasses, pageSize } from "./medium.js";
 
@@ -22,7 +22,7 @@ export function effectsCard(summary, { classes, features, pairs }) {
     return [grid, paged(grid, panels.toSorted((a, b) => b.span - a.span), pageSize(9), render)];
   }
   const hint = sentences(
-    `How far each feature moves the log-odds of ${outputs.length > 1 ? "each class" : outputs[0]} from the average row, across its usual values. Strongest first.`,
+    `How far each feature moves the log-odds of ${subjectOf(summary, "each class")} from the average row, across its usual values. Strongest first.`,
     largest > WIDEST_SCALE && `Charts that go beyond ±${WIDEST_SCALE} have a scale of their own.`,
     panels.some(({ errors }) => errors) && "Bands and whiskers are 95% intervals that hold the other features' effects fixed.",
     panels.length > features.length && "Hours, weekdays and months are in UTC.",
@@ -42,8 +42,8 @@ function figure(panel, outputs, reach, note) {
   const scale = { suggestedMin: Math.min(-reach, ...ends(-1)), suggestedMax: Math.max(reach, ...ends(1)), ticks: { autoSkip: false } };
   const chart = ["levels", "cycle"].includes(panel.takes) ? barChart : curveChart;
   const ofGap = panel.missing != null && outputs.map(([label, index]) => `${outputs.length > 1 ? `${label} ` : ""}${signed(ofOutput(panel.missing, index), 2)}`);
-  const caption = ofGap ? `If missing: ${ofGap.join(", ")}` : note;
-  return h("figure", h("h3", panel.name), chart(`Effect of ${panel.name}`, panel, groups, scale), caption && h("p.muted.small", caption));
+  const caption = sentences(panel.kind === "offset" && "The offset, whose slope is fixed at 1.", ofGap && `If missing: ${ofGap.join(", ")}.`, note);
+  return h("figure", h("h3", panel.name), chart(`Effect of ${panel.name}`, panel, groups, scale), caption !== "" && h("p.muted.small", caption));
 }
 
 function barChart(description, { takes, values }, groups, scale) {

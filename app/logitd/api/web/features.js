@@ -14,7 +14,7 @@ export async function featuresTab(summary) {
   const effects = await get(`models/${summary.model}/effects`);
   async function load() {
     const coefficients = await get(`models/${summary.model}/coefficients`);
-    return oddsCards(summary, coefficients, effects.features, csvButtons(summary, coefficients));
+    return oddsCards(summary, coefficients, effects.features, (table, lines) => csvButtons(`${summary.name}-${summary.version}-${table}.csv`, lines));
   }
   const why = whyOnRequest(summary);
   return [effectCards(summary, effects), why ? onRequest(load, why) : await load()];
@@ -32,7 +32,7 @@ function onRequest(load, hint) {
   return fill(place, card("Odds ratios", hint, h("button", { onclick: () => attempt(problems, show) }, "Show the terms"), problems));
 }
 
-function csvButtons({ name, version }, { terms }) {
-  const download = () => save(new Blob(["\ufeff", asCsv(terms)], { type: "text/csv" }), `${name}-${version}-coefficients.csv`);
-  return h("div.row", copyButton("Copy as CSV", () => asCsv(terms)), h("button.compact", { onclick: download }, "Download CSV"), h("span.muted.small", "Every term, per unit and unrounded."));
+function csvButtons(fileName, lines) {
+  const download = () => save(new Blob(["\ufeff", asCsv(lines)], { type: "text/csv" }), fileName);
+  return h("div.row", copyButton("Copy as CSV", () => asCsv(lines)), h("button.compact", { onclick: download }, "Download CSV"), h("span.muted.small", "Every line, per unit and unrounded."));
 }

@@ -3,7 +3,7 @@
 import { card, field, fill, h, notices, select } from "./dom.js";
 import { driftReport } from "./drift.js";
 import { pValue, score, signed } from "./format.js";
-import { quality } from "./quality.js";
+import { figuresCard, quality } from "./quality.js";
 import { facts } from "./tables.js";
 import { oncePerModel, uploads } from "./uploads.js";
 
@@ -13,12 +13,13 @@ const viewOf = oncePerModel((current) => {
   return { against, ...uploads("metrics", "File to measure on", fields, async ({ response }) => measured(current(), JSON.parse(await response.text()))) };
 });
 
-export async function measureTab(summary, versions) {
+export async function measureTab(summary, versions, models) {
   const { against, element, results } = viewOf(summary);
   // The paired test is of two classes' AUC.
-  const others = versions.filter(({ model, problem }) => summary.positive !== null && model !== summary.model && !problem);
-  const options = others.map(({ model, version, live }) => [model, `Version ${version}${live ? " (live)" : ""}`]);
-  fill(against, [...select([["", "No other version"], ...options], against.value).children]);
+  const rivals = [...versions, ...models.filter(({ name, live }) => live && name !== summary.name)];
+  const others = rivals.filter(({ model, target, classes }) => model !== summary.model && target === summary.target && [classes, summary.classes].every(({ length }) => length === 2));
+  const options = others.map(({ model, live }) => [model, `${model}${live ? " (live)" : ""}`]);
+  fill(against, [...select([["", "Nothing"], ...options], against.value).children]);
   const hint = `Choose a file with the features and the column ${summary.target}. Its rows do not count toward the Drift tab.`;
   return [card("Measure on a labelled file", hint, others.length > 0 && h("div.grid.choices", field("Compare with", against)), element), results];
 }
@@ -26,8 +27,8 @@ export async function measureTab(summary, versions) {
 const measured = (summary, metrics) =>
   h(
     "div.stack",
-    quality(summary, metrics, [notices(metrics.warnings), metrics.comparison && comparisonCard(metrics)]),
-    metrics.drift && [h("h2", "The file against the training rows"), driftReport(metrics.drift, "File", "of the file")],
+    quality(summary, metrics, [notices(metrics.warnings), metrics.comparison && comparisonCard(metrics)], figuresCard("All figures", "Each at the model's own threshold.", { [summary.evaluated_on === "test" ? "Test rows" : "Training rows"]: summary.metrics, File: metrics })),
+    metrics.drift && [h("h2", "Drift of the file from the training rows"), driftReport(metrics.drift, "File", "of the file")],
   );
 
 function comparisonCard({ model, auc, comparison: other }) {

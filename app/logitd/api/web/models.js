@@ -78,7 +78,7 @@ export async function modelPage(models, reference, wanted) {
     h("div.row.spread", h("div.stack.tight", h("div.row", h("h1", summary.name), badge), h("p.muted", purpose(summary))), picker),
     broken && h("p.notice.error", h("b", `The live version, ${broken.version}, is damaged. `), "Requests that name no version fail until you ", h("a", { href: link(summary.model, "versions") }, "make another live"), "."),
     h("nav.tabs", { "aria-label": "Model" }, links),
-    fill(h("div.stack"), await draw(summary, versions).catch((error) => [failure(error), refreshButton()])),
+    fill(h("div.stack"), await draw(summary, versions, models).catch((error) => [failure(error), refreshButton()])),
   );
 }
 

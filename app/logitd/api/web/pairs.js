@@ -2,7 +2,7 @@
 
 import { card, fill, h, paged, scrolling } from "./dom.js";
 import { number, sentences, signed } from "./format.js";
-import { isAdditive, ofOutput, outputsOf } from "./kinds.js";
+import { isAdditive, ofOutput, outputsOf, subjectOf } from "./kinds.js";
 import { axisLabels, someLevels } from "./labels.js";
 import { byClasses, onPaper, pageSize } from "./medium.js";
 
@@ -20,7 +20,7 @@ export function pairsCard(summary, { classes, features, pairs }) {
     return [grid, paged(grid, strongest, pageSize(6), (pair) => heatMap(summary, pair, takes, reach))];
   }
   const hint = sentences(
-    `What two features together add to the log-odds of ${outputs.length > 1 ? "the chosen class" : outputs[0]}, on top of their own effects. Strongest first.`,
+    `What two features together add to the log-odds of ${subjectOf(summary, "the chosen class")}, on top of their own effects. Strongest first.`,
     isAdditive(summary) && "A cell that no training row falls in adds next to nothing.",
     !onPaper && "Point at a cell for its value.",
   );

@@ -3,6 +3,7 @@
 import { scorecardCards } from "./bins.js";
 import { card, fill, h } from "./dom.js";
 import { count, level, plural, setting } from "./format.js";
+import { isOrdinal, isScorecard } from "./kinds.js";
 import { spelling } from "./labels.js";
 import { effectCards } from "./learned.js";
 import { oddsCards } from "./odds.js";
@@ -37,16 +38,20 @@ function dataCard({ file, input, rows, params, target, classes, software, create
 }
 
 function featuresCard() {
+  const span = (ends, takes) => ends.map(spelling(ends, takes)).join(" to ");
   const described = new Map(summary.features.map((feature) => [feature.name, feature]));
   function usual({ name, takes, values }) {
     const { levels, n_levels, n_terms } = described.get(name) ?? {};
     if (takes === "levels") return `${plural(n_levels ?? levels?.length ?? values.length, "level")}: ${values.map(level).join(", ")}${n_levels > values.length ? "…" : ""}`;
     if (takes === "text") return `${count(n_terms)} words and pairs of words`;
     if (takes === "entries") return `${count(summary.n_features)} indexes of a LIBSVM file`;
-    const ends = [values[0], values.at(-1)];
-    return ends.map(spelling(ends, takes)).join(" to ");
+    return span([values[0], values.at(-1)], takes);
   }
-  return card("Features", null, table("Features", effects.features, ["Name", ({ name }) => name], ["Kind", ({ kind }) => kind, ""], ["Usual values", usual, ""]));
+  function range({ name, takes }) {
+    const ends = described.get(name)?.range;
+    return ends && span(ends, takes);
+  }
+  return card("Features", null, table("Features", effects.features, ["Name", ({ name }) => name], ["Kind", ({ kind }) => kind, ""], ["Usual values", usual, ""], effects.features.some(range) && ["Range", range, ""]));
 }
 
 function leftOutCard({ params, target }) {
@@ -59,8 +64,23 @@ function leftOutCard({ params, target }) {
   return card("Left out, and why", others.length > 0 && `Columns of the file that it does not use: ${others.join(", ")}.`, list([...warnings.filter(leavesOut).map(({ message }) => message), ...chosen.filter(Boolean)], "Nothing was left out."));
 }
 
-const fieldsCard = ({ params }) =>
-  card("Fields", "Those in force, whether given, found from the file or left at their defaults.", h("div.fields.small", facts(Object.entries(params).map(([name, value]) => [name, value !== null && value.length !== 0 && setting(value)]))));
+/** A default that had no bearing on this model would mislead, and how the file was read is said above. */
+function fieldsCard({ params, input, classes, cross_validation }) {
+  const [descends, hasCosts] = [params.solver !== "newton", params.threshold === "cost"];
+  const bears = {
+    points: isScorecard(summary),
+    multi_class: classes.length > 2 && !isOrdinal(summary),
+    folds: Boolean(cross_validation) || ["f1", "youden"].includes(params.threshold),
+    learning_rate: descends,
+    init: descends,
+    batch_size: params.solver === "sgd",
+    cost_fp: hasCosts,
+    cost_fn: hasCosts,
+  };
+  const inForce = Object.entries(params).filter(([name, value]) => value !== null && value.length !== 0 && !(name in input) && (bears[name] ?? true));
+  const tuned = cross_validation?.C?.length > 1 ? " C was found from the training rows." : "";
+  return card("Fields", `Those in force, whether given or left at their defaults.${tuned}`, h("div.fields.small", facts(inForce.map(([name, value]) => [name, setting(value)]))));
+}
 
 fill(
   document.querySelector("main"),

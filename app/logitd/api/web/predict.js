@@ -71,7 +71,7 @@ function outcome(summary, features, answer, hasPairs) {
   return [
     h(
       "div.stack.tight",
-      h("p", h("output.big", chance(shares[index])), ` chance that ${summary.target} is `, h("b", String(classes[index]))),
+      h("p", h("output.big", chance(shares[index])), summary.params.trials_column ? " chance of success in one trial" : [` chance that ${summary.target} is `, h("b", String(classes[index]))]),
       isPair ? meter(classes[1], shares[1]) : h("div.odds.small", likeliest.map(([label, value]) => [h("span", label), meter(label, value), h("span.number", chance(value))])),
       classes.length > MOST_CLASSES && h("p.muted.small", `The ${MOST_CLASSES} likeliest of ${classes.length} classes.`),
       intervals && h("p.muted", `95% interval: ${intervals[0].map(chance).join(" to ")}.`),

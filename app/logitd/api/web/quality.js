@@ -2,8 +2,8 @@
 
 import { guide, line, lines, marker, MOST_SERIES, share } from "./charts.js";
 import { card, fill, h, scrolling } from "./dom.js";
-import { count, nearOne, percent, plural, score } from "./format.js";
-import { isAdditive } from "./kinds.js";
+import { chance, count, nearOne, percent, plural, score } from "./format.js";
+import { isAdditive, isOrdinal } from "./kinds.js";
 import { byClasses, onPaper } from "./medium.js";
 import { table } from "./tables.js";
 
@@ -26,8 +26,10 @@ const FIGURES = [
 /** The key, name and spelling of each figure that any of these metrics has. */
 export const figuresOf = (...metrics) => FIGURES.filter(([key]) => metrics.some((each) => key in each));
 
-export function purpose({ target, positive, classes, n_features, rows }) {
-  const outcome = positive === null ? `one of ${classes.length} classes` : `whether it is ${positive}`;
+export function purpose(summary) {
+  const { target, positive, classes, n_features, rows, params } = summary;
+  const label = positive === null ? `one of ${classes.length} ${isOrdinal(summary) ? "ordered " : ""}classes` : `whether it is ${positive}`;
+  const outcome = params.trials_column ? `successes out of ${params.trials_column}` : label;
   return `Predicts ${target} (${outcome}) from ${plural(n_features, "feature")}. Trained on ${plural(rows.refit ?? rows.train, "row")}.`;
 }
 
@@ -49,7 +51,8 @@ export const warningsOf = (...answers) => [...new Map(answers.flatMap(({ warning
 
 function measuredRows(summary, { evaluated_on, rows }) {
   const heldOut = summary.rows.refit ? "held out before the model was fitted again on all rows" : "that the model did not learn from";
-  return { test: `${plural(rows, "row")} ${heldOut}`, train: `its ${plural(rows, "training row")}, which flatter it`, upload: `the file's ${plural(rows, "row")}` }[evaluated_on];
+  const which = { test: `${plural(rows, "row")} ${heldOut}`, train: `its ${plural(rows, "training row")}, which flatter it`, upload: `the file's ${plural(rows, "row")}` }[evaluated_on];
+  return summary.params.trials_column ? `${which}, counting each trial` : which;
 }
 
 /** The cards on a model's own training, to go among those of its quality. */
@@ -69,8 +72,14 @@ function trainingAgainstTest({ fit, metrics, rows, evaluated_on }) {
     : training
       ? `A model that does much better on its training rows has learned their noise.${refit}${sample}`
       : "This model's file has no figures on its training rows. Train it again to get them.";
-  const column = (title, figures) => figures && [title, ([key, , spell]) => spell(figures[key])];
-  return card("Training against test", hint, table("Training against test", figuresOf(metrics), ["Figure", ([, name]) => name], column("Training", training), column("Test", isTested && metrics)));
+  return figuresCard("Training against test", hint, { Training: training, Test: isTested && metrics });
+}
+
+/** Every figure, in a column for each of the `metrics` that there are, by its title. */
+export function figuresCard(title, hint, metrics) {
+  const known = Object.entries(metrics).filter(([, figures]) => figures);
+  const columns = known.map(([name, figures]) => [name, ([key, , spell]) => spell(figures[key])]);
+  return card(title, hint, table(title, figuresOf(...known.map(([, figures]) => figures)), ["Figure", ([, name]) => name], ...columns));
 }
 
 function bandsCard({ bands, classes }) {
@@ -80,7 +89,7 @@ function bandsCard({ bands, classes }) {
     table(
       "Bands",
       bands,
-      ["Probability", ({ low, high }) => `${percent(low)} to ${percent(high)}`],
+      ["Probability", ({ low, high }) => [...new Set([low, high].map(chance))].join(" to ")],
       ["Rows", ({ rows }) => count(rows)],
       ["Events", ({ events }) => count(events)],
       ["Rate", ({ rate }) => percent(rate)],
@@ -102,14 +111,20 @@ export function lossChart(runs) {
   return lines("Loss by iteration", datasets, x, { title: "Mean loss" }, { legend: runs.length > 1 });
 }
 
-function figureCards({ accuracy, baseline_accuracy, tpr, fpr, auc, auc_ci, per_class }) {
+function figureCards({ accuracy, baseline_accuracy, tpr, fpr, auc, auc_ci, per_class, concordance, mean_absolute_error, quadratic_kappa }) {
   const mean = per_class && "mean over the classes";
-  return [
-    ["Accuracy", percent(accuracy), `Baseline ${percent(baseline_accuracy)}: always the commonest class`],
+  const ordered = [
+    ["Mean error", score(mean_absolute_error), "In classes, between the predicted and the actual one"],
+    ["Quadratic kappa", score(quadratic_kappa), "Agreement, in which far misses count more. Baseline 0"],
+    ["Concordance", score(concordance), "The share of pairs put in the right order. Baseline 0.5"],
+  ];
+  const unordered = [
     ["TPR", percent(tpr), `True positive rate: ${mean ?? "the share of positives found"}`],
     ["FPR", percent(fpr), `False positive rate: ${mean ?? "negatives taken for positive"}`],
     ["AUC", score(auc), `Baseline 0.5${auc_ci ? `; 95% interval ${score(auc_ci[0])} to ${score(auc_ci[1])}` : ", by chance"}`],
-  ].map(([name, value, note]) => h("div.card", h("dt", name), h("dd.big", value), h("dd.muted.small", note)));
+  ];
+  const figures = [["Accuracy", percent(accuracy), `Baseline ${percent(baseline_accuracy)}: always the commonest class`], ...(concordance === undefined ? unordered : ordered)];
+  return figures.map(([name, value, note]) => h("div.card", h("dt", name), h("dd.big", value), h("dd.muted.small", note)));
 }
 
 function twoClasses(metrics, matrix, rows, show) {

@@ -8,6 +8,8 @@ import { field, h, slot } from "./dom.js";
 import { score } from "./format.js";
 import { trainAgain } from "./retry.js";
 
+const LEVEL_TRENDS = ["", "free"]; // levels have no order to rise or fall in
+
 let lastEdit = null; // the summary and the feature that a training was last started from
 
 export async function scorecardTab(summary) {
@@ -16,7 +18,8 @@ export async function scorecardTab(summary) {
   const edits = new Map(); // by feature. Any form's button sends them all, so that none is lost.
   const problems = slot();
   const download = downloadButton("Download CSV", () => `models/${model}/scorecard?format=csv`, `${name}-${version}-scorecard.csv`, problems);
-  return scorecardCards(summary, scorecard, { actions: [download, problems], controls: (feature) => binForm(summary, feature, column, edits) });
+  const hint = `Change a feature's cuts or trend below and press Enter, to train a new version.${summary.live ? " By default it goes live in place of this one." : ""}`;
+  return scorecardCards(summary, scorecard, { actions: [h("div.row", download, h("span.muted.small", hint)), problems], controls: (feature) => binForm(summary, feature, column, edits) });
 }
 
 /** Of a feature that was left out, only the name is known. */
@@ -25,6 +28,7 @@ function binForm(summary, { name, kind, cuts, special }, schema, edits) {
   function setting(key, label, value, attributes) {
     const oninput = ({ target }) => edits.set(name, { ...edits.get(name), [key]: target.value.trim() ? parsed(schema[key], target.value) : null });
     const [input] = [control(schema[key], { oninput, ...attributes })].flat();
+    if (kind === "categorical") for (const option of [...input.options]) if (!LEVEL_TRENDS.includes(option.value)) option.remove();
     input.value = [value ?? []].flat().join(", ");
     return field(label, input);
   }

@@ -6,22 +6,26 @@ import { oncePerModel, uploads } from "./uploads.js";
 
 const REASONS = [["", "None"], ...["1", "2", "3", "4"].map((n) => [n, n])];
 const ODD_VALUES = [["", "Warn"], ["true", "Refuse the file"]];
+const INTERVALS = [["", "None"], ["true", "95%"]];
+const FORMATS = [["", "CSV"], ["jsonl", "JSON lines"]];
 
 const viewOf = oncePerModel((current) => {
-  const [reasons, strict] = [select(REASONS, ""), select(ODD_VALUES, "")];
+  const [reasons, strict, format, interval] = [REASONS, ODD_VALUES, FORMATS, INTERVALS].map((options) => select(options, ""));
   const threshold = h("input", { inputmode: "decimal", placeholder: "The model's own" });
-  const fields = () => [["model", current().model], ["reasons", reasons.value], ["strict", strict.value], ["threshold", current().positive !== null && threshold.value]];
-  return { reasons, strict, threshold, ...uploads("score", "File to score", fields, saved) };
+  const always = [["reasons", "Reasons per row", reasons], ["strict", "Unexpected values", strict], ["format", "Save as", format]];
+  const offered = () => (current().positive === null ? always : [["threshold", "Threshold", threshold], ["interval", "Intervals", interval], ...always]);
+  const fields = () => [["model", current().model], ...offered().map(([name, , { value }]) => [name, value])];
+  return { offered, ...uploads("score", "File to score", fields, saved) };
 });
 
 export function scoringCard(summary) {
-  const { reasons, strict, threshold, element, results } = viewOf(summary);
-  const choices = h("div.grid.choices", field("Reasons per row", reasons), field("Unexpected values", strict), summary.positive !== null && field("Threshold", threshold));
+  const { offered, element, results } = viewOf(summary);
+  const choices = h("div.grid.choices", offered().map(([, label, control]) => field(label, control)));
   return card("A whole file", "You get the same rows back, with predictions and probabilities added.", choices, element, results);
 }
 
-function saved(reply, file) {
-  const name = `${file.name.replace(/(\.\w+)?(\.gz)?$/, "")}-scored.csv`;
+function saved(reply, file, { format = "csv" }) {
+  const name = `${file.name.replace(/(\.\w+)?(\.gz)?$/, "")}-scored.${format}`;
   const header = (key) => JSON.parse(reply.getResponseHeader(`Logitd-${key}`));
   const escaped = header("Escaped-Cells") ? ` ${plural(header("Escaped-Cells"), "cell")} got an apostrophe, so that no spreadsheet runs a formula.` : "";
   const download = () => save(reply.response, name);

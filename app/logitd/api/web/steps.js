@@ -5,7 +5,7 @@ import { number } from "./format.js";
 const PERIODS = [[365, "year"], [30, "30 days"], [7, "week"], [1, "day"], [1 / 24, "hour"]];
 const UNIT = { size: 1, label: "" };
 
-/** From the features of /effects, a function that gives a term's step: its `size` in the term's units, and a `label`. */
+/** From the features of /effects, a function that gives a term's step: its `size` in the term's units, a `label`, and `isProduct`. */
 export function stepsOf(features) {
   const measured = features.filter(({ takes }) => takes === "numbers" || takes === "dates");
   const steps = new Map(measured.map((feature) => [feature.name, stepOf(feature)]));
@@ -18,7 +18,7 @@ export function stepsOf(features) {
       const factors = [term.slice(0, index), term.slice(index + 1)];
       if (!factors.every((factor) => steps.has(factor) || leveled.some((start) => factor.startsWith(start)))) continue;
       const [first, second] = factors.map((factor) => steps.get(factor) ?? UNIT);
-      return { size: first.size * second.size, label: [first.label, second.label].filter(Boolean).join(" × ") };
+      return { size: first.size * second.size, label: [first.label, second.label].filter(Boolean).join(" × "), isProduct: true };
     }
     return UNIT;
   }
@@ -34,6 +34,8 @@ function stepOf({ takes, values }) {
     return { size, label };
   }
   const round = Number(`1e${Math.floor(Math.log10(half || 1))}`);
-  const size = values.every(Number.isInteger) ? Math.max(round, 1) : round;
+  // Two values that far apart are those of a flag, or of a column that is nearly always the same.
+  const isWhole = values.every(Number.isInteger) || (values.length === 2 && half >= 0.5);
+  const size = isWhole ? Math.max(round, 1) : round;
   return { size, label: number(size) };
 }

@@ -11,6 +11,7 @@ import polars as pl
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import (
     AMBIGUOUS_NUMBER,
+    OTHER_MARK,
     PADDING,
     Mark,
     decimal_marks,
@@ -26,6 +27,11 @@ from logitd.table.values.units import CLOCKS, HOURS_FIRST, MINUTES_FIRST, PERCEN
 
 _CELLS_FOR_MARKS = 50
 _CODE = rf"^[{PADDING}]*[0０]\d+[{PADDING}]*$"
+# By decimal mark, amounts that polars can cast once their currency and their marks of thousands are taken off.
+_USUAL_AMOUNT = {
+    ".": r"^-?[$£€]?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?$",
+    ",": r"^-?€?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?: ?€)?$",
+}
 
 
 @dataclass
@@ -210,7 +216,12 @@ class TextNumbers:
         plain = self._without_unit
         if any(text != text.strip() for text in self.probed):
             plain = plain.str.strip_chars(PADDING)
-        if self.mark == ",":  # The x makes a cell with a point fail, so that the notation reads it.
+        mark = self.mark or "."
+        ornaments = "$£€" + OTHER_MARK[mark]
+        if any(ornament in text for text in self.probed for ornament in ornaments):
+            bare = plain.str.replace_all(f"[ {ornaments}]", "")
+            plain = bare.zip_with(plain.str.contains(_USUAL_AMOUNT[mark]).fill_null(False), plain)
+        if mark == ",":  # The x makes a cell with a point fail, so that the notation reads it.
             plain = plain.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)
         rows = (~numbers.is_finite().fill_null(False) & self.cells.is_not_null()).arg_true()

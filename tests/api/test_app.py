@@ -32,10 +32,20 @@ REQUESTS = {
 
 
 @pytest.fixture(scope="module")
-def post(tmp_path_factory):
+def models(tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("models"))
+    Store(folder).publish("default", trained(pd.read_csv(CHURN), target="churned"), True)
+    return folder
+
+
+def direct_paths(models):
+    direct = factory.create_app(Settings(models=models, trainers=0)).state["direct"]
+    return [path for path in REQUESTS if direct.accept(path.encode(), [(b"content-length", b"9")], None)]
+
+
+@pytest.fixture(scope="module")
+def post(models):
     """Makes an app, and gives its replies to these bodies, by path."""
-    models = str(tmp_path_factory.mktemp("models"))
-    Store(models).publish("default", trained(pd.read_csv(CHURN), target="churned"), True)
 
     async def send(bodies, headers):
         app = factory.create_app(Settings(models=models, trainers=0))
@@ -65,7 +75,7 @@ def add_to_app(monkeypatch, dependency):
 
 
 @pytest.mark.parametrize("add", [add_to_routes, add_to_routers, add_to_app])
-def test_a_dependency_runs_on_every_prediction_route(post, monkeypatch, add):
+def test_a_dependency_runs_on_every_prediction_route(post, models, monkeypatch, add):
     seen = []
 
     async def check(request: Request):
@@ -74,7 +84,9 @@ def test_a_dependency_runs_on_every_prediction_route(post, monkeypatch, add):
             raise Conflict("refused", "The dependency refuses this request.")
 
     expected = [(200, reply.content) for reply in post(REQUESTS)]
+    assert direct_paths(models) == list(REQUESTS)
     add(monkeypatch, Depends(check))
+    assert direct_paths(models) == []
     assert [(reply.status_code, reply.content) for reply in post(REQUESTS)] == expected
     assert seen == list(REQUESTS)
     assert {reply.status_code for reply in post(REQUESTS, {"refuse": "yes"})} == {409}

@@ -1,19 +1,20 @@
 """The app factory."""
 
 from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi_offline import FastAPIOffline
 
 from logitd import __version__
 from logitd.api import openapi
 from logitd.api.http.middleware import Access, RequestMiddleware, RootPath
-from logitd.api.http.routing import router_of
 from logitd.api.protocols import mlflow, v2
 from logitd.api.routes import contract, models, operations, page, predict, quality, score, swagger, train
+from logitd.api.runtime.direct import DirectRoutes, Parsers
 from logitd.api.runtime.worker import Worker
 from logitd.common.settings import Settings
 
 _MODULES = (train, predict, score, quality, models, contract, v2, mlflow, operations, swagger, page)
-_PREDICTION_HANDLERS = (predict.predict, predict.predict_proba, v2.infer, mlflow.invocations)
+_PARSERS: Parsers = {**predict.PARSERS, **v2.PARSERS, **mlflow.PARSERS}
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -39,7 +40,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     templates = [route.path for module in _MODULES for route in module.router.routes]
     root_path = RootPath(prefix, [*templates, "/openapi.json", swagger.FILES + "/{name}"])
     # FastAPI's other default layers handle errors and telemetry, which `RequestMiddleware` does in less time.
-    router = router_of(app, _PREDICTION_HANDLERS)
-    app.middleware_stack = RequestMiddleware(router, Access(worker.settings), worker.monitor, root_path)
+    inner = AsyncExitStackMiddleware(app.router)
+    app.middleware_stack = outer = RequestMiddleware(
+        inner, Access(worker.settings), worker.monitor, root_path
+    )
+    app.state["direct"] = DirectRoutes(app, _PARSERS, outer, worker)  # for `HttpProtocol`
     openapi.complete_on_first_use(app)
     return app

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,20 +58,15 @@ class PredictionRequest(ABC):
 RequestParser = Callable[[bytes], PredictionRequest]  # must pickle, since a helper process may call it
 
 
-async def predict(
-    parse: RequestParser,
-    body: bytes,
-    find_version: Callable[[str], Awaitable[Version]],
+def predict(
+    request: PredictionRequest,
+    version: Version,
     served: Served,
     settings: Settings,
     max_work: float = math.inf,
 ) -> Response | None:
     """The response, or None if over `max_work` numbers would have to be computed or written for it."""
-    request = parse(body)
-    version = await find_version(request.reference)
-    model = version.record.model
-
-    inputs = request.read_rows(version.record)
+    model, inputs = version.record.model, request.read_rows(version.record)
     if inputs.notices:  # only a value that was ignored can be nested; any other has been refused
         require_shallow(request.content, settings.max_json_depth)
     threshold = model.threshold(request.threshold)

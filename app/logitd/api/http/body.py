@@ -23,8 +23,6 @@ if sys.version_info < (3, 14):  # pysimdjson has no later builds
     # that are many times the size of the body, so a large body gets a new one.
     _SHARED_PARSER = simdjson.Parser()
 
-HEADERS = "logitd.headers"  # the key in a request's scope at which the middleware leaves them as a dict
-
 _SHARED_PARSER_BYTES = 2**22
 _MIN_BYTES, _MIN_NUMBERS, _MAX_QUOTES, _MAX_KEYS = 4096, 64, 200, 100  # of JSON that simdjson reads faster
 _WBITS = {"gzip": 16 + zlib.MAX_WBITS, "x-gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
@@ -48,16 +46,7 @@ def chunks(request: Request, limit_mb: float, setting: str) -> AsyncIterator[byt
 
 async def read_chunks(request: Request, settings: Settings) -> list[bytes]:
     """A body that is held in memory. It stays in chunks, since joining a large one would block the event loop."""
-    headers, limit_mb = request.scope[HEADERS], settings.max_json_mb
-    if b"content-encoding" in headers or not 0 < int(headers.get(b"content-length", 0)) <= limit_mb * MB:
-        return [chunk async for chunk in chunks(request, limit_mb, "LOGITD_MAX_JSON_MB")]
-    # The server holds a body to its Content-Length, so the usual request is spared the generators' time.
-    body, receive = [], request.receive
-    while (message := await receive())["type"] == "http.request":
-        body.append(message.get("body", b""))
-        if not message.get("more_body"):
-            return body
-    raise ClientDisconnect
+    return [chunk async for chunk in chunks(request, settings.max_json_mb, "LOGITD_MAX_JSON_MB")]
 
 
 async def _received(request: Request, length: int, limit_mb: float, setting: str) -> AsyncIterator[bytes]:

@@ -16,7 +16,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from logitd.api.http.body import HEADERS
 from logitd.api.http.responses import HttpError, error_response
 from logitd.common.errors import InvalidInput, LogitdError, Unavailable, quoted
 from logitd.common.settings import Settings, is_loopback
@@ -124,39 +123,35 @@ def _is_local(client: str, host: bytes | None, forwarded_for: bytes | None) -> b
 
 class RequestMiddleware:
     def __init__(self, app: ASGIApp, access: Access, monitor: Monitor, root_path: RootPath) -> None:
-        self._app, self._access, self._monitor, self._root_path = app, access, monitor, root_path
+        self._app, self.access, self._monitor, self.root_path = app, access, monitor, root_path
         self._id_prefix, self._serials = secrets.token_hex(6).encode(), count(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        if self._root_path.prefix:
-            scope["path"] = self._root_path.removed_from(scope["path"])
-        started, path = perf_counter(), scope["path"]
-        headers = scope[HEADERS] = dict(scope["headers"])
-        status = 0  # until the response starts
-        request_id = headers.get(b"x-request-id")
-        if request_id is None or not _REQUEST_ID.fullmatch(request_id):
-            request_id = b"%s-%d" % (self._id_prefix, next(self._serials))
+        if self.root_path.prefix:
+            scope["path"] = self.root_path.removed_from(scope["path"])
+        started, path, headers = perf_counter(), scope["path"], dict(scope["headers"])
+        status, request_id = 0, self.request_id(headers)  # the status is 0 until the response starts
 
-        def send_with_id(message: Message) -> "Awaitable[None]":  # unquoted, it is built for each request
+        def send_with_id(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
                 if 200 < status < 400:
                     message["headers"] = [
-                        (name, self._root_path.added_to(value) if name == b"location" else value)
+                        (name, self.root_path.added_to(value) if name == b"location" else value)
                         for name, value in message["headers"]
                     ]
             return send(message)
 
         try:
-            refusal = self._access.refusal(scope, headers)
+            refusal = self.access.refusal(scope, headers)
             await (error_response(path, refusal) if refusal else self._app)(scope, receive, send_with_id)
         except (Exception, CancelledError) as error:
-            response = error_response(path, self._for_client(error, scope, request_id.decode()))
+            response = error_response(path, self.for_client(error, scope, request_id))
             if not status:  # otherwise it is too late, and the server cuts the response short
                 await response(scope, receive, send_with_id)
         finally:
@@ -165,7 +160,13 @@ class RequestMiddleware:
             exchange = (scope["method"], path, route, status or 503)
             self._monitor.requests.append((exchange, request_id, started, perf_counter()))
 
-    def _for_client(self, error: BaseException, scope: Scope, request_id: str) -> LogitdError:
+    def request_id(self, headers: Headers) -> bytes:
+        """The client's own, if it is safe to repeat in a header and in the log."""
+        if (given := headers.get(b"x-request-id")) and _REQUEST_ID.fullmatch(given):
+            return given
+        return b"%s-%d" % (self._id_prefix, next(self._serials))
+
+    def for_client(self, error: BaseException, scope: Scope, request_id: bytes) -> LogitdError:
         """What the client is told of an exception. One of an unexpected type is a bug, and is logged."""
         match error:
             case LogitdError():
@@ -181,8 +182,8 @@ class RequestMiddleware:
                 return InvalidInput("invalid_field", " ".join(faults))
             case HTTPException(status_code=status):
                 cause = f"{scope['method']} {quoted(scope['path'])}: {error.detail.rstrip('.')}"
-                detail = f"{cause}. {self._root_path.prefix}/docs lists the routes."
+                detail = f"{cause}. {self.root_path.prefix}/docs lists the routes."
                 return HttpError(status, HTTPStatus(status).name.lower(), detail, error.headers)
-        log_crash(error, request_id=request_id)
-        detail = f"The service failed. Its log has the cause, under request {request_id}."
+        log_crash(error, request_id=request_id.decode())
+        detail = f"The service failed. Its log has the cause, under request {request_id.decode()}."
         return LogitdError("internal_error", detail)

@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from logitd.api import schemas
 from logitd.api.http.body import parse_json, read_chunks
 from logitd.api.http.responses import JsonList, json_response
-from logitd.api.prediction import Prediction, PredictionRequest, require_room, row_bytes
+from logitd.api.prediction import Prediction, PredictionRequest, RequestParser, require_room, row_bytes
 from logitd.api.runtime.worker import Worker, worker_of
 from logitd.common.errors import InvalidInput, Notice, TooLarge, listed
 from logitd.common.settings import MB
@@ -44,15 +44,25 @@ class FileParams(FileFields, Params):
 async def invocations(request: Request) -> Response:
     """Predictions for any of MLflow's JSON forms, CSV or Parquet. JSON may hold these fields in `params`."""
     worker = worker_of(request)
-    media_type = request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
-    if media_type == _JSON:
-        return await worker.predict(request, partial(_MlflowRequest, dict(request.query_params)))
-    if media_type not in _FILE_TYPES:
+    if parse := _parser_of(request):
+        return await worker.predict(request, parse)
+    if _media_type(request) not in _FILE_TYPES:
         raise HTTPException(415, f"Set Content-Type to one of {', '.join([_JSON, *_FILE_TYPES])}")
     body = b"".join(await read_chunks(request, worker.settings))
     params = FileParams.parse(request.query_params)
     version = await worker.find_version(params.model)
     return await worker.process_file(lambda: _predict_file(worker, version, body, params))
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", _JSON).partition(";")[0].strip().lower()
+
+
+def _parser_of(request: Request) -> RequestParser | None:
+    return partial(_MlflowRequest, dict(request.query_params)) if _media_type(request) == _JSON else None
+
+
+PARSERS = {invocations: _parser_of}
 
 
 @router.get("/ping", response_class=PlainTextResponse)

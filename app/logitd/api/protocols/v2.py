@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from logitd import __version__
 from logitd.api import schemas
-from logitd.api.http.body import HEADERS, parse_with_arrays
+from logitd.api.http.body import parse_with_arrays
 from logitd.api.http.responses import json_response
-from logitd.api.prediction import Prediction, PredictionRequest
+from logitd.api.prediction import Prediction, PredictionRequest, RequestParser
 from logitd.api.protocols.tensors import Tensor, pack, read_tensors
 from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput, quoted
@@ -48,8 +48,15 @@ _BODY = schemas.json_body({"type": "object"}, example={"inputs": _TENSORS})
 @router.post("/models/{name}/infer", openapi_extra=_BODY | _BY_NAME)
 async def infer(request: Request) -> Response:
     """`predict` and `predict_proba`, for one matrix or one input per column, as JSON or binary tensors."""
-    json_length = request.scope[HEADERS].get(_JSON_LENGTH_KEY)  # quicker than `request.headers`
-    return await worker_of(request).predict(request, partial(_V2Request, _reference(request), json_length))
+    return await worker_of(request).predict(request, _parser_of(request))
+
+
+def _parser_of(request: Request) -> RequestParser:
+    json_length = dict(request.scope["headers"]).get(_JSON_LENGTH_KEY)  # quicker than `request.headers`
+    return partial(_V2Request, _reference(request), json_length)
+
+
+PARSERS = {infer: _parser_of}
 
 
 @router.get("/models/{name}", openapi_extra=_BY_NAME)

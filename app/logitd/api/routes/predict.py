@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from logitd.api import schemas
 from logitd.api.http.body import parse_with_arrays
 from logitd.api.http.responses import JsonList, json_response
-from logitd.api.prediction import Prediction, PredictionRequest
+from logitd.api.prediction import Prediction, PredictionRequest, RequestParser
 from logitd.api.runtime.worker import worker_of
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.features.inputs import Inputs, in_blocks
@@ -56,11 +56,7 @@ async def explain(request: Request) -> Response:
 
 
 def _answer(request: Request, kind: type["_NativeRequest"]) -> Awaitable[Response]:
-    if request.scope["query_string"] and (misplaced := request.query_params.keys() & kind.fields):
-        raise InvalidInput(
-            "invalid_field", f"The query string has {listed(sorted(misplaced))}. Send that in the JSON body."
-        )
-    return worker_of(request).predict(request, kind)
+    return worker_of(request).predict(request, kind.parser_of(request))
 
 
 class _NativeRequest(PredictionRequest):
@@ -75,6 +71,13 @@ class _NativeRequest(PredictionRequest):
             )
         if len(request) > 1:
             self._read_options(request)
+
+    @classmethod
+    def parser_of(cls, request: Request) -> RequestParser:
+        if request.scope["query_string"] and (misplaced := request.query_params.keys() & cls.fields):
+            detail = f"The query string has {listed(sorted(misplaced))}. Send that in the JSON body."
+            raise InvalidInput("invalid_field", detail)
+        return cls
 
     def _read_options(self, request: dict[str, Any]) -> None:
         if unknown := request.keys() - self.fields:
@@ -165,3 +168,10 @@ class _ExplanationsRequest(_NativeRequest):
                 lists[key].extend(entries)
         rows = {key: entries.finish() for key, entries in lists.items()}
         return self._response(prediction, views.explanation_head(model, threshold) | rows)
+
+
+PARSERS = {
+    predict: _LabelsRequest.parser_of,
+    predict_proba: _ProbabilitiesRequest.parser_of,
+    explain: _ExplanationsRequest.parser_of,
+}

@@ -109,10 +109,10 @@ class Offloader:
 
 def serve(worker: WorkerConnection[_FromHelper], settings: Settings) -> Callable[[], _PredictionResult]:
     """The helper's side."""
-    served, runner = Served(), asyncio.Runner()
+    served = Served()
     versions: dict[int, Version] = {}  # by serial, from the least to the most recently used
 
-    async def find_version(reference: str) -> Version:
+    def find_version(reference: str) -> Version:
         worker.send(_VersionQuery(reference, list(versions)))
         serial, name, number, file = worker.receive(_VersionReply)
         versions[serial] = Version(name, number, npz.from_bytes(file)) if file else versions.pop(serial)
@@ -124,7 +124,8 @@ def serve(worker: WorkerConnection[_FromHelper], settings: Settings) -> Callable
         task = worker.receive(_PredictionTask)
         body = b"".join([worker.receive(bytes) for _ in range(task.n_chunks)])
         try:
-            response = runner.run(predict(task.parse, body, find_version, served, settings))
+            request = task.parse(body)
+            response = predict(request, find_version(request.reference), served, settings)
         finally:  # the counts of a request that failed must not go to the next one
             counts = [counts for _, counts in served.take()]
         assert response

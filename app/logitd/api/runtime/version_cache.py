@@ -76,9 +76,9 @@ class VersionCache:
         self._misses: dict[str, _Miss] = {}
 
     async def find(self, reference: str) -> Version:
-        return self._cached(reference) or await self._fetch(reference)
+        return self.cached(reference) or await self._fetch(reference)
 
-    def _cached(self, reference: str) -> Version | None:
+    def cached(self, reference: str) -> Version | None:
         """The version, if it can be served with no wait."""
         if (entry := self._entries.get(reference)) is None:
             return None
@@ -108,7 +108,7 @@ class VersionCache:
                 if isinstance(outcome, LogitdError):
                     raise type(outcome)(outcome.code, outcome.detail)
                 return outcome
-            if version := self._cached(reference):
+            if version := self.cached(reference):
                 return version
 
     def _check(self, reference: str) -> _Check:

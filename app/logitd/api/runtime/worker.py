@@ -28,7 +28,7 @@ from logitd.store.store import Store
 
 T = TypeVar("T")
 
-_INLINE_BYTES = 2**19  # 1 ms of the event loop for numbers, and up to 20 for short rows of text
+INLINE_BYTES = 2**19  # 1 ms of the event loop for numbers, and up to 20 for short rows of text
 _INLINE_NUMBERS = 2**18  # computed or written, which also takes up to about 20 ms
 _FILES_AT_ONCE = 4
 _THREADS = 64  # they wait on the store, and a store that hangs must not take them all
@@ -49,10 +49,17 @@ class Worker:
         """In this process, or in the helper if the body, the work or the response is large."""
         settings, response = self.settings, None
         chunks = await read_chunks(request, settings)
-        if sum(map(len, chunks)) <= _INLINE_BYTES:
-            body = b"".join(chunks)
-            response = await predict(parse, body, self.find_version, self.served, settings, _INLINE_NUMBERS)
+        if sum(map(len, chunks)) <= INLINE_BYTES:
+            asked = parse(b"".join(chunks))
+            version = await self.find_version(asked.reference)
+            response = predict(asked, version, self.served, settings, _INLINE_NUMBERS)
         return response or await self._offloader.predict(request, parse, chunks)
+
+    def predict_at_once(self, parse: RequestParser, body: bytes) -> Response | None:
+        """As `predict` for a small body, or None if it would have to wait for the store or the helper."""
+        asked = parse(body)
+        version = self._cache.cached(asked.reference)
+        return predict(asked, version, self.served, self.settings, _INLINE_NUMBERS) if version else None
 
     async def process_file(self, work: Callable[[], T]) -> T:
         """In a thread. Only a few files are read at once, since each takes memory."""

@@ -52,6 +52,27 @@ def test_auc_interval_is_delongs():
     assert ScoreCounts.of(scores, y == 1).auc_interval() == pytest.approx(wanted)
 
 
+def test_auc_interval_covers_under_sampling_weights_of_any_scale():
+    """Rows with high scores are sampled four times as often, and weigh a quarter as much."""
+    random, n_covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        scores = random.uniform(0, 1, 800)
+        scores = scores[(scores > 0.5) | (random.random(800) < 0.25)]
+        y, weight = (random.random(len(scores)) < scores).astype(int), np.where(scores > 0.5, 1250.1, 5000.4)
+        low, high = evaluate_binary(scores, scores, y, weight, 0.5).figures["auc_ci"]
+        n_covered += low < 5 / 6 < high
+    assert 0.92 < n_covered / 400 < 0.98
+    shares = evaluate_binary(scores, scores, y, weight / weight.sum(), 0.5)
+    assert shares.figures["auc_ci"] == pytest.approx([low, high])
+
+
+def test_auc_interval_takes_whole_weights_as_copies():
+    scores, _, y, weight = scored(0)
+    copies = ScoreCounts.of(*(np.repeat(each, weight.astype(int)) for each in (scores, y == 1)))
+    found = evaluate_binary(scores, scores, y, weight, 0.5).figures["auc_ci"]
+    assert found == pytest.approx(copies.auc_interval())
+
+
 def test_lift_and_calibration_are_by_decile():
     scores, losses, y, _ = scored(0, digits=12)
     curves, order = evaluate_binary(scores, losses, y, None, 0.5).curves(), np.argsort(scores)

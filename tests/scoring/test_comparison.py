@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 from harness import CHURN, as_bytes, codes
 from scipy import stats
+from studies import GRADES, study
+from trained import train
 
+from logitd.common.errors import InvalidInput
 from logitd.core.metrics.comparison import paired_test, placements
 
 ROWS = pd.read_csv(CHURN)
@@ -94,6 +97,37 @@ def test_both_get_the_weights_of_the_first(server, full, name):
     )
     assert found.pop("ci") == pytest.approx(wanted.pop("ci"))
     assert found == pytest.approx(wanted)
+
+
+def test_trials_count_as_the_rows_that_they_stand_for():
+    grouped = study(0, 200)
+    full, small = (
+        train(grouped, target="hits", trials_column="n", features=features).saved
+        for features in ("age,dose,site", "dose")
+    )
+    single = grouped.loc[grouped.index.repeat(grouped.n)]
+    single = single.assign(hits=(single.groupby(level=0).cumcount() < single.hits).astype(int), n=1)
+    found, wanted = (full.metrics(rows, against=small) for rows in (grouped, single))
+    assert (found["rows"], found["drift"]["rows"], found["drift"]["status"]) == (200, 200, "stable")
+    assert found["auc_ci"] == pytest.approx(wanted["auc_ci"])
+    pd.testing.assert_frame_equal(pd.DataFrame(found["bands"]), pd.DataFrame(wanted["bands"]))
+    scores = (np.array(model.predict_proba(single))[:, 1] for model in (full, small))
+    test = found["comparison"]
+    assert [test["auc_difference"], *test["ci"], test["p_value"]] == pytest.approx(
+        by_all_pairs(*scores, single.hits.to_numpy() == 1)
+    )
+
+
+@pytest.mark.parametrize("fields", [{"target": "kind"}, {"target": "grade", "order": GRADES}])
+def test_more_classes_have_drift_but_no_bands_or_comparison(fields):
+    rows = study(0)
+    saved = train(rows, features="age,dose,site", weight_column="copies", **fields).saved
+    same, older = saved.metrics(study(1)), saved.metrics(rows.assign(age=rows.age + 20))
+    assert (same["drift"]["status"], "bands" in same) == ("stable", False)
+    assert [view["status"] for view in older["drift"]["features"]] == ["major", "stable", "stable"]
+    assert older["drift"]["score"]["status"] == "major"
+    with pytest.raises(InvalidInput, match="compares the AUC of two classes"):
+        saved.metrics(rows, against=saved)
 
 
 def test_what_cannot_be_told_is_null(server, full):

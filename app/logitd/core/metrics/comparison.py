@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Mask
-from logitd.core.metrics.ranking import Z_95
+from logitd.core.metrics.ranking import Z_95, delong_error
 
 
 class AucDifference(NamedTuple):
@@ -36,13 +36,12 @@ def paired_test(first: Floats, second: Floats, is_positive: Mask, weight: Floats
     """
     if is_positive.all() or not is_positive.any():
         return AucDifference()
-    gains, are_counts = first - second, bool((weight == np.round(weight)).all())
-    difference, variance = float(np.average(gains[is_positive], weights=weight[is_positive])), 0.0
-    for rows in (is_positive, ~is_positive):
-        shares, squares = weight[rows] / weight[rows].sum(), (gains[rows] - difference) ** 2
-        if (n := weight[rows].sum() if are_counts else len(shares)) <= 1:
-            return AucDifference(difference)
-        variance += shares @ squares / (n - 1) if are_counts else shares**2 @ squares * n / (n - 1)
-    error = math.sqrt(variance)
+    gains, squares = first - second, weight**2 if (weight % 1).any() else weight
+    difference = float(np.average(gains[is_positive], weights=weight[is_positive]))
+    classes = (
+        (gains[rows] - difference, weight[rows], squares[rows]) for rows in (is_positive, ~is_positive)
+    )
+    if (error := delong_error(*classes)) is None:
+        return AucDifference(difference)
     p_value = math.erfc(abs(difference) / error / math.sqrt(2)) if error else float(difference == 0)
     return AucDifference(difference, [difference - Z_95 * error, difference + Z_95 * error], p_value)

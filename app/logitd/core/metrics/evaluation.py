@@ -14,7 +14,8 @@ EXACT_SCORES = 100_000  # distinct scores kept; beyond this, curves and other th
 _CLASS_CURVE_POINTS = 200
 
 Figures = dict[str, Any]
-# The confusion matrix, the summed log loss and squared error, then each ranked class's ScoreCounts.
+# The confusion matrix; the summed log loss, squared error and fractions of weights; then each ranked class's
+# ScoreCounts. Two classes with weights have the positive one's twice, the second by squared weights.
 # The tallies of separate rows add up item by item.
 Tally = tuple[Any, ...]
 
@@ -62,8 +63,10 @@ def tally(
         rows = np.flatnonzero(members) if members_only else slice(None)
         ranked = roundings[index](scores[rows]) if roundings else scores[rows]
         counts.append(ScoreCounts.of(ranked, members[rows], None if weight is None else weight[rows]))
-    sums = np.array([losses, errors]) @ (np.ones(len(y)) if weight is None else weight)
-    return confusion, sums, *counts
+        if n_classes == 2 and weight is not None:
+            counts.append(ScoreCounts.of(ranked, members, weight**2))
+    weight = np.ones(len(y)) if weight is None else weight
+    return confusion, np.array([losses @ weight, errors @ weight, (weight % 1).sum()]), *counts
 
 
 def add_tallies(tallies: Iterable[Tally]) -> Tally:
@@ -109,10 +112,12 @@ def evaluate(
 
     `negatives` complete a tally of members only.
     """
-    confusion, sums, *counts = tallied
-    figures: Figures = dict(zip(("log_loss", "brier"), (sums / confusion.sum()).tolist(), strict=True))
+    confusion, (loss, error, fractions), *counts = tallied
+    figures: Figures = {"log_loss": float(loss / confusion.sum()), "brier": float(error / confusion.sum())}
     if threshold is not None:
-        figures = _ranking(counts[0]) | {"auc_ci": counts[0].auc_interval()} | figures
+        # Weights with a fraction are sampling weights, whose scale says nothing of precision.
+        auc_ci = counts[0].auc_interval(counts[1] if fractions else None)
+        figures = _ranking(counts[0]) | {"auc_ci": auc_ci} | figures
         if len(counts[0].scores) <= EXACT_SCORES:
             return Evaluation(figures, counts[0], rounded)
         figures["bands"] = _bands(counts[0])  # thinned counts would give them only nearly

@@ -13,6 +13,21 @@ from logitd.core.families.losses import sigmoid
 Z_95 = 1.959963984540054
 
 
+def delong_error(*classes: tuple[Floats, Floats, Floats]) -> float | None:
+    """The standard error of DeLong, DeLong and Clarke-Pearson (1988), or None if a class has only one row.
+
+    A class is its placements less their mean, their weights, and the sums of its rows' squared weights. Where a
+    weight counts copies of a row, each copy weighs 1, and so the last two are the same.
+    """
+    variance = 0.0
+    for deviations, weights, squares in classes:
+        squared_total, squares_total = weights.sum() ** 2, squares.sum()
+        if squared_total <= squares_total * (1 + 1e-9):
+            return None
+        variance += squares @ deviations**2 / (squared_total - squares_total)
+    return float(np.sqrt(variance))
+
+
 @dataclass(frozen=True)
 class ScoreCounts:
     """The weight of each class at each distinct score, highest score first."""
@@ -112,20 +127,17 @@ class ScoreCounts:
         """Exact; a tie counts as half."""
         return float(self.negatives @ self._share_of_positives_above() / self.n_negative)
 
-    def auc_interval(self) -> list[float] | None:
-        """95%, by the variance of DeLong, DeLong and Clarke-Pearson (1988). Weights are counts."""
-        if min(self.n_positive, self.n_negative) <= 1:
+    def auc_interval(self, squared: "ScoreCounts | None" = None) -> list[float] | None:
+        """95%, by DeLong's variance. Sampling weights need `squared`: the same rows, counted by their squares."""
+        if not self.has_both_classes:
             return None
-        auc = self.auc()
+        auc, squared = self.auc(), squared or self
         below = 1 - (self.false_positives[1:] - self.negatives / 2) / self.n_negative
-        variance = sum(
-            counts @ (shares - auc) ** 2 / total / (total - 1)
-            for counts, shares, total in (
-                (self.positives, below, self.n_positive),
-                (self.negatives, self._share_of_positives_above(), self.n_negative),
-            )
+        error = delong_error(
+            (below - auc, self.positives, squared.positives),
+            (self._share_of_positives_above() - auc, self.negatives, squared.negatives),
         )
-        return np.clip(auc + Z_95 * np.sqrt(variance) * np.array([-1, 1]), 0, 1).tolist()  # type: ignore[no-any-return]
+        return None if error is None else [max(auc - Z_95 * error, 0.0), min(auc + Z_95 * error, 1.0)]
 
     def _share_of_positives_above(self) -> Floats:
         return (self.true_positives[1:] - self.positives / 2) / self.n_positive

@@ -43,6 +43,8 @@ first = call(train, body=models.TrainBody(file=table(), name=name))
 job = call(train, body=models.TrainBody(file=table(), name=name, expand="bins", wait=False))
 while (job := call(get_job, job.id)).finished is None:
     time.sleep(0.02)
+fields = {"penalty": models.TrainBodyPenalty.NONE, "interactions": "months:plan", "order": "no,yes"}
+study = call(train, body=models.TrainBody(file=table(), name=name, **fields))
 answers = {
     "first": first,
     "job": job,
@@ -52,6 +54,8 @@ answers = {
     "rows": call(
         predict_proba, body=models.PredictProbaBody(features=[row, list(cells.values())], model=name)
     ),
+    "intervals": call(predict_proba, body=models.PredictProbaBody(features=row, model=name, interval=True)),
+    "study": call(coefficients, study.model),
     "explained": call(explain, body=models.ExplainBody(features=row, model=name)),
     "refusal": call(predict, body=models.PredictBody(features=[1], model=name)),
     "metrics": call(metrics, model=name),

@@ -50,6 +50,10 @@ def test_it_trains_and_predicts(server, generated, setting, name):
         answers["rows"]["probabilities"]
         == 2 * server.ask("/predict_proba", wanted, CUSTOMER)["probabilities"]
     )
+    assert answers["intervals"] == server.ask("/predict_proba", answers["first"], CUSTOMER, interval=True) | {
+        "class": "Probabilities"
+    }
+    assert answers["study"] == server.get(f"/models/{name}@3/coefficients").json() | {"class": "Coefficients"}
     assert answers["compared"]["comparison"]["model"] == f"{name}@2"
     assert answers["scored"] == server.upload("/score", CHURN, model=name).text
     assert bytes.fromhex(answers["exported"]) == server.get(f"/models/{name}/export").content

@@ -3,6 +3,7 @@
 import io
 import json
 
+import jsonschema_rs
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,9 +89,27 @@ def test_training(server, path, fields, summary, tmp_path):
         assert (other["coefficients"], other["metrics"]) == (summary["coefficients"], summary["metrics"])
 
 
+def test_openapi_declares_every_key_of_the_reports(server, path, summary):
+    document, model = server.get("/openapi.json").json(), summary["model"]
+    for shape in document["components"]["schemas"].values():
+        if "properties" in shape:
+            shape["additionalProperties"] = False
+    rival = {"against": model} if len(summary["classes"]) == 2 else {}
+    for shape, reply in {
+        "Coefficients": server.get(f"/models/{model}/coefficients"),
+        "DriftView": server.get(f"/models/{model}/drift"),
+        "Metrics": server.get("/metrics", params={"model": model}),
+        "FileMetrics": server.upload("/metrics", path, model=model, **rival),
+    }.items():
+        schema = {"$ref": f"#/components/schemas/{shape}", "components": document["components"]}
+        jsonschema_rs.validate(schema, reply.json())
+
+
 def test_reports_in_python(server, path, summary, predictor):
     for view in ("coefficients", "effects", "schema"):
         assert getattr(predictor, view)() == server.get(f"/models/{summary['model']}/{view}").json()
+    report = server.get(f"/models/{summary['model']}/export?format=html").content
+    assert predictor.exported(format="html") == report
     assert predictor.metrics(ROWS) == server.upload("/metrics", path, model=summary["model"]).json()
 
 
@@ -113,4 +132,6 @@ def test_the_command_line(server, path, summary, explained, place):
     measured = server.upload("/metrics", path, model=model).json()
     assert json.loads(command("evaluate", path, "--json", model=model, **place)) == measured
     assert f"{measured['log_loss']:.3f}" in command("evaluate", path, model=model, **place)
+    report = server.get(f"/models/{model}/export?format=html").text
+    assert command("models", "export", model, format="html", **place) == report
     assert "age" in command("models", "show", model, **place)

@@ -16,6 +16,7 @@ from logitd.features.feature import Takes
 from logitd.forms.base import Fields, field
 from logitd.model.record import Message
 from logitd.model.reports.drift import Status, notices_about
+from logitd.model.target import Label
 from logitd.monitoring.monitor import KEPT_HOURS, PROMETHEUS_MEDIA_TYPE
 
 router = APIRouter(tags=["operations"])
@@ -42,21 +43,30 @@ class Shift(schemas.Open):
     served: list[float] | None = Field(examples=[[0.33, 0.67, 0.0]])
 
 
-class FeatureDrift(Shift, schemas.AboutFeature):
-    takes: Takes
-    gauge: str | None = Field(
-        None, description="For text and sparse rows: which of `gauges` the figures are of."
-    )
-    gauges: dict[str, Shift] | None = Field(None, description="Their `length`, and their `unknown_share`.")
+class ScoreShift(Shift):
+    of_class: Label = Field(alias="class", description="Whose probability.", examples=["yes"])
+
+
+class ValueShift(Shift):
     missing_rate: float | None
     training_missing_rate: float
     unseen_rate: float | None = Field(description="`null` for a numeric feature.")
 
 
+class FeatureDrift(ValueShift, schemas.AboutFeature):
+    takes: Takes
+    gauge: str | None = Field(
+        None, description="For text and sparse rows: which of `gauges` the figures are of."
+    )
+    gauges: dict[str, ValueShift] | None = Field(
+        None, description="Their `length`, and their `unknown_share`."
+    )
+
+
 class DriftReport(schemas.Open):
     rows: int = Field(description="Those of the file, or those predicted in that time by all workers.")
     status: Status = Field(description="The worst of any feature's or score's.")
-    score: Shift = Field(description="With more than two classes, of the one that moved most.")
+    score: ScoreShift = Field(description="With more than two classes, of the one that moved most.")
     features: list[FeatureDrift]
     warnings: list[Message] = Field(examples=[[]])
 

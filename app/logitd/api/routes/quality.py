@@ -28,6 +28,7 @@ router = APIRouter(tags=["quality"])
 
 _FILES = {"file": "Labelled rows, with the model's features and target."}
 _UNSHRUNK, _ORDERED = "With `penalty=none` or `firth`.", "For a model that was trained with `order`."
+_BY_CLASS = "Whose log-odds the line is of, against the table's `against`."
 _MAX_UNSTREAMED_TERMS = 5000  # a short table is quicker sent whole
 
 
@@ -133,6 +134,7 @@ class Effects(schemas.Answer):
 
 class TermView(schemas.Open):
     term: str = Field(examples=["months"])
+    of_class: Label | None = Field(None, alias="class", description=_BY_CLASS)
     estimate: float = Field(examples=[-0.06])
     reference: str | None = Field(
         None, description="For a level: the level that its odds ratio, `z` and `p_value` are against."
@@ -145,6 +147,9 @@ class TermView(schemas.Open):
     p_value: float | None = Field(examples=[0.0027])
     ci_low: float | None = Field(description="95%, of the estimate.", examples=[-0.1])
     ci_high: float | None = Field(examples=[-0.02])
+    vs_average: dict[str, float | None] | None = Field(
+        None, description="For a level under L2: the same figures against its column's average level."
+    )
     vif: float | None = Field(None, description=f"The variance inflation factor. {_UNSHRUNK}", examples=[1.2])
 
 
@@ -157,6 +162,7 @@ class WaldTest(schemas.Open):
 
 class MarginalEffect(schemas.Open):
     term: str = Field(examples=["months"])
+    of_class: Label | None = Field(None, alias="class", description="Whose probability.")
     effect: float | None = Field(description="The mean change in probability.", examples=[-0.008])
     std_error: float | None = Field(examples=[0.001])
     ci_low: float | None = Field(examples=[-0.01])
@@ -166,6 +172,7 @@ class MarginalEffect(schemas.Open):
 class Coefficients(schemas.Answer):
     inference: Literal["wald", "laplace", "none"]
     reason: str | None = Field(description="Why intervals are lacking.", examples=[None])
+    against: Label | None = Field(description="The class that the odds are against.", examples=["no"])
     errors: ErrorKind | None
     clusters: int | None = Field(description="How many, if `errors` is `clustered`.", examples=[None])
     rows: int = Field(description="How many the table rests on.", examples=[1000])

@@ -1,6 +1,6 @@
 """The shapes that the OpenAPI schema shows. Handlers read and write JSON themselves, for speed."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Path
 from pydantic import BaseModel, Field
@@ -53,7 +53,9 @@ class Warned(Answer):
 
 class AboutFeature(Open):
     name: str = Field(examples=["plan"])
-    kind: str = Field(description="`numeric`, `categorical`, `date` or `text`.", examples=["categorical"])
+    kind: str = Field(
+        description="`numeric`, `categorical`, `date`, `text` or `offset`.", examples=["categorical"]
+    )
 
 
 class FeatureView(AboutFeature):
@@ -84,6 +86,8 @@ class Summary(Warned):
     params: dict[str, Any] = Field(description="The fields in force.", examples=[{"penalty": "l2", "C": 1.0}])
     cross_validation: dict[str, Any] | None = Field(description="The values of C tried, with their log loss.")
     metrics: dict[str, float | None] = Field(examples=[{"accuracy": 0.8, "auc": 0.84}])
+    evaluated_on: Literal["test", "train"] = Field(description="The rows that `metrics` are of.")
+    created: str = Field(examples=["2027-01-05T09:00:00+00:00"])
     file: SourceFile | None = Field(description="The file that it was trained on.")
     software: str | None = Field(description="The release that trained it.", examples=["0.1.0"])
 

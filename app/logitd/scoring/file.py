@@ -173,17 +173,29 @@ class JsonLinesOutput:
         self._starts = np.array(starts, object)
 
     def write(self, grid: Grid, table: Table, rows: slice, results: Results) -> None:
-        """The numbers are written in one call and then cut into rows, which takes a third of the time."""
-        by_row = np.ascontiguousarray(results.probabilities.T)
-        shares = orjson.dumps(by_row, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].split(b"],[")
+        shares = _json_by_row(results.probabilities.T)
         parts: list[Iterable[bytes]] = [self._starts[results.decisions].tolist(), shares, repeat(b"]")]
         if results.intervals is not None:
-            parts.append(b',"interval":%b' % orjson.dumps(row) for row in results.intervals.tolist())
+            depth = results.intervals.ndim - 1
+            parts += (
+                repeat(b',"interval":' + b"[" * depth),
+                _json_by_row(results.intervals),
+                repeat(b"]" * depth),
+            )
         if results.points is not None:
             parts.append(b',"points":%d' % points for points in results.points.tolist())
         if results.reasons:
             parts.append(b',"reasons":%b' % orjson.dumps(row) for row in results.reasons.as_json())
         self._target.write(b"}\n".join([*map(b"".join, zip(*parts, strict=False)), b""]))
+
+
+def _json_by_row(numbers: Floats) -> list[bytes]:
+    """Without each row's outer brackets. To write all in one call and then cut takes a third of the time."""
+    text, depth = (
+        orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY),
+        numbers.ndim - 1,
+    )
+    return text[depth + 1 : -depth - 1].split(b"]" * depth + b"," + b"[" * depth)
 
 
 def _unused(name: str, names: list[str]) -> str:

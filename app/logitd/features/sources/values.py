@@ -1,10 +1,11 @@
 """One column of Python's values or of a tensor. A value means what it would have meant in the training file."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ Values = NDArray[Any] | Sequence[Any]  # an array of numbers, or JSON values
 _NESTED = (list, dict, np.ndarray)  # a long list of numbers may have been parsed into an array
 _A_NUMBER, _A_DATE = f"a finite number within {LARGEST_NUMBER:g}", "a date such as 2024-01-31"
 _A_LEVEL = "text, a finite number, true or false"
+# Digits after the mark that cannot be a group of thousands. Such a number neither contradicts the mark nor needs it.
+_ENDS_IN_FRACTION = {mark: re.compile(rf"[{mark}](?:\d\d?|\d{{4,}})$") for mark in ".,"}
 
 
 def are_plain_numbers(cells: Sequence[Any], markers: frozenset[float]) -> bool:
@@ -52,7 +55,8 @@ class ValueCells:
         if are_plain_numbers([cell for cell in self.cells if cell is not None], notation.missing_numbers):
             return self.cells
         texts, mark = self._texts(), notation.decimal
-        marked = {without_unit(text, notation.unit): text for text in texts if "," in text or "." in text}
+        doubtful = filterfalse(_ENDS_IN_FRACTION[mark].search, texts)
+        marked = {without_unit(text, notation.unit): text for text in doubtful if "," in text or "." in text}
         contrary = next((marked[bare] for bare in marked if OTHER_MARK[mark] in decimal_marks([bare])), None)
         ambiguous = next((marked[bare] for bare in marked if is_ambiguous_number(bare)), None)
         self.conventions.note_numbers(mark, self._place(contrary), self._place(ambiguous))

@@ -1,5 +1,6 @@
 """Why a row scores as it does: the features that push it most toward the positive class, or the predicted one."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,13 @@ class Reasons:
             self._names = np.array([*encoding.names, None], object)[self._chosen]
 
     def as_json(self) -> list[list[dict[str, Any]]]:
-        rows = zip(self._names.tolist(), self._values().tolist(), self._pushes.tolist(), strict=True)
-        return [
-            [
-                {"feature": name, "value": value, "contribution": push}
-                for name, value, push in zip(*row, strict=True)
-                if name is not None
-            ]
-            for row in rows
+        is_given = self._chosen >= 0
+        columns = (each[is_given].tolist() for each in (self._names, self._values(), self._pushes))
+        reasons = [
+            {"feature": name, "value": value, "contribution": push}
+            for name, value, push in zip(*columns, strict=True)
         ]
+        return [reasons[start:end] for start, end in pairwise([0, *is_given.sum(axis=1).cumsum().tolist()])]
 
     def as_texts(self) -> list[list[str | None]]:
         """For each of the `count` ranks and each row, a feature's name, which for a text its words follow."""
@@ -121,7 +120,8 @@ def _labels(feature: SparseFeature, columns: Ints) -> NDArray[np.object_]:
 def _as_read(feature: Feature, cells: list[Any]) -> list[Any]:
     """Numbers or codes as a request would write them, with None for a gap."""
     if isinstance(feature, CategoricalFeature):
-        return [feature.levels[code] or None if code != feature.unseen else None for code in cells]
+        levels, unseen = feature.levels, feature.unseen
+        return [levels[code] or None if code != unseen else None for code in cells]
     if isinstance(feature, NumericFeature) and feature.takes == "dates":
         return [feature.written(day) if day == day else None for day in cells]
     return [number if number == number else None for number in cells]

@@ -85,7 +85,7 @@ function fieldsCard({ params, input, classes, cross_validation }) {
 fill(
   document.querySelector("main"),
   h("header.stack.tight", h("p.muted", "Model report"), h("h1", summary.model), h("p", purpose(summary))),
-  card("Warnings", null, list(warnings.filter((warning) => !leavesOut(warning)).map(({ message }) => message), "Training gave no warnings.")),
+  card("Warnings", null, list(warnings.filter((warning) => !leavesOut(warning)).map(({ message }) => message), warnings.length ? "Training warned only of what it left out, which is listed below." : "Training gave no warnings.")),
   shortened.length > 0 && card("What this report shortens", "The model is large. The service, and the model's own file, have all of it.", list(shortened)),
   part("Data and fields", dataCard(summary), featuresCard(), leftOutCard(summary), fieldsCard(summary)),
   part("Quality", quality(summary, metrics, null, trainingCards(summary, history))),

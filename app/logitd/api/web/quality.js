@@ -188,7 +188,9 @@ function manyClasses({ per_class: classes }, matrix, rows) {
   const hint = "Each class against the rest.";
   const outcomes = card("Outcomes", `On ${rows}.`, matrix);
   outcomes.classList.toggle("wide", classes.length > 5);
-  return [outcomes, card("ROC curves", hint, byClasses(ranked.map((each) => each.class), MOST_SERIES, curves)), card("By class", hint, figures)];
+  const others = [card("ROC curves", hint, byClasses(ranked.map((each) => each.class), MOST_SERIES, curves)), card("By class", hint, figures)];
+  for (const each of others) each.classList.toggle("wide", classes.length > MOST_SERIES);
+  return [outcomes, others];
 }
 
 const rocCurves = (datasets, legend) =>

@@ -18,7 +18,7 @@ export async function scorecardTab(summary) {
   const edits = new Map(); // by feature. Any form's button sends them all, so that none is lost.
   const problems = slot();
   const download = downloadButton("Download CSV", () => `models/${model}/scorecard?format=csv`, `${name}-${version}-scorecard.csv`, problems);
-  const hint = `Change a feature's cuts or trend below and press Enter, to train a new version.${summary.live ? " By default it goes live in place of this one." : ""}`;
+  const hint = `Change a feature's cuts or trend below, and train again to get a new version.${summary.live ? " By default it goes live in place of this one." : ""}`;
   return scorecardCards(summary, scorecard, { actions: [h("div.row", download, h("span.muted.small", hint)), problems], controls: (feature) => binForm(summary, feature, column, edits) });
 }
 

@@ -27,6 +27,7 @@ Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Points = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 _LEAST_SPREAD, _SPREAD_PER_WOE = 0.2, 0.5  # of a step under C=1, in log-odds
+_FEW = 5  # rows of a class, under which a count says little of its own variance
 _SURE = 4.0  # standard errors
 _NAMED_LEVELS = 6  # in a group's label
 
@@ -115,6 +116,7 @@ class Binning(Lookup):
     order: list[int]  # of the bins, from the lowest log-odds that they may have to the highest
     rows: list[float]  # the training weight in each bin
     events: list[float]  # and that of the positive class
+    row_weight: float = Field(1.0, gt=0)  # the weight that is worth one independent row
 
     def check(self, features: Sequence[Feature]) -> None:
         super().check(features)
@@ -131,10 +133,11 @@ class Binning(Lookup):
     def chain(self) -> Chain:
         """Steps are expected to be small, except between bins whose own rates are surely far apart."""
         order, spreads = np.array(self.order), np.ones(self.size)
-        variances = np.reciprocal(np.array([np.subtract(self.rows, self.events), self.events]) + 0.5).sum(
-            axis=0
-        )[order]
-        gaps = np.abs(np.diff(self.woe[order])) - _SURE * np.sqrt(variances[1:] + variances[:-1])
+        counts = self._class_counts()[:, order] + 0.5
+        pairs = np.array([counts[:, :-1], counts[:, 1:]])  # (neighbours, classes, steps)
+        expected = pairs.sum(axis=0) * pairs.sum(axis=1, keepdims=True) / pairs.sum(axis=(0, 1))
+        variances = np.reciprocal(np.maximum(pairs, np.minimum(expected, _FEW))).sum(axis=(0, 1))
+        gaps = np.abs(np.diff(self.woe[order])) - _SURE * np.sqrt(variances)
         spreads[order[1:]] = np.hypot(_LEAST_SPREAD, _SPREAD_PER_WOE * gaps.clip(0))
         return Chain(order, np.array(self.shares), spreads, self.trend != "free")
 
@@ -148,11 +151,15 @@ class Binning(Lookup):
         """The information value."""
         return float(np.subtract(*self._class_shares()) @ self.woe)
 
+    def _class_counts(self) -> Floats:
+        """(classes, bins), in independent rows."""
+        return np.asarray(np.array([np.subtract(self.rows, self.events), self.events]) / self.row_weight)
+
     def _class_shares(self) -> Floats:
         """A bin that lacks a class gets half a row more of each, and an empty one says nothing."""
-        counts = np.array([np.subtract(self.rows, self.events), self.events])
+        counts = self._class_counts()
         totals = counts.sum(axis=1, keepdims=True)
-        counts += np.where(counts.all(axis=0), 0.0, min(0.5, totals.min() / 10))  # weights may be shares
+        counts += np.where(counts.all(axis=0), 0.0, 0.5)
         return np.where(np.greater(self.rows, 0), counts / totals, 1.0)
 
     def describe(self) -> dict[str, Any]:

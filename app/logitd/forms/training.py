@@ -44,6 +44,12 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _three_items(value: Any) -> Any:
+    if isinstance(items := _split(value), list | tuple) and len(items) != 3:
+        raise ValueError("It must be three numbers, such as 600,50,20")
+    return items
+
+
 def _moderate(value: float) -> float:
     if not 1e-30 <= value <= 1e30:
         raise ValueError("It must be between 1e-30 and 1e30")
@@ -62,7 +68,7 @@ Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Values = Annotated[tuple[StrictInt | StrictFloat | str, ...], Field(max_length=50), BeforeValidator(_as_list)]
 Points = Annotated[
     tuple[Annotated[float, Field(ge=-1e6, le=1e6)], Positive, Annotated[float, Field(gt=0, le=1e4)]],
-    BeforeValidator(_split),
+    BeforeValidator(_three_items),
 ]
 
 _NOT_WITH_BINS = (
@@ -319,6 +325,8 @@ class TrainFields(FileFields, _ColumnFields):
             ("refit", can_refit, "test rows; with test_size=0 all rows are fitted already"),
         ):
             if not applies and not self.is_default(name):
-                given = ",".join(value) if isinstance(value := getattr(self, name), tuple) else value
+                given = (
+                    ",".join(map(str, value)) if isinstance(value := getattr(self, name), tuple) else value
+                )
                 raise ValueError(f"{name}={given} cannot apply: it needs {remedy}.")
         return self

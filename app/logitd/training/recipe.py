@@ -29,7 +29,7 @@ from logitd.training.intake import Intake, take_in
 from logitd.training.learner import Learned, Learner
 from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
-from logitd.training.scorecard.card import in_bins, with_points
+from logitd.training.scorecard.card import about_points, in_bins, with_points
 from logitd.training.statistics import about_errors, infer
 from logitd.training.study.proportional_odds import about_proportional_odds
 
@@ -237,6 +237,7 @@ class _Training:
                 ),
                 *advice.about_fit(learned, data.sample, measured),
                 *hints,
+                *about_points(model),
                 *about_proportional_odds(model, learned.encoded, data, self._fields),
                 *about_errors(inference.statistics, self._fields),
                 *advice.about_metrics(model.target, measured),

@@ -58,12 +58,17 @@ class Evidence(NamedTuple):
 
     @property
     def step_gain(self) -> float:
-        """What a feature must add to the others, for each bin beyond its first."""
-        return _STEP_GAIN * self.loss
+        """What a feature must add to the others, for each bin beyond its first, if weights count rows."""
+        return _STEP_GAIN * self.loss / self.unit
+
+    @property
+    def enough_rows(self) -> float:
+        """For a rate to stand by itself."""
+        return _EXPECTED * self.unit / min(self.rate, 1 - self.rate)
 
     def cautious_rates(self, rows: Floats, events: Floats) -> Floats:
         """A bin too small to have a rate of its own is filled up with average rows."""
-        enough = _EXPECTED * self.unit / min(self.rate, 1 - self.rate)
+        enough = self.enough_rows
         return np.asarray((events + self.rate * np.maximum(enough - rows, 0)) / np.maximum(rows, enough))
 
 
@@ -109,6 +114,7 @@ class Draft:
             order=self._order(rows, events).tolist(),
             rows=rows.tolist(),
             events=np.minimum(events, rows).tolist(),
+            row_weight=self.evidence.unit,
         )
 
     def without_ties(self, steps: Floats) -> "Draft":
@@ -183,10 +189,14 @@ def _group_levels(rows: Floats, events: Floats, evidence: Evidence) -> Ints:
 
 
 def _are_rare(rows: Floats, events: Floats, evidence: Evidence) -> Mask:
-    """Too few rows for a bin, and more noise in the rate than there is spread among the levels' true rates."""
+    """Too few rows for a bin, and more noise in the rate than there is spread among the levels' true rates.
+
+    Levels that expect few events are rare too. Those that had none by luck would make a group that looks riskless.
+    """
     squares = _squared_errors(rows, events, evidence)
     signal = (squares.sum() - len(rows) + 1) * rows / rows.sum()
-    is_telling = ((signal > 1) | (squares > _STRIKING**2)) & (rows >= _FEWEST_ROWS * evidence.unit)
+    is_telling = ((signal > 1) & (rows >= evidence.enough_rows)) | (squares > _STRIKING**2)
+    is_telling &= rows >= _FEWEST_ROWS * evidence.unit
     return np.asarray((rows < evidence.demands.rows) & ~is_telling)
 
 

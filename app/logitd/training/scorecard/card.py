@@ -1,6 +1,7 @@
 """The two ends of a scorecard's training: the rows in bins, and the points. The usual fit comes between."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -44,8 +45,10 @@ def in_bins(data: Prepared, fields: TrainFields) -> tuple[Prepared, list[LeftOut
 
     tried = _strongest(drafts)
     pieces = {index: requests[index].pieces.positions(columns[index]) for index in tried}
-    method = Method(C=fields.method.C, tol=_SELECTION_TOL)
-    kept = select(tried, pieces, sample, method, evidence.step_gain)
+    # The penalty has to choose among copies, so the selection has one even if the last fit does not.
+    method = replace(fields.method if fields.method.shrinks else Method(), tol=_SELECTION_TOL, max_iter=None)
+    counted_rows = sample._replace(weight=_in_rows(sample.weight, evidence.unit))
+    kept = select(tried, pieces, counted_rows, method, evidence.step_gain)
     left_out = [
         LeftOut(name=plain.names[index], iv=draft.binning.iv, reason=_reason(draft, index in tried))
         for index, draft in enumerate(drafts)
@@ -56,9 +59,10 @@ def in_bins(data: Prepared, fields: TrainFields) -> tuple[Prepared, list[LeftOut
             "no_features",
             f"No feature is left for a scorecard: in these {data.n_train:,} training rows, the bins of "
             f"{listed(plain.names)} tell the classes apart no better than chance. Add rows or columns, "
-            "change trend or cuts in columns, or use expand=none.",
+            "change trend or cuts in columns, raise C, or use expand=none.",
         )
-    return _narrowed(data, {index: draft.binning for index, draft in kept.items()}, left_out), left_out
+    binnings = {index: draft.binning for index, draft in kept.items()}
+    return _narrowed(data, binnings, left_out, evidence.unit), left_out
 
 
 def with_points(model: Model, scale: tuple[float, float, float], left_out: list[LeftOut]) -> Model:
@@ -77,6 +81,29 @@ def with_points(model: Model, scale: tuple[float, float, float], left_out: list[
     return replace(model, encoding=encoding)
 
 
+def about_points(model: Model) -> Iterator[Notice]:
+    """What a scorecard's table holds that its user may not expect."""
+    encoding = model.encoding
+    if not encoding.scorecard:
+        return
+    for feature, binning in zip(encoding.features, encoding.binnings, strict=True):
+        labels = binning.axis.labels(feature)
+        if empty := [label for label, rows in zip(labels, binning.rows, strict=True) if not rows]:
+            message = (
+                f"{quoted(feature.name)} has no training rows in {listed(empty)}, so the points there are "
+                "taken from other bins. Check its cuts and special values in columns."
+            )
+            yield {"code": "empty_bin", "message": message}
+    if flat := [
+        name for name, own in zip(encoding.names, encoding.scorecard.points, strict=True) if not any(own)
+    ]:
+        message = (
+            f"The points of {listed(flat)} round to 0 in every bin, so only the probabilities depend on them. "
+            "Raise the third number in points, which doubles the odds, or raise C."
+        )
+        yield {"code": "no_points", "message": message}
+
+
 def _row_unit(data: Prepared) -> float:
     """Whole weights are counts. Others are worth as many rows as would give a contrast of the classes its variance."""
 
@@ -88,6 +115,11 @@ def _row_unit(data: Prepared) -> float:
     totals = data.balance.real
     n_fractions, squares = data.parts.sum(sums)
     return float((squares * (totals.sum() / totals) ** 2).sum() / (1 / totals).sum()) if n_fractions else 1.0
+
+
+def _in_rows(weight: Floats | None, unit: float) -> Floats | None:
+    """So that the penalty, and with it the points, do not depend on the scale of such weights."""
+    return None if weight is None else weight / unit
 
 
 def _counts(data: Prepared, requests: list[Request]) -> list[tuple[Floats, Floats]]:
@@ -127,7 +159,7 @@ def _reason(draft: Draft, was_tried: bool) -> str:
     )
 
 
-def _narrowed(data: Prepared, binnings: dict[int, Binning], left_out: list[LeftOut]) -> Prepared:
+def _narrowed(data: Prepared, binnings: dict[int, Binning], left_out: list[LeftOut], unit: float) -> Prepared:
     """With only these features, whose bins are found for all the training rows."""
     plain = data.encoding
     encoding = Encoding(
@@ -151,7 +183,8 @@ def _narrowed(data: Prepared, binnings: dict[int, Binning], left_out: list[LeftO
     def narrow(part: Part) -> tuple[Part, None]:
         train, test = (kept(part.train), kept(part.test)) if left_out else (part.train, part.test)
         dense, codes = encoding.dense(train.inputs), encoding.codes(train.inputs)
-        return part._replace(train=train, test=test, dense=dense, codes=codes), None
+        weight = _in_rows(part.fit_weight, unit)
+        return part._replace(train=train, test=test, fit_weight=weight, dense=dense, codes=codes), None
 
     gone = tuple(quoted(each.name) for each in left_out)
     return replace(

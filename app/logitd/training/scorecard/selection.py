@@ -11,11 +11,13 @@ from logitd.core.data.threads import fitting
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
+from logitd.features.binning import Intervals
 from logitd.features.inputs import Examples
 from logitd.training.scorecard.bins import Draft
 
 _MOST_ROUNDS = 3
 _SLIGHT_RIDGE = 0.01
+_SAME_ORDER = 0.995  # a correlation of ranks
 
 
 def select(
@@ -25,6 +27,7 @@ def select(
 
     `pieces` has each row's piece, and a feature must add `step_gain` to the log-likelihood for each of its steps.
     """
+    drafts = _without_copies(drafts, pieces)
     for _ in range(_MOST_ROUNDS):
         if not drafts:
             break
@@ -46,6 +49,25 @@ def select(
             break
         drafts = kept
     return drafts
+
+
+def _without_copies(drafts: dict[int, Draft], pieces: dict[int, Ints]) -> dict[int, Draft]:
+    """Of numbers that put the rows in one order, such as a yearly and a monthly income, the first stays.
+
+    Their round edges differ, so a fit would keep them all, as finer bins of one feature.
+    """
+    numbers = [index for index, draft in drafts.items() if isinstance(draft.request.pieces, Intervals)]
+    if len(numbers) < 2:
+        return drafts
+    numbers.sort(key=lambda index: not drafts[index].request.has_cuts)
+    with np.errstate(invalid="ignore"):  # A rare flag can be constant in the sample.
+        are_alike = np.abs(np.corrcoef([pieces[index] for index in numbers])) > _SAME_ORDER
+    copies = {
+        index
+        for place, index in enumerate(numbers)
+        if are_alike[place, :place].any() and not drafts[index].request.has_cuts
+    }
+    return {index: draft for index, draft in drafts.items() if index not in copies}
 
 
 def _fitted(data: Dataset, method: Method) -> tuple[Floats, Floats, Floats]:

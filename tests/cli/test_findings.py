@@ -66,3 +66,16 @@ def test_promote_says_what_would_break(logitd):
     assert "may break" not in logitd("models", "promote", "card@1").stderr
     assert "It needs new features" in logitd("models", "promote", "card@2", "--check", code=1).stdout
     assert "Clients of card@1 may break. It needs new" in logitd("models", "promote", "card@2").stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--interactions", "months:plan", "--interactions", "months:monthly_fee"],
+        ["--shuffle", "--no-shuffle"],
+    ],
+)
+def test_a_repeated_field_is_refused(tmp_path, options):
+    message = run(tmp_path, "train", CHURN, *options, code=2).stderr
+    assert options[0] in message
+    assert "given twice" in message

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
+from types import GenericAlias
 from typing import IO, TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
@@ -62,7 +63,11 @@ def with_fields(model_path: str) -> type[TyperCommand]:
 
         def invoke(self, ctx: Any) -> Any:
             given = {option.name: ctx.params.pop(option.name) for option in self._derived}
-            ctx.meta["fields"] = {name: value for name, value in given.items() if value is not None}
+            for option in self._derived:
+                if len(given[option.name] or ()) > 1:
+                    remedy = "Give it once. A list has commas between its items."
+                    raise typer.BadParameter(f"It is given twice. {remedy}", ctx, option)
+            ctx.meta["fields"] = {name: values[0] for name, values in given.items() if values}
             return super().invoke(ctx)
 
     return Command
@@ -83,11 +88,13 @@ def _options(fields: dict[str, Any]) -> list[Any]:
 
 def _parameter(name: str, field: Any) -> inspect.Parameter:
     dashed = name.replace("_", "-")
-    default = "" if field.default in (None, ()) else f"  [default: {str(field.default).lower()}]"
+    parts = field.default if isinstance(field.default, tuple) else [field.default]
+    default = "" if field.default in (None, ()) else f"  [default: {','.join(map(str, parts)).lower()}]"
     text = field.description.replace("`", "") + default
     if bool in (field.annotation, *get_args(field.annotation)):
         kind, option = bool, typer.Option(None, f"--{dashed}/--no-{dashed}", help=text, show_default=False)
     else:
         names = (f"-{name}", f"--{name}") if len(name) == 1 else (f"--{dashed}",)
         kind, option = str, typer.Option(None, *names, help=text, metavar="VALUE")  # type: ignore[assignment]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None)
+    repeated = GenericAlias(list, kind) | None  # or else all but the last would be dropped unseen
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=repeated)

@@ -52,3 +52,20 @@ def test_narrow_floats_booleans_and_times_mean_the_same_in_every_form(server):
         for rows in (*frames, *(long[:40] for long in frames), arrays, dicts):
             np.testing.assert_allclose(predictor.predict_proba(rows)[:40], expected, atol=1e-12)
         np.testing.assert_allclose(predictor.predict_proba(frame.iloc[0]), expected[:1], atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(2100, 3), (900, 230)], ids=["long", "wide"])
+def test_a_large_matrix_is_read_by_position_as_a_small_one_is(server, name, shape):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=shape).round(2)
+    matrix[:, 1], y = rng.integers(3, size=len(matrix)), matrix[:, 0] + rng.logistic(size=len(matrix)) > 0
+    matrix[::9, 0] = np.nan
+    client, table = logitd.Client(server.url, model=name), np.column_stack([matrix, y])
+    first, second = (client.train(rows, categorical="x2") for rows in (table, table.tolist()))
+    assert (first["coefficients"], first["input"]) == (second["coefficients"], second["input"])
+    client.train(pd.DataFrame(table).add_prefix("c"), categorical="c1", activate=True)
+    for predictor in (client, logitd.load(name, server.models)):
+        found, wanted = predictor.predict_proba(matrix)[:40], predictor.predict_proba(matrix[:40])
+        np.testing.assert_allclose(found, wanted, atol=1e-12)
+        with pytest.raises(logitd.LogitdError, match=f"has {shape[1] + 1} values"):
+            predictor.predict(table)

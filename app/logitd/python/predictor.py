@@ -14,7 +14,17 @@ import orjson
 from logitd.common.errors import InvalidInput
 from logitd.common.progress import Progress, no_progress
 from logitd.python.atomic import atomic_file
-from logitd.python.rows import FilePath, Result, RowsLike, as_json_rows, gc_paused, is_frame, is_path
+from logitd.python.rows import (
+    FilePath,
+    NamedMatrix,
+    Result,
+    RowsLike,
+    as_json_rows,
+    gc_paused,
+    is_frame,
+    is_matrix,
+    is_path,
+)
 
 if TYPE_CHECKING:
     from logitd.model.target import Label
@@ -25,7 +35,7 @@ FLAGS = {"predict": "probabilities", "predict_proba": "interval", "explain": "in
 # The list that gathers a key of the lines of /score, where their names differ.
 _LIST_OF = {"prediction": "predictions", "interval": "intervals"}
 _OF_SOME_ROUTES = ("format", "interval", "probabilities", "reasons")
-_FEW_ROWS = 2000  # a longer frame is read by columns
+_FEW_ROWS, _FEW_CELLS = 2000, 200_000  # a larger frame is read by columns
 _READ_BYTES = 2**22
 
 
@@ -136,14 +146,26 @@ class Predictor(ABC):
             return rows
         return rows.rename(columns=lambda label: f"x{label + 1}")
 
+    def _as_large_frame(self, rows: RowsLike, fields: dict[str, Any]) -> RowsLike:
+        """None unless the rows are a large frame, or a large matrix with a column for each feature."""
+        if not (is_frame(rows) or is_matrix(rows)):
+            return None
+        n_rows, width = rows.shape
+        if n_rows <= _FEW_ROWS and n_rows * width <= _FEW_CELLS:
+            return None
+        if is_frame(rows):
+            return self._with_names(rows, fields)
+        names = self._feature_names(fields)
+        return NamedMatrix(rows, names) if len(names) == width else None
+
     def _per_row(self, route: str, rows: RowsLike, wants_both: bool, fields: dict[str, Any]) -> Any:
         first, second = _LISTS[route]
         if wants_both:
             fields[FLAGS[route]] = True
         if is_path(rows):
             answer = self._answer_file(route, rows, fields)
-        elif is_frame(rows) and len(rows) > _FEW_ROWS:
-            answer = self._answer_frame(route, self._with_names(rows, fields), fields)
+        elif (frame := self._as_large_frame(rows, fields)) is not None:
+            answer = self._answer_frame(route, frame, fields)
         elif json_rows := as_json_rows(self._with_names(rows, fields)):
             answer = self._answer(route, json_rows, fields)
         else:

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -23,6 +24,7 @@ Result: TypeAlias = dict[str, Any]
 
 # Matches a number whose value depends on the decimal mark, or one with a comma, in `re` and in polars.
 _MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
+_PLAIN_NUMBERS = ("float32", "float64", "int", "uint")
 
 
 def is_path(rows: RowsLike) -> bool:
@@ -33,8 +35,23 @@ def is_frame(rows: RowsLike) -> bool:
     return hasattr(rows, "columns")
 
 
+def is_matrix(rows: RowsLike) -> bool:
+    """Whether it is a NumPy array of rows of plain numbers."""
+    return type(rows).__name__ == "ndarray" and rows.ndim == 2 and str(rows.dtype).startswith(_PLAIN_NUMBERS)
+
+
+@dataclass(frozen=True)
+class NamedMatrix:
+    """A matrix as a frame, so that it is read by columns."""
+
+    matrix: Any
+    columns: list[str]
+
+
 def as_columns(frame: RowsLike) -> dict[str, Any]:
     """Per column of a frame, a NumPy array if it holds plain numbers, or else a list of JSON values."""
+    if isinstance(frame, NamedMatrix):
+        return dict(zip(frame.columns, frame.matrix.T, strict=True))
     if len(set(names := list(map(str, frame.columns)))) < len(names):
         raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(names)}. Rename it.")
     series = frame.get_columns() if hasattr(frame, "get_columns") else [cells for _, cells in frame.items()]
@@ -80,7 +97,11 @@ def as_file(rows: RowsLike) -> Iterator[tuple[Path, dict[str, Any]]]:
         return
     with TemporaryDirectory(prefix="logitd-") as folder:
         path = Path(folder) / "rows"
-        yield path, _write_frame(rows, path) if is_frame(rows) else _write_rows(rows, path)
+        if is_matrix(rows) and rows.size:
+            unnamed = NamedMatrix(rows, list(map(str, range(rows.shape[1]))))
+            yield path, _write_frame(unnamed, path, header=False)
+        else:
+            yield path, _write_frame(rows, path) if is_frame(rows) else _write_rows(rows, path)
 
 
 def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
@@ -140,7 +161,7 @@ def _as_text(cells: list[Any]) -> list[str | None]:
     return cells if _is_text(cells) else [None if cell is None else str(_unambiguous(cell)) for cell in cells]
 
 
-def _write_frame(frame: RowsLike, path: Path) -> dict[str, Any]:
+def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, Any]:
     """Returns the fields that say how to read the file."""
     import polars as pl  # writes many times as fast as pandas
 
@@ -154,8 +175,9 @@ def _write_frame(frame: RowsLike, path: Path) -> dict[str, Any]:
         # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
         frame.write_parquet(path)
         return {}
-    frame.write_csv(path, null_value='""' if frame.width == 1 else "")  # a blank line is skipped
-    return {"header": True, "delimiter": ",", "decimal": "."}
+    gap = '""' if frame.width == 1 else ""  # a blank line is skipped
+    frame.write_csv(path, include_header=header, null_value=gap)
+    return {"header": header, "delimiter": ",", "decimal": "."}
 
 
 def _write_rows(rows: RowsLike, path: Path) -> dict[str, Any]:

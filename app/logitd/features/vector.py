@@ -13,6 +13,7 @@ from logitd.common.stored import ensure
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sparse import Sparse
 from logitd.core.data.threads import in_parallel
+from logitd.features.extent import Extent, ShardExtent
 from logitd.features.feature import Cells, LearnedFeature, Takes
 from logitd.features.sparse import Entries, SparseFeature, gauges_of
 from logitd.table.values.notation import Notation
@@ -34,6 +35,8 @@ class VectorFeature(SparseFeature):
     indexes: list[
         Annotated[int, Field(ge=0, lt=2**31)]
     ]  # those that the training rows have, as the file wrote them
+    # Of all entries together, and 0. A rare index has too few values for a range of its own.
+    extent: Extent | None = None
 
     def model_post_init(self, _: Any) -> None:
         ensure(self.indexes and (np.diff(self.indexes) > 0).all(), "a feature's indexes do not rise")
@@ -45,20 +48,25 @@ class VectorFeature(SparseFeature):
     @classmethod
     def statistics(
         cls, column: Sparse, train: Ints, test: Ints, weight: Floats | None, n_rows: int = 1
-    ) -> Ints:
+    ) -> tuple[Ints, ShardExtent]:
         is_training = np.bincount(train, minlength=len(column)).astype(bool)
-        indexes = column.columns if is_training.all() else column.columns[is_training.repeat(column.lengths)]
+        chosen = slice(None) if is_training.all() else is_training.repeat(column.lengths)
+        extent, indexes = ShardExtent.of(column.values[chosen]), column.columns[chosen]
         is_seen = np.zeros(
             indexes.max(initial=0) + 1, bool
         )  # whose pages are touched only where there are indexes
         is_seen[indexes] = True
-        return np.flatnonzero(is_seen)
+        return np.flatnonzero(is_seen), extent
 
     @classmethod
-    def learn(cls, name: str, notation: Notation, shards: list[Ints], most_terms: int = 1) -> LearnedFeature:
-        if not len(indexes := reduce(np.union1d, shards)):
+    def learn(
+        cls, name: str, notation: Notation, shards: list[tuple[Ints, ShardExtent]], most_terms: int = 1
+    ) -> LearnedFeature:
+        seen, extents = zip(*shards, strict=True)
+        if not len(indexes := reduce(np.union1d, seen)):
             raise InvalidInput("no_features", "No training row has an entry such as 3:0.5. Check the file.")
-        return LearnedFeature(cls(name=name, notation=notation, indexes=indexes.tolist()))
+        extent = Extent.joined([*extents, ShardExtent.of(np.zeros(1))])
+        return LearnedFeature(cls(name=name, notation=notation, indexes=indexes.tolist(), extent=extent))
 
     @classmethod
     def gaps_in(cls, table: "Table", name: str, notation: Notation) -> Mask:

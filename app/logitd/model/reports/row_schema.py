@@ -11,10 +11,11 @@ from typing import Any
 import orjson
 
 from logitd.features.categorical import CategoricalFeature
+from logitd.features.extent import Extent
 from logitd.features.inputs import LARGEST_NUMBER
 from logitd.features.numeric import NumericFeature
 from logitd.features.sparse import SparseFeature
-from logitd.features.vector import ENTRY_NAME
+from logitd.features.vector import ENTRY_NAME, VectorFeature
 from logitd.model.record import Record
 
 Schema = dict[str, Any]
@@ -37,8 +38,8 @@ def row_schema(record: Record, reference: str) -> Schema:
         "description": f"One row, from which {reference} predicts {record.model.target.name}.",
         "type": "object",
     }
-    if encoding.sparse and encoding.sparse[0].takes == "entries":
-        return head | _entries(encoding.sparse[0])
+    if isinstance(vector := encoding.features[0], VectorFeature):
+        return head | _entries(vector)
     deciles = [histogram.edges for histogram in profile.numbers] if profile else [[]] * len(encoding.numeric)
     numbers = [
         (_date if feature.takes == "dates" else _number)(feature, _typical(feature, edges))
@@ -67,14 +68,18 @@ def _number(feature: NumericFeature, typical: float) -> Schema:
     }
     remarks = [f"In {feature.notation.unit}."] if feature.notation.unit else []
     if extent := feature.extent:
-        low, high = extent.limits
-        schema |= {"minimum": max(low, -LARGEST_NUMBER), "maximum": min(high, LARGEST_NUMBER)}
-        schema["x-training-range"] = [extent.low, extent.high]
+        schema |= _range(extent)
         remarks.append(f"Training had {extent.low:.6g} to {extent.high:.6g}.")
     if (markers := feature.notation.missing_numbers) and not feature.has_gaps:
         schema["not"] = {"enum": sorted(markers)}
     example = int(typical) if typical.is_integer() and abs(typical) < 2**53 else typical
     return schema | {"description": " ".join(remarks) or "A number.", "examples": [example]}
+
+
+def _range(extent: Extent) -> Schema:
+    low, high = extent.limits
+    limits = {"minimum": max(low, -LARGEST_NUMBER), "maximum": min(high, LARGEST_NUMBER)}
+    return limits | {"x-training-range": [extent.low, extent.high]}
 
 
 def _date(feature: NumericFeature, typical: float) -> Schema:
@@ -108,11 +113,12 @@ def _text(feature: SparseFeature) -> Schema:
     return {"type": "string", "description": "Any text.", "examples": [" ".join(_first_terms(feature))]}
 
 
-def _entries(feature: SparseFeature) -> Schema:
+def _entries(feature: VectorFeature) -> Schema:
+    number: Schema = _ANY_NUMBER | (_range(feature.extent) if feature.extent else {})
     return {
-        "patternProperties": {f"^{ENTRY_NAME.pattern}$": _ANY_NUMBER | {"description": "It is 0 if absent."}},
+        "patternProperties": {f"^{ENTRY_NAME.pattern}$": number | {"description": "It is 0 if absent."}},
         "additionalProperties": False,
-        "examples": [dict.fromkeys(_first_terms(feature), 1)],
+        "examples": [dict.fromkeys(_first_terms(feature), min(1, number["maximum"]))],
     }
 
 

@@ -44,6 +44,7 @@ def test_points_are_the_same_by_every_way(server, predictor, tmp_path):
         explained = predictor.explain(FRAME)
     scored = predictor.score_as_lists(CHURN, reasons=4)
     assert (scored["points"], scored["reasons"]) == (explained["points"], explained["reasons"])
+    assert type(scored) is dict
     assert (scored["threshold"], explained["classes"]) == (0.5, ["no", "yes"])
     predictor.export(tmp_path / "points.sql", output="points", dialect="sqlite")
     with closing(sqlite3.connect(":memory:")) as database:

@@ -135,7 +135,7 @@ class Predictor(ABC):
                     for key in scored[0]:
                         if (name := _LIST_OF.get(key, key)) in (wanted or [name]):
                             lists[name] += map(itemgetter(key), scored)
-        return answer | lists
+        return {**answer, **lists}
 
     def _with_names(self, rows: RowsLike, fields: dict[str, Any]) -> RowsLike:
         """pandas calls the columns of a headerless file 0, 1..., and a model of that file x1, x2..."""

@@ -175,6 +175,7 @@ def cluster() -> Iterator[str]:
 
 def on_shards(folder: Path, optimum: Any, arguments: argparse.Namespace) -> None:
     root, runs, counted = {"LOGITD_DATA_ROOT": str(folder)}, {}, None
+    newton = partial(dask_ml, folder, "newton")
     with serving(folder, env=root) as server:
         alone = runs["logitd, no Dask"] = best(partial(logitd, server, **LIKE_THE_PEERS))
     with cluster() as address:
@@ -182,7 +183,11 @@ def on_shards(folder: Path, optimum: Any, arguments: argparse.Namespace) -> None
             on_dask = runs["logitd on Dask"] = best(partial(logitd, server, **LIKE_THE_PEERS))
         if "dask" in arguments.cases:
             counted = traffic(folder, address)
-            runs["dask-ml, newton"] = best(partial(dask_ml, folder, "newton"), 2)
+            # logitd has told these workers' allocator to reuse memory, which helps dask-ml too.
+            runs["dask-ml, newton, on workers that logitd has tuned"] = best(newton, 2)
+    if "dask" in arguments.cases:
+        with cluster():
+            runs["dask-ml, newton"] = best(newton, 2)
             for solver in ("lbfgs", "admm") if arguments.all_solvers else ():
                 runs[f"dask-ml, {solver}"] = dask_ml(folder, solver)
     if "spark" in arguments.cases:

@@ -35,6 +35,9 @@ def ahead(
     work: Callable[[T], R], items: Iterable[T], of: Work, most: int | None = None
 ) -> Generator[R, None, None]:
     """As `map`, on threads. Only `most` items are under way at a time, as they or their results may be large."""
+    if n_threads() == 1:
+        yield from map(work, items)
+        return
     pending, most = deque[Future[R]](), most or n_threads() + 1
     try:
         for item in items:

@@ -1,11 +1,13 @@
 """Parts kept by Dask workers. If one dies, the scheduler makes its parts again from their recipes."""
 
+import ctypes
+import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import itemgetter
+from functools import cache, partial, reduce
+from operator import call, itemgetter
 from typing import Any, Generic, TypeVar
 
 from distributed import Client, Future, KilledWorker, as_completed
@@ -23,6 +25,7 @@ R = TypeVar("R")
 _FAN_IN = 16  # Sums are added on the workers, in a tree, so that the driver receives few.
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 _RETURN_SECONDS = 30  # for a worker to come back, once all are gone
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _CLUSTER_ERRORS = (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError)
 
 
@@ -76,6 +79,18 @@ class _Refusal(Exception):
     error: LogitdError
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """Dask has glibc give back whatever is freed, so each block's temporary arrays would need new pages.
+
+    That makes a pass over the rows up to four times slower. These are the limits that glibc reaches by itself.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**26)
+
+
 def _without_logging(work: Callable[..., R], *arguments: Any) -> R:
     refusal = _Refusal()
     try:
@@ -85,15 +100,23 @@ def _without_logging(work: Callable[..., R], *arguments: Any) -> R:
     raise refusal
 
 
+class _Arguments:
+    """Hides them from Dask, which would search them for keys and futures."""
+
+    def __init__(self, *values: Any) -> None:
+        self.values = values
+
+
 class _Task:
-    """Hides `work` and its arguments from Dask, which would search them for keys and futures."""
+    """One is shared by all parts, so `work` is pickled once."""
 
-    def __init__(self, work: Callable[..., Any], *arguments: Any) -> None:
-        self._work, self._arguments = work, arguments
+    def __init__(self, work: Callable[..., Any]) -> None:
+        self._work = work
 
-    def __call__(self, held: tuple[Any, Any]) -> Any:
+    def __call__(self, held: tuple[Any, Any], arguments: _Arguments | None = None) -> Any:
+        _reuse_freed_memory()
         with fitting():
-            return _without_logging(self._work, held[0], *self._arguments)
+            return _without_logging(self._work, held[0], *(arguments.values if arguments else ()))
 
 
 def _total(*sums: Sums) -> Sums:
@@ -112,13 +135,11 @@ class DaskParts(Generic[T]):
     @classmethod
     def made_by(cls, client: Any, makers: Sequence[Callable[[], list[T]]]) -> "DaskParts[T]":
         """Each maker runs on a worker and gives any number of parts."""
-        lists = [client.submit(partial(_without_logging, maker), pure=False) for maker in makers]
+        lists = client.map(partial(_without_logging, call), makers, pure=False)
         lengths = client.gather(client.map(len, lists))
-        futures = [
-            client.submit(partial(_item, index), values, pure=False)
-            for values, length in zip(lists, lengths, strict=True)
-            for index in range(length)
-        ]
+        owners = [values for values, length in zip(lists, lengths, strict=True) for _ in range(length)]
+        indexes = [index for length in lengths for index in range(length)]
+        futures = client.map(_item, indexes, owners, pure=False)
         return cls(client, futures)
 
     def __len__(self) -> int:
@@ -127,10 +148,8 @@ class DaskParts(Generic[T]):
     def step(
         self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
     ) -> tuple["DaskParts[Any]", list[R]]:
-        pairs = [
-            self.client.submit(_Task(work, *arguments), future, pure=False)
-            for future, *arguments in zip(self.futures, *each, strict=True)
-        ]
+        arguments = [_Arguments(*values) for _, *values in zip(self.futures, *each, strict=True)]
+        pairs = self.client.map(_Task(work), self.futures, arguments, pure=False)
         results = self.client.map(itemgetter(1), pairs, pure=False)
         for done, future in enumerate(as_completed(results, loop=self.client.loop), 1):
             if future.status != "finished":

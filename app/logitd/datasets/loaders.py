@@ -79,6 +79,8 @@ def load_piece(file: DataFile, piece: Piece) -> Shard | None:
 
 def plan_on_worker(file: DataFile, options: ReadOptions, limits: Limits) -> list[Loader]:
     """Any worker can read a range of the file's own bytes. What had to be converted is read here."""
+    if file.size <= _DASK_PIECE_BYTES:
+        return [partial(load_whole, file, options, limits)]
     with TemporaryDirectory(prefix="logitd-") as folder:
         pieces = plan_file(file, Path(folder), options, limits, _DASK_PIECE_BYTES)
         return [

@@ -89,7 +89,9 @@ class Hints(NamedTuple):
 @dataclass(frozen=True)
 class Sketch:
     origin: str | None
-    head: Table  # It has the names, and one empty row.
+    names: list[str]
+    index_names: list[str]
+    repeated_names: frozenset[str]
     n_rows: int
     dialect: dict[str, str | bool | int | None]
     decimal: str | None  # the mark, if anything settles it
@@ -99,9 +101,8 @@ class Sketch:
     @classmethod
     def of(cls, origin: str | None, table: Table, most_labels: int, hints: Hints) -> "Sketch":
         columns = {name_key(name): _sketch(table, name, most_labels, hints) for name in table.names}
-        head = _table_of({name: [""] for name in table.names}, ReadOptions(), bool(table.dialect["header"]))
-        head.index_names, head.repeated_names = table.index_names, table.repeated_names
-        return cls(origin, head, table.n_rows, table.dialect, table.settled_decimal, table.notices, columns)
+        names = table.names, table.index_names, table.repeated_names
+        return cls(origin, *names, table.n_rows, table.dialect, table.settled_decimal, table.notices, columns)
 
 
 def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnSketch:
@@ -136,8 +137,9 @@ class Survey:
         for sketch in sketches:
             _require_same_columns(first, sketch)
         self._sketches, self._options = sketches, options
-        self.names, self.find = first.head.names, first.head.find
-        self.index_names, self.repeated_names = first.head.index_names, first.head.repeated_names
+        head = _table_of({name: [""] for name in first.names}, ReadOptions(), bool(first.dialect["header"]))
+        self.names, self.find = head.names, head.find
+        self.index_names, self.repeated_names = first.index_names, first.repeated_names
         self.n_rows = sum(sketch.n_rows for sketch in sketches)
         self._decimal: Mark = "," if any(sketch.dialect["decimal"] == "," for sketch in sketches) else "."
         self._stand_ins: dict[str, Table] = {}
@@ -206,8 +208,8 @@ def _require_same_columns(first: Sketch, other: Sketch) -> None:
             f"Of {first.origin} and {other.origin}, only one reads as a LIBSVM file. "
             "Give every shard the same format, or narrow source.",
         )
-    lacking = [name for name in first.head.names if name_key(name) not in other.columns]
-    extra = [name for name in other.head.names if name_key(name) not in first.columns]
+    lacking = [name for name in first.names if name_key(name) not in other.columns]
+    extra = [name for name in other.names if name_key(name) not in first.columns]
     if lacking or extra:
         faults = [f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names]
         raise InvalidInput(

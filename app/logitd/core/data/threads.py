@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from logitd.common.pools import pool
+from logitd.common.pools import n_threads, pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -18,7 +18,7 @@ R = TypeVar("R")
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`map` on every core, in order. The context carries NumPy's error state to the threads."""
-    if len(items) == 1:
+    if len(items) == 1 or n_threads() == 1:
         return map(work, items)
     context = copy_context()
     return pool("blocks").map(lambda item: context.copy().run(work, item), items)

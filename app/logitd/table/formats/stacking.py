@@ -51,7 +51,8 @@ class PlainNumbers(NamedTuple):
     def of(cls, cells: pl.Series) -> Self:
         if not cells.has_nulls():
             return cls(cells.name, cells.to_numpy(), None)
-        return cls(cells.name, cells.fill_null(0).to_numpy(), cells.is_null().to_numpy())
+        filled = cells if cells.dtype == pl.Float64 else cells.fill_null(0)  # or NumPy would get floats
+        return cls(cells.name, filled.to_numpy(), cells.is_null().to_numpy())
 
     def series(self) -> pl.Series:
         """It shares the memory of `values`."""

@@ -48,6 +48,7 @@ class RowReader:
         self._has_others = len(encoding.numeric) < self.width
         self._markers = frozenset[float]().union(*(f.notation.missing_numbers for f in encoding.numeric))
         self._takes_numbers = all(feature.takes == "numbers" for feature in encoding.numeric)
+        self._takes_matrix = self._takes_numbers and not (self._has_others or self._markers)
 
     def with_strict(self, strict: bool) -> Self:
         """A strict reader refuses the values that this one warns about."""
@@ -62,7 +63,7 @@ class RowReader:
     def read(self, features: Any, nan_is_gap: bool = False) -> Inputs:
         """`features` is one row or a list of rows; a row is an object by name or a list in order."""
         if isinstance(features, np.ndarray):
-            return self.read_columns(np.atleast_2d(features).T)
+            return self.read_columns(features.T if features.ndim == 2 else features[:, None])
         notices: list[Notice] = []
         given, faults = self._rows(features), None
         rows = self._regular(given) or self._ordered(given, notices, faults := Faults(self.names))
@@ -90,6 +91,16 @@ class RowReader:
     def read_columns(self, columns: Values, names: Sequence[str] | None = None) -> Inputs:
         """Equally long columns of a data frame or tensor, by name or else in order. NaN stands for null."""
         notices: list[Notice] = []
+        values = None
+        if (
+            self._takes_matrix
+            and names is None
+            and isinstance(columns, np.ndarray)
+            and len(columns) == self.width
+        ):
+            values = np.asarray(columns.T, np.float64)
+            if self._ranges.hold(values):
+                return Inputs(values, np.empty((0, len(values)), np.intp), notices)
         # Names and widths follow the rules for a row: here one whose values are the columns' positions.
         row = list(range(len(columns))) if names is None else {name: i for i, name in enumerate(names)}
         if len(row) < len(columns):
@@ -101,13 +112,8 @@ class RowReader:
         faults.refuse(are_columns=True)
         if not (n_rows := len(columns[0])):
             return self.no_rows()
-        values = None
-        is_matrix = isinstance(columns, np.ndarray) and names is None and not self._has_others
-        if is_matrix and self._takes_numbers and not self._markers:
-            values = np.asarray(np.transpose(columns), np.float64)
-            if self._ranges.hold(values):
-                return Inputs(values, np.empty((0, n_rows), np.intp), notices)
-            values = None if (np.abs(values) > LARGEST_NUMBER).any() else values
+        if values is not None and (np.abs(values) > LARGEST_NUMBER).any():
+            values = None
         return self._read(lambda index: columns[order[index]], n_rows, True, notices, faults, values)
 
     def no_rows(self) -> Inputs:

@@ -76,12 +76,11 @@ class HttpProtocol(_IgnoringUpgrades):
         """uvicorn keeps pipelined requests in order, and lets other connections have a turn between them."""
         parser = self.parser
         is_pipelined = self._idle_until < math.inf or (self.cycle and not self.cycle.response_complete)
+        must_wait = is_pipelined or self.expect_100_continue or self.flow.write_paused
         return (
             parser.get_method() == b"POST"
-            and (parser.get_http_version() == "1.1" or not parser.should_keep_alive())
-            and not (
-                is_pipelined or self.expect_100_continue or self.flow.write_paused or parser.should_upgrade()
-            )
+            and not (must_wait or parser.should_upgrade())
+            and (parser.get_http_version() == "1.1" or not parser.should_keep_alive())  # uvicorn closes 1.0
         )
 
     def on_body(self, body: bytes) -> None:

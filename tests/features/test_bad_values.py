@@ -203,6 +203,21 @@ def test_strict_covers_texts_and_sparse_rows(tmp_path):
     ]
 
 
+def test_the_entries_of_sparse_rows_share_one_range(tmp_path):
+    summary = train("1 1:0.5 3:1\n0 2:4 3:0.2\n" * 20)
+    rows = [{"x1": 4}, {}, {"x2": 1, "x3": 900}, {"x1": 0}, {"x1": -50, "x2": 900}]
+    (path := tmp_path / "rows").write_text("1 1:4\n0\n1 2:1 3:900\n0 1:0\n1 1:-50 2:900\n")
+    for each in (rows, path):
+        [warning] = ask("/predict", summary, each)["warnings"]
+        assert "range of 0 to 4 in 2 of the rows, as with x3 = 900." in warning["message"]
+        error = refused(summary.saved.predict, each, strict=True)
+        assert [(cell["row"], cell["code"]) for cell in error.errors] == [
+            (2, "out_of_range"),
+            (4, "out_of_range"),
+        ]
+        assert "x3 = 900" in error.detail
+
+
 def test_only_a_key_that_training_never_had_gets_a_warning(server, model):
     whole = ROW | {"ID": "c7", "note": 3, "outcome": "yes"}
     assert server.ask("/predict", model, whole)["warnings"] == []

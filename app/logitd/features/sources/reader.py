@@ -1,20 +1,23 @@
 """The one way from values to a model's inputs, for JSON, tensors, frames and files."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from logitd.common.errors import BadCell, InvalidInput, Notice, quoted
 from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.data.sparse import Sparse
 from logitd.features.binning import Intervals
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
+from logitd.features.extent import Extent
 from logitd.features.feature import Cells
 from logitd.features.inputs import LARGEST_NUMBER, Inputs
 from logitd.features.numeric import NumericFeature
 from logitd.features.sources.faults import MOST_FAULTS, Faults
 from logitd.features.sparse import GAUGES, SparseFeature
+from logitd.features.vector import VectorFeature
 
 _MOST_EXAMPLES = 8
 
@@ -74,9 +77,22 @@ class Ranges:
         return is_outside
 
 
-def _limits(feature: NumericFeature) -> tuple[float, float]:
+def _limits(feature: NumericFeature | VectorFeature) -> tuple[float, float]:
     """A date has no extent, since new rows are expected to be later than all of training's."""
     return feature.extent.limits if feature.extent else (-np.inf, np.inf)
+
+
+class _Far(NamedTuple):
+    """A number that is out of range, in words."""
+
+    subject: str
+    value: str
+    where: str
+
+
+def _far_outside(extent: Extent | None, written: Callable[[float], str]) -> str:
+    assert extent
+    return f"far outside the training range of {written(extent.low)} to {written(extent.high)}"
 
 
 class Reading:
@@ -88,7 +104,7 @@ class Reading:
     def __init__(self, encoding: Encoding, ranges: Ranges, faults: Faults, strict: bool) -> None:
         self.encoding, self.faults = encoding, faults
         self._ranges, self._strict, self._unknowns = ranges, strict, Unknowns(encoding)
-        self._far: dict[int, tuple[int, float]] = {}  # by slot, how many are out of range, and the first
+        self._far: dict[int, tuple[int, _Far]] = {}  # by feature, the count of such rows and the first
 
     def inputs(
         self,
@@ -113,11 +129,13 @@ class Reading:
         entries = [self._column(index, cells_of) for index in encoding.sparse_indexes]
         inputs = encoding.with_entries(Inputs(values, codes, []), entries)
         self._note_unknown(inputs, cells_of)
-        self._note_far(values, cells_of)
+        self._note_far_numbers(values, cells_of)
+        if isinstance(vector := encoding.features[0], VectorFeature):
+            self._note_far_entries(vector, entries[0].terms, cells_of)
         return inputs
 
     def notices(self) -> list[Notice]:
-        far = (_about_far(self.encoding.numeric[slot], *found) for slot, found in sorted(self._far.items()))
+        far = (_about_far(*found) for _, found in sorted(self._far.items()))
         return [*self._unknowns.notices(), *far]
 
     def _column(self, index: int, cells_of: Callable[[int], SourceCells]) -> Any:
@@ -139,17 +157,35 @@ class Reading:
                 is_unknown, _ = _find_unknown(self.encoding, index, inputs)
                 self._unknowns.add_examples(index, cells_of(index).distinct(is_unknown))
 
-    def _note_far(self, values: Floats, cells_of: Callable[[int], SourceCells]) -> None:
+    def _note_far_numbers(self, values: Floats, cells_of: Callable[[int], SourceCells]) -> None:
         if not np.count_nonzero(is_outside := self._ranges.is_outside(values)):
             return
         for slot in np.flatnonzero(is_outside.any(axis=0)).tolist():
-            is_far, index = is_outside[:, slot], self.encoding.numeric_indexes[slot]
-            if self._strict:
-                finding = f"is far outside {_training_range(self.encoding.numeric[slot])}"
-                self._refuse(is_far, index, cells_of, "out_of_range", finding)
-            else:
-                count, first = self._far.get(slot, (0, float(values[is_far.argmax(), slot])))
-                self._far[slot] = count + int(np.count_nonzero(is_far)), first
+            is_far, feature = is_outside[:, slot], self.encoding.numeric[slot]
+            value = feature.written(values[is_far.argmax(), slot])
+            first = _Far(quoted(feature.name), value, _far_outside(feature.extent, feature.written))
+            self._note_far(is_far, self.encoding.numeric_indexes[slot], cells_of, first, "is")
+
+    def _note_far_entries(
+        self, feature: VectorFeature, terms: Sparse, cells_of: Callable[[int], SourceCells]
+    ) -> None:
+        low, high = _limits(feature)
+        if len(places := np.flatnonzero((terms.values < low) | (terms.values > high))):
+            is_far = np.zeros(len(terms), bool)
+            is_far[terms.starts.searchsorted(places, "right") - 1] = True
+            [name] = feature.labels([terms.columns[places[0]]])
+            value = f"{name} = {terms.values[places[0]]:.15g}"
+            first = _Far("An entry", value, _far_outside(feature.extent, "{:.15g}".format))
+            self._note_far(is_far, 0, cells_of, first, f"has a value ({value})")
+
+    def _note_far(
+        self, is_far: Mask, index: int, cells_of: Callable[[int], SourceCells], first: _Far, verb: str
+    ) -> None:
+        if self._strict:
+            self._refuse(is_far, index, cells_of, "out_of_range", f"{verb} {first.where}")
+        else:
+            count, first = self._far.get(index, (0, first))
+            self._far[index] = count + int(np.count_nonzero(is_far)), first
 
     def _refuse(
         self, is_bad: Mask, index: int, cells_of: Callable[[int], SourceCells], code: str, finding: str
@@ -177,14 +213,9 @@ def _find_unknown(encoding: Encoding, index: int, inputs: Inputs) -> tuple[Mask,
     return np.isnan(inputs.values[:, slot]), "is a gap in a column that had none in training"
 
 
-def _training_range(feature: NumericFeature) -> str:
-    assert feature.extent
-    return f"the training range of {feature.written(feature.extent.low)} to {feature.written(feature.extent.high)}"
-
-
-def _about_far(feature: NumericFeature, count: int, first: float) -> Notice:
+def _about_far(count: int, first: _Far) -> Notice:
     message = (
-        f"{quoted(feature.name)} is far outside {_training_range(feature)} in {count:,} of the rows, as with "
-        f"{feature.written(first)}. The model has seen nothing like them. Check the values and their unit."
+        f"{first.subject} is {first.where} in {count:,} of the rows, as with {first.value}. "
+        "The model has seen nothing like them. Check the values and their unit."
     )
     return {"code": "out_of_range", "message": message}

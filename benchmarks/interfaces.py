@@ -4,6 +4,7 @@
 
 curl and the command line get a file. The client and a saved model get a pandas frame, and give lists of
 probabilities in place of a scored file. The command line uses no service, and its times include starting Python.
+`explain` gets at most 10,000 rows, as JSON.
 """
 
 import json
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -162,10 +164,10 @@ def tasks(server: Any, folder: Path, name: str, frame: pd.DataFrame) -> Iterator
         yield task, others[task]() if task in others else exporting(task)
 
 
-def milliseconds(work: Work) -> str:
-    """The best of as many runs as begin within a tenth of a second."""
+def milliseconds(work: Work, n_runs: int) -> str:
+    """The best of so many runs, or of as many as begin within a tenth of a second."""
     times: list[float] = []
-    while work and sum(times) < 0.1:
+    while work and (len(times) < n_runs or sum(times) < 0.1):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -176,12 +178,14 @@ def main(sizes: tuple[int, ...], names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as server:
         for n_rows in sizes:
             frame = make_rows(n_rows)
+            n_runs = 2 if n_rows == sizes[0] else 1  # a process's first run of a task loads modules
             table_head(f"ms, for {n_rows:,} rows", *WAYS)
             for name in names:
                 for task, works in tasks(server, Path(scratch), name, frame):
-                    table_row(f"{name}: {task}", *map(milliseconds, works))
+                    table_row(f"{name}: {task}", *(milliseconds(work, n_runs) for work in works))
             print()
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", logitd.LogitdWarning)  # of levels that only the test rows had
     main(tuple(map(int, sys.argv[1:2])) or SIZES, sys.argv[2:] or list(KINDS))

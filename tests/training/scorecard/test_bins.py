@@ -86,6 +86,20 @@ def test_a_free_trend_may_zigzag():
     assert np.sign(points_of(feature)).tolist() == [1, -1, 1, -1, 1]
 
 
+def test_under_a_free_trend_a_few_gaps_are_not_drawn_to_the_last_bin():
+    frame = pd.concat([FRAME[["age", "y"]], pd.DataFrame({"y": [0] * 7 + [1] * 3})])
+    [feature] = card_of(frame, columns={"age": {"trend": "free"}})["features"]
+    *_, oldest, gaps = points_of(feature)
+    assert abs(gaps) < -oldest / 2
+
+
+def test_among_many_columns_noise_must_show_more():
+    X = np.random.default_rng(0).normal(size=(500, 301)).round(2)
+    card = card_of(pd.DataFrame(X[:, :300]).add_prefix("x").assign(y=X[:, 0] + X[:, 1] + 2 * X[:, 300] > 0))
+    assert {"x0", "x1"} <= set(by_name(card))
+    assert len(card["features"]) < 20
+
+
 def test_what_adds_nothing_is_left_out_and_named():
     noise = np.random.default_rng(1).normal(size=len(FRAME))
     frame = FRAME.drop(columns="opened").assign(noise=noise, monthly=FRAME.income / 12, tenure=FRAME.home)

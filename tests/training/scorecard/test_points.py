@@ -70,6 +70,17 @@ def test_sql_gives_the_tables_total(server, summary, card, awkward, dialect, set
         assert [total for (total,) in database.select(query)] == totals(card, awkward).tolist()
 
 
+def test_sql_takes_a_feature_that_only_its_gaps_divide(server, setting):
+    frame = pd.DataFrame({"income": FRAME.income * 0 + 1, "y": FRAME.y})
+    summary = server.train(frame, name="loans", expand="bins")
+    card = server.get(f"/models/{summary['model']}/scorecard").json()
+    assert [each["label"] for each in card["features"][0]["bins"]] == ["(-inf, inf)", "(missing)"]
+    with closing(connect("duckdb", setting)) as connection:
+        (database := Database("duckdb", connection)).load(frame)
+        query = export(server, summary, format="sql", output="points").text
+        assert np.ravel(database.select(query)).tolist() == totals(card, frame).tolist()
+
+
 def test_points_follow_the_scale(server, native):
     summary = server.train(FRAME, name="loans", target="y", expand="bins", points="500,20,80")
     card = server.get(f"/models/{summary['model']}/scorecard").json()

@@ -16,6 +16,7 @@ _MOST_BINS = 8  # beside those of gaps and special values
 _LEAST_SHARE, _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 0.025, 10, 3  # in a bin
 _EXPECTED = 5  # rows of the rarer class, for a rate to stand by itself
 _STRIKING = 4.0  # standard errors
+_MANY_FEATURES = 30
 _BIN_GAIN, _STEP_GAIN = 3e-4, 1e-4  # as shares of the loss with no features
 # In log-likelihood, from that loss of about 800 rows to that of 3,000. Noise gains 6 about once in a hundred times.
 _FEW_AND_MANY, _FEATURE_GAINS = (500, 1800), (0.5, 6.0)
@@ -35,6 +36,7 @@ class Evidence(NamedTuple):
 
     totals: Floats  # the weight of each class
     unit: float  # the weight that is worth one independent row
+    n_features: int
 
     @property
     def rate(self) -> float:
@@ -53,8 +55,9 @@ class Evidence(NamedTuple):
     @property
     def feature_gain(self) -> float:
         """What a feature must gain alone. Few rows cannot tell a weak feature from noise, and there a card
-        loses more by dropping the one than by keeping the other."""
-        return self.unit * float(np.interp(self.loss / self.unit, _FEW_AND_MANY, _FEATURE_GAINS))
+        loses more by dropping the one than by keeping the other. Among many features, more gain much by chance."""
+        gain = float(np.interp(self.loss / self.unit, _FEW_AND_MANY, _FEATURE_GAINS))
+        return self.unit * (gain + 2 * math.log(max(1.0, self.n_features / _MANY_FEATURES)))
 
     @property
     def step_gain(self) -> float:
@@ -134,11 +137,14 @@ class Draft:
 
     def _order(self, rows: Floats, events: Floats) -> Ints:
         """By event rate, so that a riskier bin never has more points. Where a user's cuts give rates that break
-        the trend, the nearest rates that follow it stand in."""
+        the trend, the nearest rates that follow it stand in. Under `free`, the bins keep their places, and each
+        that stands alone comes after the one whose rate is nearest."""
         rates, n_ordinary = self.evidence.cautious_rates(rows, events), self._n_ordinary
         ranks, rows, events = np.arange(len(rows)), rows[:n_ordinary], events[:n_ordinary]
-        if self.trend == "free":
-            return ranks
+        if self.trend == "free":  # Here the order only says which bins the penalty draws together.
+            by_rate = np.abs(rates[n_ordinary:, None] - rates[:n_ordinary])
+            ranks[n_ordinary:] = by_rate.argmin(axis=1) if n_ordinary else 0
+            return np.argsort(ranks, kind="stable")
         runs: Ints = np.arange(n_ordinary)
         if isinstance(self.request.pieces, Intervals) and self.request.has_cuts:
             runs = merge(rows, events, self.trend, Demands()).bins

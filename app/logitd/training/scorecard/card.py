@@ -39,7 +39,7 @@ def in_bins(data: Prepared, fields: TrainFields) -> tuple[Prepared, list[LeftOut
         request_for(i, f, settings.get(name_key(f.name), ColumnSettings()), columns[i], sample.weight)
         for i, f in enumerate(plain.features)
     ]
-    evidence = Evidence(data.balance.real, _row_unit(data))
+    evidence = Evidence(data.balance.real, _row_unit(data), len(requests))
     counted = zip(requests, _counts(data, requests), strict=True)
     drafts = [Draft.of(request, evidence, *counts) for request, counts in counted]
 

@@ -7,25 +7,27 @@ As in fit.py, logitd has its defaults, and each peer the loosest tolerance that 
 
 import sys
 import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from fit import fastest_peer, make_data, objective, peers, seconds
 from glum import GeneralizedLinearRegressor
-from scipy import sparse
 from scipy.special import log_softmax
-from servers import table_head, table_row
+from servers import serving, table_head, table_row
 from skglm import SparseLogisticRegression
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression as Sklearn
 from sklearn.linear_model import LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
-from logitd import LogisticRegression
-from logitd.core.data.design import Layout
-from logitd.core.data.rows import Block, MemoryRows
-from logitd.core.fit import fit
-from logitd.core.method import Method
-from logitd.core.problem import Dataset
+from logitd import Client, LogisticRegression
 
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
 
@@ -72,40 +74,49 @@ def wide() -> None:
     race("20,000 x 1,000", LogisticRegression(), peers(len(y)), X, y, objective)
 
 
-class Given:
-    """A model that is fitted on its own form of the data, whatever it is handed."""
+class FromFrame:
+    """A training that starts from a frame of its own, whatever it is handed, and gives `theta` when asked."""
 
-    def __init__(self, fit: Any) -> None:
-        self._fit = fit
+    def __init__(self, train: Callable[[], object], theta: Callable[[], Any]) -> None:
+        self._train, self.theta = train, theta
 
     def fit(self, *_: Any) -> None:
-        self.intercept_, self.coef_ = self._fit()
+        self._train()
 
 
 def levels() -> None:
+    """Each starts from the same pandas frame. logitd takes one only through its client, so its time also holds
+    the upload to a running service, the standard errors, the metrics and storing the model."""
     sizes, random = (3, 5, 12, 30, 50, 100, 300, 1000), np.random.default_rng(0)
-    dense = make_data(500_000, 10)[0]
-    codes = np.array([(size * random.random(len(dense)) ** 2).astype(np.int32) for size in sizes])
-    X = sparse.hstack(
-        [dense, *(sparse.eye(n, format="csr")[c] for n, c in zip(sizes, codes, strict=True))], "csr"
+    frame = pd.DataFrame(make_data(500_000, 10)[0]).add_prefix("n")
+    for index, size in enumerate(sizes):
+        codes = (size * random.random(len(frame)) ** 2).astype(int)
+        frame[f"t{index}"] = pd.Categorical.from_codes(codes, [f"level {code:04}" for code in range(size)])
+    encoder = make_column_transformer(
+        ("passthrough", list(frame)[:10]), (OneHotEncoder(), list(frame)[10:]), sparse_threshold=1
     )
-    y = (X @ random.normal(0, 0.3, X.shape[1]) + random.logistic(size=len(dense)) > 0).astype(np.int64)
-    frame = (
-        pd.DataFrame(dense)
-        .add_prefix("n")
-        .assign(**{f"t{i}": pd.Categorical(c) for i, c in enumerate(codes)})
-    )
+    X = encoder.fit_transform(frame)
+    y = (X @ random.normal(0, 0.3, X.shape[1]) + random.logistic(size=len(frame)) > 0).astype(np.int64)
+    names = ["(intercept)", *list(frame)[:10]]
+    names += [f"{name}={level}" for name in list(frame)[10:] for level in frame[name].cat.categories]
 
-    def ours() -> tuple[Any, Any]:
-        theta = fit(Dataset(MemoryRows(Block(dense, codes, y)), Layout(10, sizes), 2), Method()).theta[0]
-        return theta[0], theta[1:]
+    def peer(name: str, tol: float) -> FromFrame:
+        model = peers(len(y))[name](tol)
+        pipeline = make_pipeline(encoder, model) if name in SOLVERS else model
+        return FromFrame(lambda: pipeline.fit(frame, y), lambda: np.append(model.intercept_, model.coef_))
 
-    def glum(tol: float) -> Given:
-        model = peers(len(y))["glum irls-ls"](tol)
-        return Given(lambda: (model.fit(frame, y).intercept_, model.coef_))
+    def value(model: FromFrame, X: Any, y: Any) -> float:
+        theta = model.theta()
+        return objective(SimpleNamespace(intercept_=theta[0], coef_=theta[1:]), X, y)
 
-    rivals = {"glum": glum} | {name: peers(len(y))[name] for name in SOLVERS}
-    race("500,000 rows, 10 numeric and 8 text columns, 1,500 levels", Given(ours), rivals, X, y, objective)
+    def our_theta() -> Any:
+        estimates = {line["term"]: line["estimate"] for line in client.coefficients()["terms"]}
+        return np.array([estimates[name] for name in names])
+
+    with TemporaryDirectory() as folder, serving(Path(folder)) as server, Client(server.url) as client:
+        ours = FromFrame(lambda: client.train(frame.assign(y=y), standardize=False, test_size=0), our_theta)
+        rivals = {name: partial(peer, name) for name in ("glum irls-ls", *SOLVERS)}
+        race("500,000 rows, 10 numeric and 8 text columns, 1,500 levels", ours, rivals, X, y, value)
 
 
 def auto() -> None:

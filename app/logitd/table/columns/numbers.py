@@ -133,7 +133,8 @@ class TextNumbers:
         options = self.decimal.options
         if self.fixed and options.is_for_model:
             # The mark that the cells show only makes parsing quick: `Conventions` refuses values that it would change.
-            return cast(Mark, options.decimal or _sole(self.marks) or self.fixed.decimal)
+            may_differ = not options.decimal and OTHER_MARK[self.fixed.decimal] in "".join(self.probed)
+            return cast(Mark, options.decimal or (may_differ and _sole(self.marks)) or self.fixed.decimal)
         if mark := self.decimal.of_column(self.marks):
             return mark
         if self._ambiguous.is_empty():
@@ -218,7 +219,7 @@ class TextNumbers:
             plain = plain.str.strip_chars(PADDING)
         mark = self.mark or "."
         ornaments = "$£€" + OTHER_MARK[mark]
-        if any(ornament in text for text in self.probed for ornament in ornaments):
+        if not set("".join(self.probed)).isdisjoint(ornaments):
             bare = plain.str.replace_all(f"[ {ornaments}]", "")
             plain = bare.zip_with(plain.str.contains(_USUAL_AMOUNT[mark]).fill_null(False), plain)
         if mark == ",":  # The x makes a cell with a point fail, so that the notation reads it.

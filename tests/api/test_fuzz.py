@@ -29,7 +29,7 @@ SPLINTERS = [
 FIELDS = {
     "penalty": ["l1", "none", "firth"],
     "C": ["auto", "1e-30", "1e30"],
-    "expand": ["auto", "splines", "interactions"],
+    "expand": ["auto", "splines", "interactions", "bins"],
     "solver": ["gd", "sgd"],
     "target": ["plan", "support_calls", "months"],
     "features": ["customer_id", "plan", "monthly_fee,customer_id"],
@@ -44,9 +44,25 @@ FIELDS = {
     "test_size": ["0", "1", "0.95"],
     "missing": ["0,1,monthly", "yes"],
     "multi_class": ["ovr"],
+    "interactions": ["months:plan", "months:monthly_fee,plan:support_calls"],
+    "offset_column": ["support_calls", "monthly_fee"],
     "warm_start": ["default"],
     **{flag: ["true", "false"] for flag in ("fit_intercept", "standardize", "shuffle", "refit", "header")},
 }
+# Fields that apply only together, as a choice of single ones would seldom have them.
+KINDS = [
+    {},
+    {},
+    {"expand": "bins", "columns": '{"months": {"cuts": [12], "special": [1]}}'},
+    {"target": "support_calls", "trials_column": "months"},
+    {"target": "plan", "order": "monthly,annual,two-year"},
+]
+ON_A_FILE = [
+    ("/metrics", {}),
+    ("/metrics", {"against": "default@1"}),
+    ("/score", {"reasons": 2}),
+    ("/score", {"interval": True, "format": "jsonl"}),
+]
 
 
 def mutated(chooser):
@@ -63,7 +79,7 @@ def test_mutated_files_with_random_fields(server, seed):
     server.train(CHURN)
     for _ in range(100):
         data = mutated(chooser)
-        fields = {
+        fields = chooser.choice(KINDS) | {
             name: chooser.choice(FIELDS[name])
             for name in chooser.sample(sorted(FIELDS), chooser.randrange(5))
         }
@@ -73,9 +89,15 @@ def test_mutated_files_with_random_fields(server, seed):
             trained += 1
             row = [feature.get("levels", [None])[0] for feature in reply.json()["features"]]
             assert None not in server.ask("/explain", reply.json(), row)["probabilities"][0], (data, fields)
-            for page in ("/metrics", "/models/default/coefficients", "/models/default/history"):
+            views = ("coefficients", "history", "schema", "export?format=html")
+            for page in ("/metrics", *(f"/models/default/{view}" for view in views)):
                 assert server.get(page).status_code == 200, (data, fields, page)
-            assert server.upload("/metrics", mutated(chooser)).status_code in (200, 422), (data, fields)
+            route, more = chooser.choice(ON_A_FILE)
+            assert server.upload(route, mutated(chooser), **more).status_code in (200, 422), (
+                data,
+                fields,
+                more,
+            )
     assert trained > 10
 
 

@@ -1,9 +1,11 @@
 """The 95% interval of a predicted probability: Wald's on its log-odds, so that it stays within 0 and 1."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from logitd.common.errors import InvalidInput
-from logitd.core.arrays import Floats
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.families.family import OneVsRest
 from logitd.core.families.losses import sigmoid
 from logitd.core.metrics.ranking import Z_95
@@ -11,6 +13,7 @@ from logitd.features.inputs import Inputs, in_blocks
 from logitd.model.model import BLOCK_CELLS, Model
 from logitd.model.record import MOST_IN_COVARIANCE, Record
 
+_FEW_LEVELS = 50
 _FAR = 30.0  # log-odds beyond which a probability's own derivatives no longer change its interval
 
 
@@ -42,32 +45,47 @@ def probability_intervals(record: Record, inputs: Inputs) -> Floats:
     model, n_classes = record.model, len(record.model.target.classes)
     intervals = np.empty((len(inputs.values), len(model.target.family.reported_classes), 2))
     row_cells = len(model.theta) ** 2 * model.theta.shape[1] + n_classes**2
-    for rows, block in in_blocks(inputs, max(BLOCK_CELLS // row_cells, 1)):
-        scores, terms = model.family_scores(model.scores(block)), _terms(model, block)[:, record.fitted]
-        log_odds, slopes = _log_odds_and_slopes(model, scores)
-        variances = [
-            np.vecdot(slopes @ _of_scores(each, terms, model), slopes) for each in record.covariances
-        ]
+    for rows, block in _with_few_levels(model, inputs, max(BLOCK_CELLS // row_cells, 1)):
+        log_odds, slopes = _log_odds_and_slopes(model, model.family_scores(model.scores(block)))
+        terms, is_used = _terms(model, block)
+        terms, places = terms[:, record.fitted[is_used]], np.tile(is_used[record.fitted], len(model.theta))
+        covariances = (each if places.all() else each[np.ix_(places, places)] for each in record.covariances)
+        variances = [np.vecdot(slopes @ _of_scores(each, terms, model), slopes) for each in covariances]
         margins = Z_95 * np.sqrt(np.max(variances, axis=0).clip(0))
         intervals[rows] = sigmoid(log_odds[..., None] + margins[..., None] * [-1.0, 1.0])
     return intervals[:, 0] if n_classes == 2 else intervals
 
 
-def _terms(model: Model, inputs: Inputs) -> Floats:
-    """The rows of the design matrix. An unseen level is the average of the others, as in the score."""
+def _with_few_levels(model: Model, inputs: Inputs, n_rows: int) -> Iterable[tuple[Ints | slice, Inputs]]:
+    """Blocks of rows, sorted by the feature that has most levels. A row costs the square of its block's terms."""
+    sizes = [len(shares) for shares, _ in model.encoding.coded]
+    if len(inputs.values) <= n_rows or max(sizes, default=0) <= _FEW_LEVELS:
+        return in_blocks(inputs, n_rows)
+    order = np.argsort(model.encoding.codes(inputs)[np.argmax(sizes)])
+    return ((order[rows], block) for rows, block in in_blocks(inputs.take(order), n_rows))
+
+
+def _terms(model: Model, inputs: Inputs) -> tuple[Floats, Mask]:
+    """The rows of the design matrix, without the levels that none of them has; and which terms those are.
+
+    An unseen level is the average of the others, as in the score.
+    """
     encoding, layout = model.encoding, model.encoding.layout
-    terms = np.zeros((len(inputs.values), layout.n_terms))
-    terms[:, 0], terms[:, 1 : 1 + layout.n_dense] = 1.0, encoding.dense(inputs, model.means)
+    n_rows, is_used = len(inputs.values), np.ones(layout.n_terms, bool)
+    parts = [np.ones((n_rows, 1)), encoding.dense(inputs, model.means)]
     for (shares, _), span, codes in zip(
         encoding.coded, layout.level_spans, encoding.codes(inputs), strict=True
     ):
-        terms[:, span] = np.where(
-            codes[:, None] == len(shares), shares, codes[:, None] == np.arange(len(shares))
-        )
+        counts = np.bincount(codes, minlength=len(shares) + 1)
+        is_used[span] = counts[:-1] + counts[-1] > 0
+        parts.append((codes[:, None] == np.flatnonzero(is_used[span])).astype(np.float64))
+        if counts[-1]:
+            parts[-1][codes == len(shares)] = shares
+    rest = np.zeros((n_rows, layout.n_terms - layout.sparse_span.start))  # sparse terms, and then the cuts
     if inputs.sparse is not None:
         for rows, run in inputs.sparse.dense_runs(layout.n_sparse):
-            terms[rows, layout.sparse_span] = run
-    return terms
+            rest[rows, : layout.n_sparse] = run
+    return np.hstack([*parts, rest]), is_used
 
 
 def _of_scores(covariance: Floats, terms: Floats, model: Model) -> Floats:

@@ -13,9 +13,9 @@ ROWS = study(0)
 
 @pytest.fixture
 def report(tmp_path):
-    def lines(*options, rows=ROWS):
+    def lines(*options, rows=ROWS, penalty="none"):
         rows.to_csv(path := tmp_path / "study.csv", index=False)
-        command = ["train", str(path), "--models", str(tmp_path), "--penalty", "none", *options]
+        command = ["train", str(path), "--models", str(tmp_path), "--penalty", penalty, *options]
         done = CliRunner().invoke(app, command, catch_exceptions=False)
         assert done.exit_code == 0, done.stderr
         return [" ".join(line.split()) for line in done.stdout.splitlines()]
@@ -45,6 +45,22 @@ def test_an_ordinal_model_shows_its_order_its_cuts_and_its_own_metrics(report):
     assert lines[0].endswith("predicts grade: none < mild < bad < worst")
     for start in ("(cut 1)", "(cut 3)", "Concordance", "Kappa", "age worst"):
         assert any(line.startswith(start) for line in lines), start
+
+
+def test_a_joint_test_that_lacks_groups_says_so(report):
+    options = "--target", "y", "--features", "age,site", "--group-column", "smoke"
+    assert "site too few groups 2" in report(*options)
+
+
+def test_a_text_model_shows_its_strongest_words(report):
+    filler = np.random.default_rng(0).choice([f"w{number}" for number in range(50)], (len(ROWS), 12))
+    rare = np.where((ROWS.y == 1) & (ROWS.index % 5 == 0), " superb", "")
+    rows = ROWS[["y"]].assign(
+        review=[" ".join(words) + more for words, more in zip(filler, rare, strict=True)]
+    )
+    lines = report("--target", "y", "--columns", '{"review": "text"}', rows=rows, penalty="l2")
+    assert lines[1].startswith("1 feature, ")
+    assert "superb" in lines[next(index for index, line in enumerate(lines) if line.startswith("Term")) + 2]
 
 
 def test_an_equals_sign_in_a_name_does_not_mislabel_the_reference(report):

@@ -23,14 +23,16 @@ _HEADINGS = (
 def show(table: Result, summary: Result, max_terms: int | None) -> None:
     terms, features = table["terms"], [feature["name"] for feature in summary["features"]]
     by_class = len({term["class"] for term in terms}) > 1
+    if max_terms and any(feature["kind"] == "text" for feature in summary["features"]):
+        terms = sorted(terms, key=lambda term: -abs(term["estimate"]))  # The commonest words say little.
     _print(_odds_ratios(terms[:max_terms], features), by_class)
     if max_terms and len(terms) > max_terms:
         print_remark(f"and {len(terms) - max_terms:,} more: logitd models show {summary['model']}")
-    for remark in _remarks(table, by_class):
+    for remark in _remarks(table, by_class, bool(summary["params"].get("interactions"))):
         print_remark(remark)
     # The test of a single term is in its own line already.
     if tests := [test for test in table.get("tests") or () if test["df"] > 1][:max_terms]:
-        rows = ([test["feature"], f"{test['chi2']:.2f}", test["df"], _p(test["p_value"])] for test in tests)
+        rows = ([test["feature"], _chi2(test["chi2"]), test["df"], _p(test["p_value"])] for test in tests)
         print_table(["Joint test", "Wald chi-squared", "df", "p"], rows)
     if effects := table.get("marginal_effects"):
         _print(map(_marginal_effect, effects[:max_terms]), len(summary["classes"]) > 2)
@@ -84,13 +86,15 @@ def _marginal_effect(line: Result) -> Cells:
     }
 
 
-def _remarks(table: Result, by_class: bool) -> Iterator[str]:
+def _remarks(table: Result, by_class: bool, has_interactions: bool) -> Iterator[str]:
     if table["against"] == "(lower)":
         yield "The odds are those of being above any one cut. A cut lies between two neighbouring classes."
     elif by_class:
         yield f"The odds are those of each class against {table['against']}."
     if any("reference" in term for term in table["terms"]):
         yield "A level's odds ratio is against the reference level. --reference chooses another."
+    if has_interactions:
+        yield "For a feature in an interaction, its own line and test hold where the others are 0 or the reference."
     if table["reason"]:
         yield table["reason"]
     elif table.get("errors") == "robust":
@@ -104,6 +108,10 @@ def _remarks(table: Result, by_class: bool) -> Iterator[str]:
 def _interval(low: float | None, high: float | None) -> str:
     """An upper end that is too large for a number is missing."""
     return "" if low is None else f"{as_number(low)} to {as_number(high) or 'infinity'}"
+
+
+def _chi2(value: float | None) -> str:
+    return "too few groups" if value is None else f"{value:.2f}"
 
 
 def _p(value: float | None) -> str:

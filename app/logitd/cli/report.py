@@ -21,13 +21,14 @@ _MAX_CLASSES = 12  # in a confusion matrix
 
 def model(summary: Result, backend: "Client | Local", max_terms: int | None = 30) -> None:
     rows, fit, classes = summary["rows"], summary["fit"], summary["classes"]
+    n_features = summary["n_features"]
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
     if len(classes) > 2 and summary["params"].get("order"):
         event = " < ".join(classes)
     print_line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     print_line(
-        f"{summary['n_features']:,} features, {rows.get('refit', rows['train']):,} training rows. "
+        f"{n_features:,} feature{'s' * (n_features > 1)}, {rows.get('refit', rows['train']):,} training rows. "
         f"{'Converged' if fit['converged'] else 'Did not converge'} in {fit['iterations']:,} iterations."
     )
     _figures(summary["metrics"], summary["evaluated_on"], rows[summary["evaluated_on"]], summary["threshold"])

@@ -15,6 +15,7 @@ from logitd.core.failures import Collinearity, NotFinite, Separation
 from logitd.core.families.losses import BinaryLoss
 from logitd.core.objective import Objective
 from logitd.core.penalties import NoPenalty
+from logitd.core.problem import Dataset
 from logitd.core.solvers.history import Solution
 from logitd.core.solvers.newton import Start, newton
 from logitd.core.solvers.steps import cholesky_solver
@@ -39,28 +40,29 @@ def _with_equal_rows(objective: Objective) -> Objective:
     return replace(objective, rows=rows, design=UnitRows(objective.design))
 
 
-def find_repeats(
-    rows: Rows, design: Design, free: Mask, samples: Sequence[Rows] = ()
-) -> dict[int, int | None]:
+def find_repeats(data: Dataset, design: Design, free: Mask, samples: Sequence[Rows]) -> dict[int, int | None]:
     """Terms that add nothing, each with the earlier term that it repeats (None if it is all zero).
 
     A term repeats another if it equals it or, given an intercept, is one minus it; a constant
-    repeats the intercept. Any other dependence needs the user's choice and raises Collinearity.
+    repeats the intercept. Interactions come last, and any dependence drops one, as an empty cell of a table
+    does: that too is told as None. Any other dependence needs the user's choice and raises Collinearity.
     """
     design, free = design.without_cuts(), free & (np.arange(len(free)) < design.cuts.start)
-    objective = Objective(rows, design, BinaryLoss(), free[None], _no_penalty(free.sum()))
-    for some in (*samples[-1:], rows):  # Terms that are independent in a sample are so in all rows.
+    objective = Objective(data.rows, design, BinaryLoss(), free[None], _no_penalty(free.sum()))
+    is_product = np.isin(np.arange(len(free)), data.centring.products if data.centring else ())
+    for some in (*samples[-1:], data.rows):  # Terms that are independent in a sample are so in all rows.
         with suppress(Collinearity):
-            if not _repeats(replace(objective, rows=some)):
+            if not _repeats(replace(objective, rows=some), is_product):
                 return {}
     # One far or heavy row makes any terms look alike, so a dependence must also hold with equal rows.
-    return _repeats(_with_equal_rows(objective))
+    return _repeats(_with_equal_rows(objective), is_product)
 
 
-def _repeats(objective: Objective) -> dict[int, int | None]:
+def _repeats(objective: Objective, is_product: Mask) -> dict[int, int | None]:
     design, free = objective.design, objective.free[0]
-    terms = np.flatnonzero(free)
-    gram = objective.information(np.zeros(len(terms)))
+    order = np.argsort(is_product[free], kind="stable")
+    terms = np.flatnonzero(free)[order]
+    gram = objective.information(np.zeros(len(terms)))[np.ix_(order, order)]
     if not np.isfinite(gram).all():
         raise NotFinite
     if free[0]:  # a term that leaves its centre only by rounding is a constant
@@ -80,6 +82,9 @@ def _repeats(objective: Objective) -> dict[int, int | None]:
         if column[0] > _DEPENDENT:
             factor[index:, index] = column / np.sqrt(column[0])
             kept.append(index)
+            continue
+        if is_product[term]:
+            repeats[term] = None
             continue
         shares = cholesky_solver(gram[np.ix_(kept, kept)])(gram[kept, index]) if kept else np.zeros(0)
         shares[np.abs(shares) < 1e-6] = 0.0

@@ -98,7 +98,7 @@ def fit(data: Dataset, method: Method, start: Floats | None = None) -> Fit:
         if not method.shrinks and not data.chains:
             if terms.sum() * min(data.family(method).n_outputs, data.n_classes - 1) > MOST_FOR_HESSIAN:
                 raise TooWide
-            repeats = find_repeats(data.rows, design, terms, samples)
+            repeats = find_repeats(data, design, terms, samples)
             terms[list(repeats)] = False
 
         objectives = make_objectives(data, method, design, terms)

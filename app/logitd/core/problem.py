@@ -6,6 +6,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Mask
 from logitd.core.chains import Chain, ChainedDesign
+from logitd.core.data.centring import Centring
 from logitd.core.data.cuts import design_for
 from logitd.core.data.design import Design, Layout, Scaling, mean_and_sd, robust_scaling
 from logitd.core.data.rows import Rows
@@ -25,6 +26,7 @@ class Dataset:
     references: tuple[int, ...] = ()  # terms held at zero
     chains: tuple[Chain, ...] = ()  # none, or one for each level column. They need two classes
     offsets: tuple[int, ...] = ()  # dense terms held at 1
+    centring: Centring | None = None  # of the interactions, if there are any
 
     def family(self, method: Method) -> Family:
         return family_for(self.n_classes, Ordinal.name if self.layout.n_cuts else method.multi_class)
@@ -33,15 +35,19 @@ class Dataset:
 def make_design(data: Dataset, method: Method, sample: Rows) -> Design:
     """Newton's method gives the same answer in any coordinates, so it always gets well-scaled ones."""
     zeros, scaling, length = np.zeros(data.layout.n_dense), data.scaling, 0.0
+    centring = data.centring if method.shrinks and method.fit_intercept and data.scaling else None
     if method.solver == "newton":
         few = evenly_spaced(sample, 1000 if scaling is None else 32)
         # Rough scales will do, except to judge collinearity and separation by.
         scaling = scaling or mean_and_sd(few if method.shrinks else data.rows)
-        scaling = robust_scaling(scaling, few.block.dense, method.fit_intercept)
+        seen = centring.of_block(few.block, data.layout.level_spans) if centring else few.block
+        scaling = robust_scaling(scaling, seen.dense, method.fit_intercept)
         if few.block.sparse is not None:
             length = len(few.block.sparse.columns) / few.n_rows
     center, scale = scaling or Scaling(zeros, zeros + 1)
-    design = design_for(data.layout, Scaling(center if method.fit_intercept else zeros, scale), length)
+    design = design_for(
+        data.layout, Scaling(center if method.fit_intercept else zeros, scale), length, centring
+    )
     return ChainedDesign(design, data.chains) if data.chains else design
 
 

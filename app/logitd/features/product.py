@@ -4,9 +4,10 @@ A factor that is unknown takes its mean, so that the other factors keep their ef
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,12 @@ from logitd.features.inputs import Inputs
 
 MOST_FACTORS, MOST_TERMS = 3, 1000  # of one interaction
 _GAUSS_POINTS = (0.5 - 12**-0.5, 0.5 + 12**-0.5)  # their mean integrates a cubic from 0 to 1 exactly
+
+
+class Factor(NamedTuple):
+    feature: int
+    level: int | None  # None for a number
+    mean: float
 
 
 class Factors(Stored):
@@ -42,12 +49,19 @@ class Products(Derived):
             2 <= len(self.factors) <= MOST_FACTORS and n_terms <= MOST_TERMS, "an interaction is too large"
         )
 
-    def terms(self, features: Sequence[Feature], slots: Sequence[int]) -> list[Term]:
-        def choices(each: Factors) -> list[tuple[Term, float]]:
-            factors = (features[each.feature].factor(slots[each.feature], level) for level in each.levels)
-            return list(zip(factors, each.means, strict=True))
+    def combinations(self) -> Iterator[tuple[Factor, ...]]:
+        """The factors of each term."""
 
-        return [_term(chosen) for chosen in product(*map(choices, self.factors))]
+        def choices(each: Factors) -> list[Factor]:
+            return [Factor(each.feature, *pair) for pair in zip(each.levels, each.means, strict=True)]
+
+        return product(*map(choices, self.factors))
+
+    def terms(self, features: Sequence[Feature], slots: Sequence[int]) -> list[Term]:
+        return [
+            _term([(features[index].factor(slots[index], level), mean) for index, level, mean in factors])
+            for factors in self.combinations()
+        ]
 
 
 def _term(factors: Sequence[tuple[Term, float]]) -> Term:

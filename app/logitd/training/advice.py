@@ -18,9 +18,13 @@ _FEW = 10
 
 
 def about_fit(learned: Learned, sample: Examples, measured: Measured) -> Iterator[Notice]:
-    names, result = learned.model.encoding.term_names, learned.fit
+    encoding, result = learned.model.encoding, learned.fit
+    names = encoding.term_names
+    products = {term for term, (_, owners) in enumerate(encoding.owned_terms, 1) if len(owners) > 1}
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(names[earlier])}" if earlier else "is constant in the training rows"
+        if term in products and not earlier:
+            why = "adds nothing to the other terms, as when no row has some combination of levels"
         yield {
             "code": "term_dropped",
             "message": f"The term {quoted(names[term])} {why}, so it was dropped.",

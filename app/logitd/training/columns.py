@@ -169,9 +169,12 @@ def _without_useless(
     }
     if len(useless) == len(kinds):
         reasons = "; ".join(list(useless.values())[:8]) or f"the file has only {listed(catalog.names)}"
+        remedy = "Check the delimiter, or give a column a kind in columns"
+        if not useless and len(catalog.names) > 1:
+            reasons, remedy = f"{reasons}, and each is excluded or has another role", "Add a feature"
         raise InvalidInput(
             "no_features",
-            f"No column is left to predict from: {reasons}. Check the delimiter, or give a column a kind in columns.",
+            f"No column is left to predict from: {reasons}. {remedy}.",
         )
     for reason in useless.values():
         message = f"{reason}, so it was left out. To use it, give it a kind in the columns field."

@@ -18,6 +18,7 @@ from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
 from logitd.table.values.cells import MISSING_WORDS
 from logitd.training.columns import Catalog, FeatureColumn, choose_columns, refuse_markers_for_one_column
+from logitd.training.study.counts import without_outcomes
 from logitd.training.target import Classes, choose_target, count_trials, learn_classes, require_few_classes
 
 
@@ -55,6 +56,8 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
     classes = (count_trials if fields.trials_column else learn_classes)(
         shards, catalog, name, columns, fields, notices
     )
+    if fields.trials_column:
+        columns = without_outcomes(columns, shards, classes.target, fields, notices)
     return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices, catalog)
 
 

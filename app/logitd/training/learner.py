@@ -37,7 +37,7 @@ from logitd.training.additive.fitting import AdditiveLearner
 from logitd.training.design import Encoded, encode, held_terms, size_problem
 from logitd.training.prepared import Prepared
 from logitd.training.refusals import explained
-from logitd.training.study.interactions import chosen_interactions
+from logitd.training.study.interactions import centring_of, chosen_interactions
 
 _AUTO: tuple[Expansion, ...] = ("none", "splines", "interactions", "splines+interactions")
 # With so few training rows and cells, smooth curves and products often beat the additive model, and are quick to try.
@@ -223,6 +223,7 @@ class Learner:
             else held_terms(encoded.encoding, self._references, fields.fit_intercept),
             chains=tuple(binning.chain for binning in encoded.encoding.binnings),
             offsets=encoded.encoding.offsets,
+            centring=centring_of(encoded.encoding, encoded.means),
         )
 
     def _warm(self, other: Model, encoding: Encoding, shift: Floats) -> tuple[Floats, int]:

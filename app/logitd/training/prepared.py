@@ -33,7 +33,7 @@ from logitd.training.study.trials import binomial_likelihoods, keeping_outcomes_
 from logitd.training.target import ShardLabels
 
 _FEW_ROWS = 20_000
-_SAMPLE_ROWS = 4000
+SAMPLE_ROWS = 4000
 _LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS = 200_000, 10_000_000
 _LISTED_GAPS = 30
 _ROW_FIELDS = ("groups", "fold", "fit_weight", "dense")  # of a part, with an entry for each training row
@@ -97,7 +97,7 @@ class Prepared:
     @cached_property
     def sample(self) -> Examples:
         """Of the training rows, weighted to stand for all."""
-        return self.draw(self.parts, _SAMPLE_ROWS).train
+        return self.draw(self.parts, SAMPLE_ROWS).train
 
     @cached_property
     def large_sample(self) -> Examples:
@@ -107,14 +107,14 @@ class Prepared:
     @cached_property
     def test_sample(self) -> Examples:
         """Evenly spaced test rows."""
-        step = int(self.test_counts.sum()) // _SAMPLE_ROWS + 1
+        step = int(self.test_counts.sum()) // SAMPLE_ROWS + 1
         return Examples.joined(
             *self.parts.sum(lambda part: ([part.test.take(np.arange(0, len(part.test.y), step))],))
         )
 
     def large_sample_rows(self, more_columns: int = 0) -> int:
         most = _LARGE_SAMPLE_CELLS // (len(self.encoding.features) + more_columns)
-        return max(_SAMPLE_ROWS, min(_LARGE_SAMPLE_ROWS, most))
+        return max(SAMPLE_ROWS, min(_LARGE_SAMPLE_ROWS, most))
 
     def draw(self, parts: Parts[Part], size: int) -> Part:
         """About `size` of the training rows of these parts, weighted to stand for all."""

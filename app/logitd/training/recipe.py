@@ -31,6 +31,8 @@ from logitd.training.prepared import Prepared, prepare
 from logitd.training.profile import training_profile
 from logitd.training.scorecard.card import about_points, in_bins, with_points
 from logitd.training.statistics import about_errors, infer
+from logitd.training.study.cells import NOT_HELD_OUT, must_stay_whole
+from logitd.training.study.counts import about_dispersion
 from logitd.training.study.proportional_odds import about_proportional_odds
 
 _TERMS_A_COLUMN = 20  # about, once expanded
@@ -106,6 +108,9 @@ class _Training:
         if can_tune and any(column.kind.needs_tuned_C for column in intake.columns):
             fields = self._fields = fields.model_copy(update={"C": "auto"})
         notices = intake.notices
+        if not test_file and must_stay_whole(intake, fields, limits):
+            fields = self._fields = self._unsplit
+            notices.append(NOT_HELD_OUT)
         rows = {"read": intake.n_read, "used": int(intake.classes.counts.sum())}
         used = {column.name for column in intake.columns}
         unused = [name for name in intake.names if name not in used]
@@ -240,6 +245,9 @@ class _Training:
                 *about_points(model),
                 *about_proportional_odds(model, learned.encoded, data, self._fields),
                 *about_errors(inference.statistics, self._fields),
+                *about_dispersion(
+                    inference.statistics, data.file_rows[0] - int(result.terms.sum()), self._fields
+                ),
                 *advice.about_metrics(model.target, measured),
             ],
             **facts,

@@ -53,7 +53,7 @@ class Inference(NamedTuple):
 
 def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainFields) -> Inference:
     """On the training rows, with their real weights."""
-    model, (perfect, ways) = learned.model, data.likelihoods.tolist()
+    model, (saturated, binomial_constant) = learned.model, data.likelihoods.tolist()
     score, family = learned.encoded.scorer(model.theta), model.target.family
 
     def loss(block: Block) -> tuple[float]:
@@ -62,14 +62,14 @@ def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainField
     with fitting():
         log_loss = learned.encoded.rows.sum(loss, width=family.n_outputs + family.n_cuts)[0]
     deviances: dict[str, Any] = {
-        "deviance": max(2 * (log_loss + perfect), 0.0),
-        "null_deviance": max(2 * (_null_loss(learned.encoded, data.balance.real) + perfect), 0.0),
+        "deviance": max(2 * (log_loss + saturated), 0.0),
+        "null_deviance": max(2 * (_null_loss(learned.encoded, data.balance.real) + saturated), 0.0),
     }
     contrasts = (
         [] if fields.expand == "none" else [panel.contrast for panel in Panels(model, profile).of_one_axis()]
     )
     if posterior := learned.posterior:
-        aic = 2 * (log_loss - ways + posterior.freedom())
+        aic = 2 * (log_loss - binomial_constant + posterior.freedom())
         found = Statistics(inference="none", reason=_ADDITIVE, aic=aic, **deviances)
         return Inference(found, effect_errors=_roots(list(map(posterior.variances, contrasts))))
 
@@ -91,7 +91,8 @@ def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainField
         inference="wald" if is_study else "laplace",
         errors=errors.kind,
         clusters=errors.clusters,
-        aic=2 * (log_loss - ways + spread.degrees_of_freedom),
+        reason=_why_no_covariance(learned) if is_study and not spread.covariances else None,
+        aic=2 * (log_loss - binomial_constant + spread.degrees_of_freedom),
         study=_study(learned, data, fields, spread.covariances) if is_study else None,
         **deviances,
     )
@@ -165,6 +166,16 @@ def _choose_errors(encoded: Encoded, data: Prepared, fields: TrainFields) -> _Er
         # A row's successes and failures are one unit.
         return _Errors("robust", clusters().spread if fields.trials_column else spread_of_rows)
     return _Errors("model")
+
+
+def _why_no_covariance(learned: Learned) -> str:
+    lacks = "there are no joint tests, marginal effects or intervals of probabilities"
+    if len(learned.fit.objectives) > 1:
+        return f"With multi_class=ovr the classes are fitted apart, so {lacks}. Use multi_class=multinomial."
+    return (
+        "The model fits each row or group exactly, which leaves robust errors nothing to measure. So some terms "
+        f"have no error, and {lacks}. Use errors=model, or fewer terms."
+    )
 
 
 def _why_no_inference(learned: Learned, errors: _Errors, fields: TrainFields) -> str | None:

@@ -1,6 +1,7 @@
 """The target column: which it is, what its classes are, and which one is the event."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -34,6 +35,7 @@ from logitd.table.values.truth import affirming_label
 from logitd.training.columns import ROLES, Catalog, FeatureColumn, file_decimal
 
 _TARGET_NAME = re.compile(r"(?:target|label)(?:[\W_].*)?|outcome|class|response|y")
+_TRIALS_NAME = re.compile(r"(?:n[\W_]?)?(?:trials|total|attempts|tested|impressions)|n")
 
 
 class ShardLabels(NamedTuple):
@@ -86,7 +88,8 @@ def choose_target(catalog: Catalog, fields: TrainFields, notices: list[Notice] |
             f"{quoted(called_target)} was taken as the target, though {quoted(last)} is last.",
         )
     else:
-        _refuse_ambiguous(catalog, last, others)
+        if _count_classes(catalog, last, len(fields.order)) != len(fields.order) or not fields.order:
+            _refuse_ambiguous(catalog, last, others)
         two_valued = (name for name in rivals if not is_last_named and _count_classes(catalog, name, 2) == 2)
         if (rival := called_target or next(two_valued, None)) is None:
             return last
@@ -179,6 +182,7 @@ def learn_classes(
         _refuse_two_class_fields(fields, name, texts)
         if name_key(name) not in fields.read_options.level_columns and not fields.order:
             _refuse_measurements(catalog, name, classes, whole.counts[order])
+            notices += _about_counts(catalog, name, classes)
         target = Target(
             name=name,
             classes=classes,
@@ -256,12 +260,18 @@ def _unused(
 
 def _ranked(order: tuple[str, ...], name: str, classes: list[Label], notation: Notation) -> list[int]:
     """The classes' indexes, from the lowest."""
-    ranked = [find_class(label, classes, notation, "order") for label in order]
+    try:
+        ranked = [find_class(label, classes, notation, "order") for label in order]
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"{error.detail} List only those that the rows in use have.") from None
     if sorted(ranked) != list(range(len(classes))):
+        merged = " Labels that differ in case are one, unless merge_levels=false." * (
+            len(order) > len(classes)
+        )
         raise InvalidInput(
             "invalid_field",
             f"order lists {listed(order, 30)}, but it must name each class of {quoted(name)} once, from low to high. "
-            f"They are {listed(classes, 30)}.",
+            f"They are {listed(classes, 30)}.{merged}",
         )
     return ranked
 
@@ -319,6 +329,18 @@ def _refuse_measurements(catalog: Catalog, name: str, classes: list[Label], coun
     if mostly_distinct or fractions or thin_scale:
         found = f"{len(classes)} distinct values in {counts.sum():,} rows"
         raise _not_classes(catalog, name, found, "or name it in categorical if those really are classes")
+
+
+def _about_counts(catalog: Catalog, name: str, classes: list[Label]) -> Iterator[Notice]:
+    totals = (each for each in catalog.names if each != name and _TRIALS_NAME.fullmatch(name_key(each)))
+    if all(isinstance(label, int) for label in classes) and (
+        trials := next(filter(catalog.is_numeric, totals), None)
+    ):
+        message = (
+            f"Each of the {len(classes)} values of {quoted(name)} was taken as a class. If it counts successes out "
+            f"of {quoted(trials)}, set trials_column. If not, name it in categorical, or give its order."
+        )
+        yield {"code": "classes_assumed", "message": message}
 
 
 def _not_classes(catalog: Catalog, name: str, found: str, note: str) -> InvalidInput:

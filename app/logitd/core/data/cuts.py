@@ -7,14 +7,17 @@ holds the first cut at zero. In original units the cuts have taken the intercept
 import numpy as np
 
 from logitd.core.arrays import Floats
+from logitd.core.data.centring import Centring
 from logitd.core.data.design import Design, Layout, Scaling
 from logitd.core.data.rows import Block
 
 
 class CutDesign(Design):
-    def __init__(self, layout: Layout, scaling: Scaling, sparse_length: float = 0.0) -> None:
-        super().__init__(layout, scaling, sparse_length)
-        self._plain = Design(layout, scaling, sparse_length)
+    def __init__(
+        self, layout: Layout, scaling: Scaling, sparse_length: float, centring: Centring | None
+    ) -> None:
+        super().__init__(layout, scaling, sparse_length, centring)
+        self._plain = Design(layout, scaling, sparse_length, centring)
 
     def without_cuts(self) -> Design:
         return self._plain
@@ -61,5 +64,7 @@ class CutDesign(Design):
         return grams
 
 
-def design_for(layout: Layout, scaling: Scaling, sparse_length: float = 0.0) -> Design:
-    return (CutDesign if layout.n_cuts else Design)(layout, scaling, sparse_length)
+def design_for(
+    layout: Layout, scaling: Scaling, sparse_length: float = 0.0, centring: Centring | None = None
+) -> Design:
+    return (CutDesign if layout.n_cuts else Design)(layout, scaling, sparse_length, centring)

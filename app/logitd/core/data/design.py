@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.centring import Centring
 from logitd.core.data.rows import Block, Rows
 from logitd.core.data.sparse import Sparse
 from logitd.core.failures import NotFinite
@@ -121,7 +122,10 @@ def consecutive_spans(sizes: Sequence[int], start: int) -> list[slice]:
 
 
 class Design:
-    def __init__(self, layout: Layout, scaling: Scaling, sparse_length: float = 0.0) -> None:
+    def __init__(
+        self, layout: Layout, scaling: Scaling, sparse_length: float = 0.0, centring: Centring | None = None
+    ) -> None:
+        self._centring = centring
         self.sparse_length = sparse_length  # entries in a typical row, to weigh costs by
         self.n_terms = layout.n_terms
         self.dense = slice(1, 1 + layout.n_dense)
@@ -157,10 +161,14 @@ class Design:
         theta = theta.copy()
         theta[..., self.dense] /= self.scale
         theta[..., 0] -= theta[..., self.dense] @ self.center
+        if self._centring:
+            self._centring.for_plain_products(theta)
         return theta
 
     def from_original_units(self, theta: Floats) -> Floats:
         theta = theta.copy()
+        if self._centring:
+            self._centring.for_centred_products(theta)
         theta[..., 0] += theta[..., self.dense] @ self.center
         theta[..., self.dense] *= self.scale
         return theta
@@ -171,6 +179,8 @@ class Design:
 
     def prepare(self, block: Block) -> Block:
         """The block as `forward`, `backward`, `gram` and the rest expect it."""
+        if self._centring:
+            block = self._centring.of_block(block, self.spans)
         return block if self._folded else block._replace(dense=(block.dense - self.center) / self.scale)
 
     def forward(self, block: Block, theta: Floats) -> Floats:
@@ -289,9 +299,13 @@ class Design:
                 forms[rows] += np.vecdot(mixed[:, self.sparse], run) + 2 * across
         return forms
 
+    def dense_columns(self, block: Block) -> Floats:
+        """As solvers see them."""
+        return np.asarray(self._centred(block) * self._factor)
+
     def row_lengths(self, block: Block) -> Floats:
         """Of each row's dense and sparse terms, with the intercept's 1."""
-        columns = self._centred(block) * self._factor
+        columns = self.dense_columns(block)
         squares = 1.0 + np.einsum("ij,ij->i", columns, columns)
         if block.sparse is not None:
             squares += block.sparse.row_sums(block.sparse.values**2)

@@ -25,7 +25,8 @@ class Uncertainty:
     contrast_errors: Floats  # of each term less its baseline
     degrees_of_freedom: float  # under L2, the effective number
     contrast_variances: list[Floats]  # (outputs, points), for each contrast that was asked for
-    # Of theta, flattened. Where there are two, each variance is the larger of theirs. None for losses fitted apart.
+    # Of theta, flattened. Where there are two, each variance is the larger of theirs. There is none for losses
+    # that are fitted apart, or for a sandwich that could not measure some term.
     covariances: list[Floats]
 
 
@@ -62,7 +63,9 @@ def uncertainty(
                     # A penalty lets separated terms through. Their residuals are near zero, and so is a sandwich.
                     variance = np.fmax(variance, robust)
                 else:  # A term that the clusters fit exactly has no spread to measure.
-                    variance = np.where(robust > _ROUNDING * variance, robust, 0.0)
+                    is_measured = robust > _ROUNDING * variance
+                    wants_covariance &= bool(is_measured[variance > 0].all())
+                    variance = np.where(is_measured, robust, 0.0)
                     del matrices[0]
             variances.append(variance)
             if wants_covariance and len(fit.objectives) == 1:
@@ -132,8 +135,7 @@ def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:
 def _variance_of(contrast: Contrast, objective: Objective, matrix: Floats) -> Floats:
     """(outputs, points). If multinomial, of each output less the mean of them all."""
     n_outputs, n_terms = objective.free.shape
-    weights = contrast.matrix(n_terms)
-    weights[:, objective.design.dense] /= objective.design.scale
+    weights = contrast.matrix(n_terms) @ objective.design.to_original_units(np.eye(n_terms)).T
     outputs = np.eye(n_outputs) - (1 / n_outputs if objective.loss.shift_invariant else 0.0)
     vectors = (outputs[:, None, :, None] * weights[:, None])[..., objective.free]
     return np.asarray(np.vecdot(vectors @ matrix, vectors))

@@ -117,8 +117,8 @@ def _cluster_gradients(
 def _gradients(objective: Objective, x: Floats, block: Block, clusters: Ints) -> Floats:
     """(clusters, free coefficients)"""
     design, size = objective.design, int(clusters.max()) + 1
-    scores = design.forward(design.prepare(block), objective.point(x))
-    columns = (block.dense - design.center) / design.scale
+    block = design.prepare(block)
+    scores, columns = design.forward(block, objective.point(x)), design.dense_columns(block)
     gradients = np.empty((size, *objective.free.shape))
     slopes = objective.loss.value_and_slope(scores, block)[1]
     for term, slope in zip(range(design.cuts.start, design.n_terms), slopes, strict=False):

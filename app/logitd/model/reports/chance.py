@@ -14,14 +14,21 @@ from logitd.model.record import Message, Record
 
 CHANCE, BASELINE = "no_better_than_chance", "no_better_than_baseline"
 
-_STRICT, _LOOSE = 0.001, 0.05  # levels of significance
+_STRICT, _STUDY, _LOOSE = 0.001, 0.01, 0.05  # levels of significance
 _ASSUMED_DESIGN_EFFECT = 3  # per unit of mean weight, for files that do not state theirs; high for a survey
 
 
 def beats_chance(record: Record) -> bool:
     """Test rows must show it. They are few, so less is asked of them where the training rows agree."""
-    fits = _explains_training_rows(record)
-    if record.report.evaluated_on == "train":
+    report = record.report
+    is_whole_study = (
+        report.statistics.study and report.statistics.errors == "model" and "refit" in report.rows
+    )
+    # Its table rests on all rows, and its own test is far keener than one on the few that were held out.
+    if is_whole_study and not report.params["time_column"] and _explains_training_rows(record, _STUDY):
+        return True
+    fits = _explains_training_rows(record, _STRICT)
+    if report.evaluated_on == "train":
         return fits
     return _auc_p_value(record) < (_LOOSE if fits else _STRICT)
 
@@ -57,7 +64,7 @@ def about_usefulness(record: Record) -> list[Message]:
     return warnings
 
 
-def _explains_training_rows(record: Record) -> bool:
+def _explains_training_rows(record: Record, level: float) -> bool:
     """The likelihood-ratio test, which allows for what so many coefficients gain by fitting noise."""
     found, n_classes = record.report.statistics, len(record.model.target.classes)
     freedom = float(int(record.fitted[1:].sum()) * (n_classes - 1))
@@ -66,7 +73,7 @@ def _explains_training_rows(record: Record) -> bool:
     freedom, design_effect = max(freedom, 1.0), _design_effect(record)
     gain, most = (found.null_deviance - found.deviance) / design_effect, found.null_deviance / design_effect
     # With few rows a coefficient, noise gains more than chi-squared says: in the end, all that there is.
-    return most > 0 and gain * max(0.0, 1 - 1.5 * freedom / most) > critical_value(freedom, _STRICT)
+    return most > 0 and gain * max(0.0, 1 - 1.5 * freedom / most) > critical_value(freedom, level)
 
 
 def _auc_p_value(record: Record) -> float:

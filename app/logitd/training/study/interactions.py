@@ -1,14 +1,20 @@
-"""From the field `interactions` to the features that it names."""
+"""From the field `interactions` to the products of the features that it names."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations
+
+import numpy as np
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.core.arrays import Floats
+from logitd.core.data.centring import Centring
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
 from logitd.features.numeric import NumericFeature
-from logitd.features.product import MOST_FACTORS, MOST_TERMS, Factors, Products
+from logitd.features.product import MOST_FACTORS, MOST_TERMS, Factor, Factors, Products
 from logitd.table.values.cells import name_key
 
 _MOST_COLONS = 12  # each is tried both as a separator and as part of a name
@@ -22,7 +28,7 @@ def chosen_interactions(
     for text in asked:
         indexes = _features_in(text, plain)
         factors = [_factors(index, text, plain, means, references) for index in indexes]
-        if any(indexes.count(each.feature) > 1 and each.levels != [None] for each in factors):
+        if any(indexes.count(index) > 1 for index in plain.categorical_indexes):
             raise _refusal(text, "names a column of levels twice. Only a number has a square.")
         if (n_terms := math.prod(len(each.levels) for each in factors)) > MOST_TERMS:
             raise _refusal(
@@ -30,7 +36,57 @@ def chosen_interactions(
             )
         if chosen.setdefault(tuple(sorted(indexes)), products := Products(factors=factors)) is not products:
             raise _refusal(text, "repeats an earlier one. Leave it out.")
+        if text in plain.names:
+            raise _refusal(text, "is also the name of a column. Rename or exclude that one.")
     return list(chosen.values())
+
+
+def centring_of(encoding: Encoding, means: Floats) -> Centring | None:
+    """Only lower terms that the model has are taken from a product, so that it stays the same model."""
+    places = {term.expression: place for place, term in enumerate(encoding.dense_terms, 1)}
+    products = {
+        tuple(sorted(factors)): places[term.expression]
+        for derived in encoding.derived
+        if isinstance(derived, Products)
+        for factors, term in zip(
+            derived.combinations(), derived.terms(encoding.features, encoding.slots), strict=True
+        )
+    }
+    if not products:
+        return None
+
+    @cache
+    def centred(factors: tuple[Factor, ...]) -> dict[int, float]:
+        """The product of these, each less its mean, as a sum of terms. A constant is left open."""
+        if len(factors) == 1:
+            return _as_terms(factors[0], encoding)
+        sums = defaultdict(float, {products[factors]: 1.0})
+        for size in range(1, len(factors)):
+            for kept in combinations(range(len(factors)), size):
+                lower = tuple(factors[index] for index in kept)
+                if size == 1 or lower in products:
+                    rest = math.prod(each.mean for index, each in enumerate(factors) if index not in kept)
+                    for term, share in centred(lower).items():
+                        sums[term] -= rest * share
+        return sums
+
+    sources = np.array(sorted({0}.union(*map(centred, products))))
+    shares = (sources[:, None] == list(products.values())).astype(np.float64)
+    for column, factors in zip(shares.T, products, strict=True):
+        column[sources.searchsorted(list(centred(factors)))] -= list(centred(factors).values())
+    # What is taken has a mean of 0, so that each product keeps its own.
+    shares[0] = -np.concatenate([[0.0], means, *(each for each, _ in encoding.coded)])[sources] @ shares
+    is_used = shares.any(axis=1) | ~np.isin(sources, list(products.values()))
+    return Centring(np.array(list(products.values())), sources[is_used], shares[is_used])
+
+
+def _as_terms(factor: Factor, encoding: Encoding) -> dict[int, float]:
+    """A level is taken less the average of its column's levels, whose coefficients then still add up to 0."""
+    slot = encoding.slots[factor.feature]
+    if factor.level is None:
+        return {1 + slot: 1.0}
+    terms = range(encoding.layout.n_terms)[encoding.level_spans[slot]]
+    return {term: (level == factor.level) - 1 / len(terms) for level, term in enumerate(terms)}
 
 
 def _features_in(text: str, plain: Encoding) -> list[int]:

@@ -20,9 +20,7 @@ def joint_tests(
     is_tested = fitted & (baselines != np.arange(len(fitted)))
     is_tested[list(model.encoding.offsets)] = False
     tests = []
-    for owners, group in terms_by_feature(model.encoding).items():
-        if not (terms := np.array(group, np.intp)[is_tested[group]]).size:
-            continue
+    for name, terms in terms_by_feature(model.encoding, is_tested):
 
         def contrasted(values: Floats, terms: Ints = terms) -> Floats:
             """Along the last axis: levels against their reference, and classes against the first."""
@@ -32,18 +30,16 @@ def joint_tests(
             return chosen.reshape(len(chosen), -1)
 
         (estimates,) = contrasted(model.theta)
+        # A covariance is contrasted along both of its axes. Of two, the more cautious one counts.
         found = [wald_statistic(estimates, contrasted(contrasted(each).T)) for each in covariances]
         chi2 = min((each for each in found if each is not None), default=None)
-        name, p = (
-            ":".join(model.encoding.names[owner] for owner in owners),
-            None if chi2 is None else p_value(chi2, len(estimates)),
-        )
+        p = None if chi2 is None else p_value(chi2, len(estimates))
         tests.append(JointTest(feature=name, chi2=chi2, df=len(estimates), p_value=p))
     return tests
 
 
-def terms_by_feature(encoding: Encoding) -> dict[tuple[int, ...], list[int]]:
-    """The terms of each feature, and then of each interaction. A square or a curve goes with its feature."""
+def terms_by_feature(encoding: Encoding, is_wanted: Mask) -> list[tuple[str, Ints]]:
+    """Each feature's name and wanted terms, then each interaction's. A square or a curve goes with its feature."""
     groups: dict[tuple[int, ...], list[int]] = defaultdict(
         list, {(index,): [] for index in range(len(encoding.features))}
     )
@@ -54,4 +50,8 @@ def terms_by_feature(encoding: Encoding) -> dict[tuple[int, ...], list[int]]:
     first = encoding.layout.sparse_span.start
     for index, span in zip(encoding.sparse_indexes, encoding.sparse_spans, strict=True):
         groups[index,] += range(first + span.start, first + span.stop)
-    return groups
+    return [
+        (":".join(encoding.names[owner] for owner in owners), terms)
+        for owners, group in groups.items()
+        if (terms := np.array(group, np.intp)[is_wanted[group]]).size
+    ]

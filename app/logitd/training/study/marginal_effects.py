@@ -56,7 +56,7 @@ def marginal_effects(
 
 class _Varied(NamedTuple):
     feature: int
-    settings: list[int]  # its reference and then its other levels or 1, or nothing for a derivative
+    settings: list[int]  # the values that it is set to, the reference first. A derivative has none
     terms: Ints  # the dense terms that depend on it
     plan: Plan | None  # of those. None if there are none, or if a derivative's only one is the number itself
 
@@ -65,8 +65,9 @@ class _Averages:
     def __init__(self, model: Model, fitted: Mask, references: dict[str, int]) -> None:
         encoding, family = model.encoding, model.target.family
         self._model, self._family, self._varied, self.names = model, family, list[_Varied](), list[str]()
-        self._design = design_for(encoding.layout, Scaling(*np.outer([0.0, 1.0], np.ones(len(model.means)))))
-        for varied, terms in self._plan(fitted, references):
+        unscaled = Scaling(np.zeros_like(model.means), np.ones_like(model.means))
+        self._design = design_for(encoding.layout, unscaled)
+        for varied, terms in self._lines(fitted, references):
             self._varied.append(varied)
             self.names += [encoding.term_names[term] for term in terms]
         n_slopes = len(family.reported_classes) * (family.n_cuts or family.n_outputs)
@@ -76,8 +77,8 @@ class _Averages:
         )
         self.block_rows = max(_BLOCK_CELLS // max(n_slopes * family.n_outputs, len(model.means) // 4), 16)
 
-    def _plan(self, fitted: Mask, references: dict[str, int]) -> Iterator[tuple[_Varied, list[int]]]:
-        """With the terms that name its lines."""
+    def _lines(self, fitted: Mask, references: dict[str, int]) -> Iterator[tuple[_Varied, list[int]]]:
+        """Each feature that has effects, with the terms whose names its lines get."""
         encoding, owned = self._model.encoding, defaultdict[int, list[int]](list)
         for term, (_, owners) in enumerate(encoding.owned_terms, 1):
             for owner in set(owners):
@@ -91,13 +92,13 @@ class _Averages:
                     reference,
                     *(level for level in levels if level != reference and fitted[start + level]),
                 ]
-                named = [start + level for level in settings[1:]]
+                line_terms = [start + level for level in settings[1:]]
             elif encoding.places[index] < len(encoding.numeric) and feature.is_fitted and fitted[1 + slot]:
-                settings, named = [0, 1] if feature.notation.is_flag else [], [1 + slot]
+                settings, line_terms = [0, 1] if feature.notation.is_flag else [], [1 + slot]
             else:
                 continue
             is_plain = not expressions or (expressions == [Number(slot)] and not settings)
-            if named:
+            if line_terms:
                 yield (
                     _Varied(
                         index,
@@ -105,7 +106,7 @@ class _Averages:
                         np.array(owned[index], np.intp),
                         None if is_plain else Plan.of(expressions),
                     ),
-                    named,
+                    line_terms,
                 )
 
     def sums(self, rows: Examples) -> tuple[Floats, Floats]:
@@ -139,6 +140,7 @@ class _Averages:
             by_term = map(along, self._rates(varied, inputs)) if varied.plan else [plain]
             for term, sums in zip(varied.terms, by_term, strict=True):
                 line += np.tensordot(model.theta[:, term], sums, 1)
+                # That product also depends on the term's own coefficient, in each output.
                 line[:, 1 + term :: model.theta.shape[1]] += sums[..., 0].T
             lines.append(line)
         return np.array(lines), np.array(block.row_weights().sum())

@@ -20,7 +20,7 @@ from logitd.forms.training import TrainFields
 from logitd.model.model import Model
 from logitd.model.references import reference_levels
 from logitd.training.design import Encoded, held_terms
-from logitd.training.prepared import Prepared
+from logitd.training.prepared import Part, Prepared
 from logitd.training.profile import variance_weights
 from logitd.training.study.joint_tests import terms_by_feature
 
@@ -37,11 +37,12 @@ def about_proportional_odds(
     encoding = model.encoding
     if not model.cuts or encoding.layout.n_terms > _MOST_TERMS:
         return
-    sample = data.draw(data.parts, _SAMPLE_ROWS).train
-    inputs, y, weight = sample
-    noise = variance_weights(sample, data.train_counts.sum(axis=0))
+    drawn = data.draw(data.parts, _SAMPLE_ROWS)
+    inputs, y, weight = sample = drawn.train
+    # Each row's weight in the variance of a sum over the rows.
+    variances = variance_weights(sample, data.train_counts.sum(axis=0)) * _design_effect(drawn, model)
     block = Block(encoding.dense(inputs, model.means), inputs.codes, y, weight, sparse=inputs.sparse)
-    if len(cuts := _cuts_to_check(np.bincount(y, block.row_weights() ** 2 / noise))) < 2:
+    if len(cuts := _cuts_to_check(np.bincount(y, block.row_weights() ** 2 / variances))) < 2:
         return
     design = Design(encoding.layout, Scaling(model.means, encoded.scaling.scale))
     block = design.prepare(block)
@@ -51,25 +52,22 @@ def about_proportional_odds(
     ] = False
     above = sigmoid(model.family_scores(model.scores(inputs))[cuts])
     steps, covariance = _steps_of_binary_fits(
-        design, block, noise, y > cuts[:, None], above, np.flatnonzero(is_free)
+        design, block, variances, y > cuts[:, None], above, np.flatnonzero(is_free)
     )
     gram = design.gram(block, block.row_weights()[None])[0] / block.row_weights().sum()
     spread = gram - np.outer(gram[0], gram[0])
 
-    groups, names = terms_by_feature(encoding), []
-    for owners, group in groups.items():
-        if not (terms := np.array(group, np.intp)[is_free[group]]).size:
-            continue
+    features, names = terms_by_feature(encoding, is_free), []
+    for name, terms in features:
         changes = np.diff(steps[:, terms], axis=0).ravel()
         of_changes = np.diff(np.diff(covariance[:, terms][..., terms], axis=0), axis=2).reshape(
             len(changes), -1
         )
         pairs = steps[:, None, terms] - steps[:, terms]
         is_large = np.vecdot(pairs @ spread[np.ix_(terms, terms)], pairs).max() > _PLAIN_SHIFT**2
-        if is_large and p_value(wald_statistic(changes, of_changes) or 0.0, len(changes)) < _LEVEL / len(
-            groups
-        ):
-            names.append(":".join(encoding.names[owner] for owner in owners))
+        chi2 = wald_statistic(changes, of_changes) or 0.0
+        if is_large and p_value(chi2, len(changes)) < _LEVEL / len(features):
+            names.append(name)
     if names:
         message = (
             f"The odds are plainly not proportional for {listed(names)}: the odds ratio differs from cut to cut "
@@ -77,6 +75,20 @@ def about_proportional_odds(
             "coefficients of its own."
         )
         yield {"code": "odds_not_proportional", "message": message}
+
+
+def _design_effect(sample: Part, model: Model) -> float:
+    """How many times more the residuals vary when summed by group than by row, for the class where that is most.
+
+    It is the design effect of a feature that all of a group's rows share, which is the worst case.
+    """
+    if sample.groups is None:
+        return 1.0
+    inputs, y, weight = sample.train
+    shares = model.probabilities(model.scores(inputs))
+    residuals = ((y == np.arange(len(shares))[:, None]) - shares) * (1.0 if weight is None else weight)
+    groups = np.unique(sample.groups, return_inverse=True)[1]
+    return max(1.0, *(float((np.bincount(groups, row) ** 2).sum() / (row @ row)) for row in residuals))
 
 
 def _cuts_to_check(counts: Floats | Ints) -> Ints:
@@ -87,10 +99,10 @@ def _cuts_to_check(counts: Floats | Ints) -> Ints:
 
 
 def _steps_of_binary_fits(
-    design: Design, block: Block, noise: Floats, is_above: Mask, above: Floats, free: Ints
+    design: Design, block: Block, variances: Floats, is_above: Mask, above: Floats, free: Ints
 ) -> tuple[Floats, Floats]:
     """(cuts, terms), and their covariance, (cuts, terms, cuts, terms). `above` are the fitted probabilities."""
-    ridge, kept = _RIDGE * noise.sum() / block.row_weights().sum() * np.eye(len(free)), np.ix_(free, free)
+    ridge, kept = _RIDGE * variances.sum() / block.row_weights().sum() * np.eye(len(free)), np.ix_(free, free)
     inverses = np.zeros((len(above), design.n_terms, design.n_terms))
     for inverse, gram in zip(inverses, design.gram(block, block.weighted(above * (1 - above))), strict=True):
         inverse[kept] = np.linalg.pinv(gram[kept] + ridge, hermitian=True)
@@ -98,7 +110,7 @@ def _steps_of_binary_fits(
     gradients[:, free] = design.backward(block, block.weighted(is_above - above))[:, free]
     covariance = np.zeros(gradients.shape * 2)
     for low, high in combinations_with_replacement(range(len(above)), 2):
-        middle = design.gram(block, (noise * above[high] * (1 - above[low]))[None])[0]
+        middle = design.gram(block, (variances * above[high] * (1 - above[low]))[None])[0]
         covariance[low, :, high] = inverses[low] @ middle @ inverses[high]
         covariance[high, :, low] = covariance[low, :, high].T
     return np.matvec(inverses, gradients), covariance

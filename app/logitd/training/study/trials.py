@@ -24,16 +24,16 @@ def keeping_outcomes_together(
 
 
 def binomial_likelihoods(outcomes: Floats | None, weight: Floats | None) -> Floats:
-    """The log-likelihood of predicting each row's own rate, and the log of the binomial coefficients.
+    """The saturated log-likelihood, of predicting each row's own rate, and the log of the binomial coefficients.
 
     Deviance is measured from the first, and AIC includes the second, as in R. Without trials both are 0.
     """
     if outcomes is None:
         return np.zeros(2)
     trials = outcomes.sum(axis=1)
-    perfect = np.vecdot(outcomes, np.log(np.maximum(outcomes, 1) / trials[:, None]))
-    ways = _log_factorials(trials) - _log_factorials(outcomes).sum(axis=1)
-    return np.asarray(np.array([perfect, ways]) @ (np.ones(len(trials)) if weight is None else weight))
+    saturated = np.vecdot(outcomes, np.log(np.maximum(outcomes, 1) / trials[:, None]))
+    constant = _log_factorials(trials) - _log_factorials(outcomes).sum(axis=1)
+    return np.asarray(np.array([saturated, constant]) @ (np.ones(len(trials)) if weight is None else weight))
 
 
 def _log_factorials(counts: Floats) -> Floats:

@@ -44,6 +44,7 @@ if __name__ == "__main__":
         "sparse_fit.py",
         "sparse_file.py",
         "memory.py",
+        "training_memory.py",
         "scale.py",
         "soak.py",
         "crash.py",

@@ -7,9 +7,9 @@ DOCS = Path(__file__).parent.parent / "docs"
 # Each bar's label, and how its row begins in the tables.
 BARS = {
     "Predict one row": "one row, as a list",
-    "Predict 1,000 rows": "1,000 rows |",
+    "Predict 800 rows": "800 rows |",
     "Upload and train telco.csv": "telco.csv | 1 |",
-    "Upload and train 1,000,000 x 50": "1,000,000 x 50 | 427",
+    "Upload and train 256 MB": "600,000 x 50 | 256",
     "Fit 1,000 x 10": "1,000 x 10",
     "Fit 200,000 x 200": "200,000 x 200",
     "Fit 20,000 x 1,000": "20,000 x 1,000",

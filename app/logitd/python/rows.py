@@ -5,7 +5,7 @@ import gc
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -48,14 +48,14 @@ class NamedMatrix:
     columns: list[str]
 
 
-def as_columns(frame: RowsLike) -> dict[str, Any]:
+def as_columns(frame: RowsLike, column: Callable[[Any], Any] | None = None) -> dict[str, Any]:
     """Per column of a frame, a NumPy array if it holds plain numbers, or else a list of JSON values."""
     if isinstance(frame, NamedMatrix):
         return dict(zip(frame.columns, frame.matrix.T, strict=True))
     if len(set(names := list(map(str, frame.columns)))) < len(names):
         raise InvalidInput("duplicate_columns", f"The frame repeats a name: {listed(names)}. Rename it.")
     series = frame.get_columns() if hasattr(frame, "get_columns") else [cells for _, cells in frame.items()]
-    return dict(zip(names, map(_column, series), strict=True))
+    return dict(zip(names, map(column or _column, series), strict=True))
 
 
 def _column(series: Any) -> Any:
@@ -165,8 +165,14 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
     """Returns the fields that say how to read the file."""
     import polars as pl  # writes many times as fast as pandas
 
+    def column(series: Any) -> Any:
+        """pandas' levels are converted once each, and not once for each row. Code -1 is a gap."""
+        if str(series.dtype) == "category" and _is_text(levels := series.cat.categories.to_list()):
+            return pl.Series([*levels, None], dtype=pl.String).gather(series.cat.codes.to_numpy().astype(int))
+        return _column(series)
+
     if not isinstance(frame, pl.DataFrame):
-        columns = as_columns(frame)
+        columns = as_columns(frame, column)
         as_text = {name: _as_text(cells) for name, cells in columns.items() if isinstance(cells, list)}
         frame = pl.DataFrame(columns | as_text, nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))

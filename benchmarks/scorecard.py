@@ -1,10 +1,11 @@
 """`expand=bins` beside optbinning's Scorecard, on three public credit files over five splits.
 
-    python benchmarks/scorecard.py DATA_FOLDER
+    python benchmarks/scorecard.py DATA_FOLDER [SHUFFLES]
 
 Each goes from a CSV of the training rows to a table of points. optbinning has its defaults, except that gaps get
 their own rate, which raises its AUC. AUC is that of the points on the fifth that was held out. A wrong sign is a
-feature in which a bin with a higher event rate has more points than one with a lower.
+feature in which a bin with a higher event rate has more points than one with a lower. SHUFFLES repeats the
+five splits, which on german.csv decide more of the AUC than the tool does.
 """
 
 import sys
@@ -22,7 +23,7 @@ from optbinning import BinningProcess, Scorecard
 from servers import table_head, table_row
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import RepeatedStratifiedKFold
 
 from logitd.common.limits import Limits
 from logitd.forms.training import TrainFields
@@ -87,10 +88,10 @@ def optbinning(path: Path, test: pd.DataFrame) -> Result:
     return Result(roc_auc_score(test.y, -points), *took, len(features), wrong)
 
 
-def compare(frame: pd.DataFrame, path: Path) -> list[Result]:
+def compare(frame: pd.DataFrame, path: Path, n_shuffles: int) -> list[Result]:
     """The means over the splits, for logitd and for optbinning."""
-    results = []
-    for rows, held_out in StratifiedKFold(5, shuffle=True, random_state=0).split(frame, frame.y):
+    results, splits = [], RepeatedStratifiedKFold(n_splits=5, n_repeats=n_shuffles, random_state=0)
+    for rows, held_out in splits.split(frame, frame.y):
         frame.iloc[rows].to_csv(path, index=False)
         for _ in range(1 if results else 2):  # The first run of all loads libraries.
             pair = [each(path, frame.iloc[held_out]) for each in (ours, optbinning)]
@@ -103,7 +104,7 @@ if __name__ == "__main__":
     table_head("data", "", "AUC", "seconds", "CPU seconds", "features", "wrong signs", "times as fast")
     with tempfile.TemporaryDirectory() as scratch:
         for name, frame in data_sets(Path(sys.argv[1])).items():
-            pair = compare(frame, Path(scratch, "train.csv"))
+            pair = compare(frame, Path(scratch, "train.csv"), int(sys.argv[2]) if sys.argv[2:] else 1)
             for tool, (auc, seconds, cpu, features, wrong) in zip(
                 ("logitd", "optbinning"), pair, strict=True
             ):

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.core.arrays import Floats
-from logitd.core.data.threads import in_parallel
+from logitd.core.data.threads import fitting, in_parallel
 from logitd.core.method import Method
 from logitd.features.binning import Binning, LeftOut, Scale, Scorecard
 from logitd.features.encoding import Encoding
@@ -48,7 +48,8 @@ def in_bins(data: Prepared, fields: TrainFields) -> tuple[Prepared, list[LeftOut
     # The penalty has to choose among copies, so the selection has one even if the last fit does not.
     method = replace(fields.method if fields.method.shrinks else Method(), tol=_SELECTION_TOL, max_iter=None)
     counted_rows = sample._replace(weight=_in_rows(sample.weight, evidence.unit))
-    kept = select(tried, pieces, counted_rows, method, evidence.step_gain)
+    with fitting():
+        kept = select(tried, pieces, counted_rows, method, evidence.step_gain)
     left_out = [
         LeftOut(name=plain.names[index], iv=draft.binning.iv, reason=_reason(draft, index in tried))
         for index, draft in enumerate(drafts)

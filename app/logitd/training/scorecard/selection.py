@@ -7,7 +7,6 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.design import Layout
 from logitd.core.data.rows import Block, MemoryRows
-from logitd.core.data.threads import fitting
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
@@ -26,6 +25,7 @@ def select(
     """`drafts`, by feature, less those that add nothing and with their tied bins merged.
 
     `pieces` has each row's piece, and a feature must add `step_gain` to the log-likelihood for each of its steps.
+    Call it within `fitting`.
     """
     drafts = _without_copies(drafts, pieces)
     for _ in range(_MOST_ROUNDS):
@@ -60,8 +60,7 @@ def _without_copies(drafts: dict[int, Draft], pieces: dict[int, Ints]) -> dict[i
     if len(numbers) < 2:
         return drafts
     numbers.sort(key=lambda index: not drafts[index].request.has_cuts)
-    with np.errstate(invalid="ignore"):  # A rare flag can be constant in the sample.
-        are_alike = np.abs(np.corrcoef([pieces[index] for index in numbers])) > _SAME_ORDER
+    are_alike = np.abs(np.corrcoef([pieces[index] for index in numbers])) > _SAME_ORDER
     copies = {
         index
         for place, index in enumerate(numbers)
@@ -75,8 +74,7 @@ def _fitted(data: Dataset, method: Method) -> tuple[Floats, Floats, Floats]:
     result = fit(data, method)
     [objective], [solution] = result.objectives, result.solutions
     hessian, free = np.zeros((data.layout.n_terms,) * 2), objective.free[0]
-    with fitting():
-        hessian[np.ix_(free, free)] = objective.information(solution.x)
+    hessian[np.ix_(free, free)] = objective.information(solution.x)
     return objective.theta(solution.x)[0], objective.theta(objective.penalty.l2)[0], hessian
 
 

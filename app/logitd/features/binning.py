@@ -27,7 +27,7 @@ Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Points = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 _LEAST_SPREAD, _SPREAD_PER_WOE = 0.2, 0.5  # of a step under C=1, in log-odds
-_FEW = 5  # rows of a class, under which a count says little of its own variance
+_FEW = 5  # rows of a class
 _SURE = 4.0  # standard errors
 _NAMED_LEVELS = 6  # in a group's label
 
@@ -135,6 +135,7 @@ class Binning(Lookup):
         order, spreads = np.array(self.order), np.ones(self.size)
         counts = self._class_counts()[:, order] + 0.5
         pairs = np.array([counts[:, :-1], counts[:, 1:]])  # (neighbours, classes, steps)
+        # A count near 0 would make the surest difference look unsure, so what one rate for both expects stands in.
         expected = pairs.sum(axis=0) * pairs.sum(axis=1, keepdims=True) / pairs.sum(axis=(0, 1))
         variances = np.reciprocal(np.maximum(pairs, np.minimum(expected, _FEW))).sum(axis=(0, 1))
         gaps = np.abs(np.diff(self.woe[order])) - _SURE * np.sqrt(variances)

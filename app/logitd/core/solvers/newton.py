@@ -20,9 +20,7 @@ from logitd.core.solvers.history import IterateLog, Solution
 from logitd.core.solvers.steps import Curvature, MatrixCurvature, ProductCurvature, SecantCurvature
 
 LOOSE_TOL = 1e-8  # from here up, secant steps end by the objective alone
-_LONGEST_WAIT = (
-    40  # iterations; a stale matrix that needs more is renewed at any cost, or max_iter would run out
-)
+_LONGEST_WAIT = 40  # iterations with a stale matrix, however dear a new one is, so that max_iter suffices
 _USUAL_ITERATIONS = 25  # a fit that needs more is held up by far or heavy rows
 _FAR = 1e4  # only a row over 100 SDs out can make the curvature this many times the objective
 _PATIENCE = 15  # iterations that gain nothing; what still moves then is a direction with no one optimum
@@ -293,6 +291,7 @@ class _StepFinder:
         if self._decrements and self._first_decrement:
             progress = self._decrements[-1] / self._first_decrement
         self._decrements, self.by_secants = [], False
+        # Where the matrix is possible at all, it is kept once it exists, and it deals with failed steps and far rows.
         if self._products_left < math.inf and (self._is_precise or self.information is not None):
             self._products_left = 0.0
         if self._products_left > 0:

@@ -107,9 +107,10 @@ def spark_mllib(folder: Path, n_rows: int) -> Run:
     from pyspark.ml.feature import VectorAssembler
     from pyspark.sql import SparkSession
 
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     builder = SparkSession.builder.master(f"local[{len(CORES)}]")
     settings = {"driver.memory": "6g", "ui.enabled": "false", "ui.showConsoleProgress": "false"}
-    settings |= {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "log.level": "ERROR"}
+    settings |= {"log.level": "ERROR"}
     names = pl.scan_csv(folder / "whole.csv").collect_schema().names()
     shards = [str(path) for path in sorted(folder.glob("part-*.csv"))]
 

@@ -57,13 +57,19 @@ CASES: list[tuple[str, Callable[[int], pl.DataFrame], str, Callable[[Path], floa
     ("source", numbers, "csv", partial(by_curl, "-F source={}")),
     ("command line", numbers, "csv", by_command_line),
     ("source, a third text", with_text, "csv", partial(by_curl, "-F source={}")),
+    ("source, 50 shards", numbers, "shards", partial(by_curl, "-F source={}")),
     ("source, Parquet", numbers, "parquet", partial(by_curl, "-F source={}")),
 ]
 
 
 def written(folder: Path, frame: pl.DataFrame, suffix: str) -> Path:
     if not (path := folder / f"{frame.height}x{frame.width}.{suffix}").exists():
-        getattr(frame, f"write_{suffix}")(path)
+        if suffix == "shards":
+            path.mkdir()
+            for number, shard in enumerate(frame.iter_slices(frame.height // 50)):
+                shard.write_csv(path / f"{number}.csv")
+        else:
+            getattr(frame, f"write_{suffix}")(path)
     return path
 
 

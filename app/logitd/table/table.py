@@ -183,6 +183,12 @@ class Table:
             self._grid.entries.pop(column.cells.name, None)
             self._grid.frame.drop_in_place(column.cells.name)
 
+    def release_all(self) -> None:
+        """As `release`, for every column that is left, in one go."""
+        _ = self.settled_decimal
+        self._columns, self._levels = {}, {}
+        self._grid = replace(self._grid, frame=pl.DataFrame(), entries={}, where=str)
+
     def column(self, name: str) -> Column:
         key = name_key(name)
         if key in self._columns:

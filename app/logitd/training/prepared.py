@@ -255,6 +255,8 @@ def _extract(
         statistics.insert(index, kind.statistics(*each, train.weight, int(position.totals.sum())))
         if is_last_use:
             table.release(columns[index].name)
+    if is_last_use:  # Otherwise short shards would all be held until the last one is copied.
+        table.release_all()
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
     part = Part(train, test, split.groups, split.folds, unread=unread)
     test_counts = np.bincount(test.y, minlength=len(counts))

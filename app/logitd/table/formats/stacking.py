@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 _HEADROOM = 1.25  # Room that is never written takes no memory.
 _HUGE_PAGE_BYTES = 2**21
+_FEW_ROWS = 2048  # A map for each of such short columns would cost more than it saves.
 
 
 def stacked(runs: Iterable[tuple[pl.DataFrame, float]]) -> pl.DataFrame:
@@ -27,7 +28,7 @@ def stacked(runs: Iterable[tuple[pl.DataFrame, float]]) -> pl.DataFrame:
     n_rows, done = 0, 0.0
     for frame, share in runs:
         if not n_rows:
-            if share == 1:
+            if share == 1 and frame.height < _FEW_ROWS:
                 return frame
             columns = {c.name: (_Texts if c.dtype == pl.String else _Numbers)(c) for c in frame}
         n_rows, done = n_rows + frame.height, done + share

@@ -66,7 +66,7 @@ def written(folder: Path, frame: pl.DataFrame, suffix: str) -> Path:
     if not (path := folder / f"{frame.height}x{frame.width}.{suffix}").exists():
         if suffix == "shards":
             path.mkdir()
-            for number, shard in enumerate(frame.iter_slices(frame.height // 50)):
+            for number, shard in enumerate(frame.iter_slices(max(frame.height // 50, BASE_ROWS))):
                 shard.write_csv(path / f"{number}.csv")
         else:
             getattr(frame, f"write_{suffix}")(path)

@@ -82,11 +82,25 @@ def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
     free = objective.free.copy()
     if objective.loss.shift_invariant:  # A shift common to all outputs has no curvature but the penalty's.
         free[0] &= objective.theta(objective.penalty.l2)[0] > 0
-    kept = np.ix_(free[objective.free], free[objective.free])
-    hessian = (objective.information(x) + np.diag(objective.penalty.l2))[kept]
-    norms = np.sqrt(hessian.diagonal())
+    # No row has two levels of one column, so their part of the Hessian is diagonal, and needs no inverting.
+    is_level = np.zeros_like(free)
+    is_level[-1, max(objective.design.spans, key=lambda span: span.stop - span.start, default=slice(0))] = (
+        True
+    )
+    levels, rest = (np.flatnonzero((free & each)[objective.free]) for each in (is_level, ~is_level))
+    information, l2 = objective.information(x), objective.penalty.l2
+    diagonal = information.diagonal() + l2
+    if not diagonal[levels].all():
+        raise np.linalg.LinAlgError
+    mixed = information[np.ix_(rest, levels)]
+    shares, norms = mixed / diagonal[levels], np.sqrt(diagonal[rest])
+    schur = information[np.ix_(rest, rest)] + np.diag(l2[rest]) - shares @ mixed.T
+    of_rest = np.zeros((len(rest), len(x)))  # their rows of the inverse, from which the levels' rows follow
+    of_rest[:, rest] = np.linalg.inv(schur / norms / norms[:, None]) / norms / norms[:, None]
+    of_rest[:, levels] = -of_rest[:, rest] @ shares
     inverse = np.zeros((len(x), len(x)))
-    inverse[kept] = np.linalg.inv(hessian / norms / norms[:, None]) / norms / norms[:, None]
+    inverse[rest], inverse[levels] = of_rest, -shares.T @ of_rest
+    inverse[levels, levels] += 1 / diagonal[levels]
     return inverse
 
 

@@ -15,6 +15,7 @@ _JUDGED_CELLS = 160  # distinct ones, and fewer than a shard's sketch keeps
 _SENTENCE_SHARE = 0.4
 _ADDRESS_SHARE = 0.8
 _MOST_LABELS = (12, 10), (5, 30), (0, 100)  # from so many words on, a list of answers has at most so many
+_ALWAYS_LABELS = 5  # So few distinct cells are never sentences.
 _WORDS_PAST_ANY_NAME = 12
 _OF_NAMES = re.compile(
     r"(?:name|address|addr|\bstreet|company|employer|\bnom|nombre|adresse|dirección|姓名|名称|地址|氏名|住所) ?\d?$"
@@ -38,7 +39,7 @@ def holds_sentences(name: str, cells: pl.Series, is_missing: Callable[[str], boo
         return False
     if sum(map(may_be_address, counts)) > _ADDRESS_SHARE * len(counts):
         return False
-    hardly_repeat = len(counts) > max(5, (0.6 if n_rows >= 100 else 0.8) * n_rows)
+    hardly_repeat = len(counts) > max(_ALWAYS_LABELS, (0.6 if n_rows >= 100 else 0.8) * n_rows)
     return hardly_repeat or len(counts) > next(most for words, most in _MOST_LABELS if n_words >= words)
 
 
@@ -51,4 +52,6 @@ def _may_hold_sentences(cells: pl.Series, is_missing: Callable[[str], bool]) -> 
     if (step := len(cells) // _GLANCED_ROWS | 1) > 1:  # Odd, so as to meet both of two alternating rows.
         cells = cells[np.arange(0, len(cells), step)]
     texts = list(filter(None, cells.unique(maintain_order=True)[:_GLANCED_CELLS].to_list()))
+    if step == 1 and len(texts) <= _ALWAYS_LABELS:
+        return False
     return any(map(sentence_words, texts)) or all(map(is_missing, texts))

@@ -86,7 +86,13 @@ def test_a_first_visit_to_a_service_with_a_key(browser, rooted):
 
         # The first model answers the README's calls, which name none.
         expect(page.get_by_role("heading", name="Train a model")).to_be_visible()
-        choose(page, CHURN, "churn")
+        choose(page, CHURN, "My clients")
+        expect(proposed := page.get_by_label("Model name")).to_have_value("default")
+        pick(page, CHURN, "клиенты")
+        expect(proposed).to_have_value(re.compile("^model-"))
+        expect(page.get_by_text("like the README's, need the name default")).to_be_visible()
+        rooted.train(CHURN, name="another")
+        pick(page, CHURN, "churn")  # and so does the README's file, for as long as that name is free
         train(page)
         assert rooted.post("/predict_proba", json={"features": CUSTOMER}).json()["model"] == "default@1"
         open_tab(page, "Predict")
@@ -100,6 +106,8 @@ def test_a_first_visit_to_a_service_with_a_key(browser, rooted):
         expect(page.get_by_text("The first 500 rows")).to_be_visible()
         train(page)
         assert rooted.get("/models/sales").json()["rows"]["read"] == 1000
+        choose(page, CHURN, "churn")  # now that `default` is in use
+        expect(proposed).to_have_value("churn")
 
         # Every field has a control. These are the ones that have no name, and the two that the page sets itself.
         page.goto("/#/train")

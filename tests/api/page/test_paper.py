@@ -87,6 +87,49 @@ def test_it_has_the_data_the_fields_the_figures_and_the_table(opened, server):
         assert 3 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 5
 
 
+@pytest.mark.parametrize("fields", [{"penalty": "none"}, {"expand": "bins"}], ids=["study", "scorecard"])
+def test_without_scripts_it_has_its_tables_and_names_stay_text(browser, server, fields):
+    name, level = "</td></table><img src=x>", "<script>$tables&amp;"
+    rows = study().drop(columns=["note", "grade"]).rename(columns={"x": name}).replace({"a": level})
+    summary = server.train(
+        rows.assign(id=range(600), income=1e6 * rows[name][::-1].values), name="plain", target="y", **fields
+    )
+    text = export(server, summary).decode()
+    assert not re.search("https?://", text)
+    with browser.new_context(java_script_enabled=False, offline=True) as context:
+        page = context.new_page()
+        page.set_content(text)
+
+        def table(title):
+            found = page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+            head, *lines = [
+                line.split("\t") for line in found.locator("table").last.locator("tr").all_inner_texts()
+            ]
+            return pd.DataFrame(lines, columns=head)
+
+        expect(page.locator("img")).to_have_count(0)
+        expect(page.get_by_text("'id' looks like an identifier")).to_be_visible()
+        figures = table("Training against test").set_index("figure").loc["auc"].astype(float)
+        assert list(figures) == pytest.approx(
+            [summary["fit"]["metrics"]["auc"], summary["metrics"]["auc"]], 1e-3
+        )
+        if "expand" in fields:
+            features = server.get(f"/models/{summary['model']}/scorecard").json()["features"]
+            expected = [
+                [f["name"], each["label"], str(each["points"])] for f in features for each in f["bins"]
+            ]
+            assert sorted(table("Bins")[["feature", "label", "points"]].to_numpy().tolist()) == sorted(
+                expected
+            )
+        else:
+            terms = pd.DataFrame(server.get(f"/models/{summary['model']}/coefficients").json()["terms"])
+            shown = table("Coefficients")
+            assert list(shown.term) == list(terms.term)
+            assert list(shown.odds_ratio.astype(float) - 1) == pytest.approx(
+                list(terms.odds_ratio - 1), 1e-2, 0
+            )
+
+
 @pytest.mark.parametrize(
     ("fields", "headings"),
     [
@@ -147,7 +190,7 @@ def test_a_huge_model_has_a_small_one_that_says_what_it_lacks(opened, server):
     rows = pd.DataFrame(random.normal(size=(300, 520))).add_prefix("x").round(2)
     rows["y"] = np.arange(300) % 30
     content = export(server, server.train(rows, name="huge", solver="gd", max_iter=2))
-    assert len(content) < 700_000
+    assert len(content) < 800_000
     assert len(server.get("/models/huge").json()["classes"]) == 30  # the model itself was not shortened
     with opened(content) as page:
         expect(section(page, "What this report shortens").locator("li")).to_contain_text(

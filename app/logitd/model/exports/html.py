@@ -13,25 +13,30 @@ from urllib.parse import quote
 
 import orjson
 
+from logitd.model.exports.plain import plain_report
 from logitd.model.record import Record
 from logitd.model.reports.digest import digest
 
 _ENTRY = "paper.js"
 _STYLES = ("base.css", "views.css", "paper.css")
 _IMPORT = re.compile(r'(?<= from ")\./([\w.]+)(?=";$)', re.MULTILINE)
+# In a library's comment. A scanner of attachments would take it for a reference to the outside.
+_HOME_PAGE = re.compile(r"^ \* https://\S+\n", re.MULTILINE)
 
 
 def to_html(record: Record, reference: str) -> str:
-    """Users' text is only in the title and in the JSON, which the modules turn into text nodes."""
+    """The modules put their drawing in place of the plain tables, and turn the JSON's strings into text nodes."""
     name = PurePath(reference).name  # of a model loaded from a file, whose folder is no reader's business
-    parts = {"title": html.escape(f"{name} · model report"), "data": _json(digest(record, name))}
+    data = _json(digest(record, name))
+    title, tables = html.escape(f"{name} · model report"), plain_report(orjson.loads(data))
+    parts = {"title": title, "tables": tables, "data": data}
     return Template(_read("paper.html")).substitute(_fixed_parts() | parts)
 
 
 @cache
 def _fixed_parts() -> dict[str, str]:
     scripts = {
-        "charts": f"/* {_read('chart.LICENSE.md')} */\n{_read('chart.umd.min.js')}",
+        "charts": f"/* {_read('chart.LICENSE.md')} */\n{_HOME_PAGE.sub('', _read('chart.umd.min.js'))}",
         "modules": _json({"imports": _module_urls()}),
         "start": f'import "{_ENTRY}";',
     }

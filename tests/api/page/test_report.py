@@ -360,6 +360,7 @@ def test_a_scorecard_is_trained_again_with_other_cuts_in_one_step(page, server):
     expect(page.get_by_label("Version", exact=True)).to_have_value("points@2")
     expect(cuts).to_have_value("12, 30")
     expect(page.get_by_text("Version 2 has an AUC of")).to_be_in_viewport()
+    expect(page.get_by_text("Version 2 has an AUC of")).to_contain_text("It is live.")
     features = {f["name"]: f for f in server.get("/models/points@2/scorecard").json()["features"]}
     assert (features["months"]["cuts"], features["support_calls"]["trend"]) == ([12, 30], "free")
 
@@ -368,6 +369,29 @@ def test_a_scorecard_is_trained_again_with_other_cuts_in_one_step(page, server):
     expect(
         page.get_by_text(f"{server.post('/explain', json=row).json()['points'][0]} points")
     ).to_be_visible()
+
+
+def test_an_old_scorecard_is_trained_again_once_and_does_not_go_live(page, server):
+    rows = pd.read_csv(CHURN).eval("months = 1000 * months")
+    choose(page, rows.to_csv(index=False), "older")
+    page.get_by_text("More settings").click()
+    page.locator("[name=expand]").select_option("bins")
+    train(page)
+    server.train(rows, name="older", expand="bins")
+    open_tab(page, "Scorecard")
+    expect(page.get_by_text("does not go live")).to_be_visible()
+
+    held = []
+    page.route("**/train", lambda route: held.append(route), times=1)
+    (cuts := page.get_by_label("Settings of months").get_by_label("Cuts")).fill("10,000, 24,500")
+    with page.expect_request("**/train"):
+        cuts.press("Enter")
+    page.get_by_label("Settings of support_calls").get_by_label("Cuts").press("Enter")
+    expect(page.get_by_text("Another training of this model is under way")).to_be_visible()
+    held[0].continue_()
+    expect(page.get_by_text("Version 3 has an AUC of")).to_contain_text("Compare and promote")
+    expect(cuts).to_have_value("10000, 24500")
+    assert server.get("/models/older").json()["version"] == 2
 
 
 def test_a_scorecard_from_elsewhere_takes_dates_special_values_and_a_feature_back(page, server):

@@ -35,11 +35,20 @@ export function control(schema, attributes) {
 export const setting = (name, schema, element) => field(name, element, withCode(schema.description));
 
 /** The JSON value of a control's text. Only a number's plain spelling becomes one, so a code such as 007 stays as it is. */
-export function parsed(schema, text) {
+function parsed(schema, text) {
   const list = variants(schema).find(({ type }) => type === "array");
   if (list) return splitList(text).map((item) => parsed(list.items, item));
   const takesNumbers = variants(schema).some(({ type }) => ["number", "integer"].includes(type));
   return takesNumbers && Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+}
+
+/** The value of one of a column's settings, by its `name`. */
+export const columnSetting = (schemas, name, text) => parsed(schemas[name], name === "cuts" ? withThousandsQuoted(text) : text);
+
+/** "10,000, 20,000" is two numbers, as the page itself writes them. "100,200" is two as well. */
+function withThousandsQuoted(text) {
+  const hasThousands = /, |\d,0\d\d\b/.test(text);
+  return hasThousands ? text.replace(/(?<![\w.])-?\d{1,3}(,\d{3})+(\.\d+)?(?![\w.])/g, '"$&"') : text;
 }
 
 /** A comma list's items. One that holds a comma is quoted, as in a CSV. */

@@ -1,6 +1,6 @@
 // The settings that one column can have for itself, such as its markers of gaps and its cuts.
 
-import { control, parsed, setting } from "./controls.js";
+import { columnSetting, control, setting } from "./controls.js";
 import { field, fill, h } from "./dom.js";
 import { columnMenu } from "./settings.js";
 
@@ -31,7 +31,7 @@ export function perColumnSettings(schema, onChange) {
   return {
     elements: [picker, editors],
     /** A map of column to its settings, as JSON values. */
-    values: () => new Map([...texts].map(([column, typed]) => [column, Object.fromEntries(filled(typed).map(([name, text]) => [name, parsed(schema[name], text)]))])),
+    values: () => new Map([...texts].map(([column, typed]) => [column, Object.fromEntries(filled(typed).map(([name, text]) => [name, columnSetting(schema, name, text)]))])),
     /** Pairs of a label and what was typed. */
     described: () => [...texts].flatMap(([column, typed]) => filled(typed).map(([name, text]) => [`${name} of ${column}`, text])),
     setColumns(columns) {

@@ -9,18 +9,34 @@ import { columnSettings, finder, mergeColumns } from "./uses.js";
 /** Fields that hold a file which the page asked for, by its SHA-256, so that other versions need not ask again. */
 const holdingFile = new Map();
 
+/** By a model's name, the button that is training it again. A tab has many such buttons. */
+const underWay = new Map();
+
+export const whatTrainingAgainDoes = ({ live }) => (live ? "By default the new version goes live in place of this one." : "The new version is stored, and does not go live.");
+
 /**
  * `changes` are fields, and its `columns` are merged into the model's own, setting by setting: null removes one.
- * `place` is as for `trainAndOpen`. The page asks there for any file that it does not have.
+ * `place` is as for `trainAndOpen`. The page asks there for any file that it does not have. Returns whether it began.
  */
-export async function trainAgain(summary, changes, place) {
-  if (place.button.hidden) return; // it is under way already
+export function trainAgain(summary, changes, place) {
+  const busy = underWay.get(summary.name);
+  if (busy?.isConnected) {
+    if (busy !== place.button) announce(place.problems, h("p.notice", { role: "status" }, "Another training of this model is under way. Wait for it, or cancel it."));
+    return false;
+  }
+  underWay.set(summary.name, place.button);
+  train(summary, changes, place).finally(() => underWay.get(summary.name) === place.button && underWay.delete(summary.name));
+  return true;
+}
+
+async function train(summary, changes, place) {
   const { columns = {}, ...others } = changes;
   try {
     const fields = new Map([...((await readable(trainedWith.get(summary.model))) ?? (await recover(summary, place))), ...Object.entries(others)]);
     const find = finder(summary.features);
     const own = columnSettings(fields.get("columns")).map(([name, settings]) => [find(name), settings]);
     fields.set("columns", mergeColumns(own, Object.entries(columns)));
+    if (!summary.live) fields.set("activate", "false"); // a change to a challenger is another challenger
     await trainAndOpen(() => fields, place);
   } catch (error) {
     if (error.name !== "AbortError") announce(place.problems, failure(error));
@@ -32,7 +48,7 @@ export function retryWithCurves(summary) {
   if (!summary.warnings.some(({ code }) => code === "nonlinear_effects")) return null;
   const [problems, progress] = [slot(), slot()];
   const button = h("button.primary", { onclick: () => trainAgain(summary, { expand: "auto" }, { button, progress, problems }) }, "Train again with expand=auto");
-  return h("div.stack.tight", problems, button, progress);
+  return h("div.stack.tight", problems, h("div.row", button, h("span.muted.small", whatTrainingAgainDoes(summary))), progress);
 }
 
 /** The same fields, unless a file among them has changed on disk, after which a browser will not read it. */
@@ -43,9 +59,8 @@ function readable(fields) {
 
 /** The fields of a model that was trained elsewhere, with its files. */
 async function recover(summary, place) {
-  const { name, live, params, file, rows } = summary;
+  const { name, params, file, rows } = summary;
   const fields = new Map([["name", name], ...givenFields(summary, (await schemas()).training)]);
-  if (!live) fields.set("activate", "false"); // a change to a challenger is another challenger
   if (!params.source) {
     const inHand = await readable(holdingFile.get(file?.sha256));
     fields.set("file", inHand?.get("file") ?? (await askForFile("The file that trained this model", file?.bytes, place)));

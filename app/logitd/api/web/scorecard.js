@@ -3,10 +3,10 @@
 import { get } from "./api.js";
 import { scorecardCards } from "./bins.js";
 import { downloadButton } from "./buttons.js";
-import { control, parsed, schemas } from "./controls.js";
+import { columnSetting, control, schemas } from "./controls.js";
 import { field, h, slot } from "./dom.js";
-import { score } from "./format.js";
-import { trainAgain } from "./retry.js";
+import { link, score } from "./format.js";
+import { trainAgain, whatTrainingAgainDoes } from "./retry.js";
 
 const LEVEL_TRENDS = ["", "free"]; // levels have no order to rise or fall in
 
@@ -18,7 +18,7 @@ export async function scorecardTab(summary) {
   const edits = new Map(); // by feature. Any form's button sends them all, so that none is lost.
   const problems = slot();
   const download = downloadButton("Download CSV", () => `models/${model}/scorecard?format=csv`, `${name}-${version}-scorecard.csv`, problems);
-  const hint = `Change a feature's cuts or trend below, and train again to get a new version.${summary.live ? " By default it goes live in place of this one." : ""}`;
+  const hint = `Change a feature's cuts or trend below, and train again. ${whatTrainingAgainDoes(summary)}`;
   return scorecardCards(summary, scorecard, { actions: [h("div.row", download, h("span.muted.small", hint)), problems], controls: (feature) => binForm(summary, feature, column, edits) });
 }
 
@@ -26,7 +26,7 @@ export async function scorecardTab(summary) {
 function binForm(summary, { name, kind, cuts, special }, schema, edits) {
   const own = summary.params.columns?.[name] ?? {};
   function setting(key, label, value, attributes) {
-    const oninput = ({ target }) => edits.set(name, { ...edits.get(name), [key]: target.value.trim() ? parsed(schema[key], target.value) : null });
+    const oninput = ({ target }) => edits.set(name, { ...edits.get(name), [key]: target.value.trim() ? columnSetting(schema, key, target.value) : null });
     const [input] = [control(schema[key], { oninput, ...attributes })].flat();
     if (kind === "categorical") for (const option of [...input.options]) if (!LEVEL_TRENDS.includes(option.value)) option.remove();
     input.value = [value ?? []].flat().join(", ");
@@ -35,8 +35,7 @@ function binForm(summary, { name, kind, cuts, special }, schema, edits) {
   const place = { button: h("button", "Train again"), progress: slot(), problems: slot() };
   function onsubmit(event) {
     event.preventDefault();
-    lastEdit = { before: summary, name };
-    trainAgain(summary, { columns: Object.fromEntries(edits) }, place);
+    if (trainAgain(summary, { columns: Object.fromEntries(edits) }, place)) lastEdit = { before: summary, name };
   }
   return h(
     "form.stack.tight",
@@ -59,7 +58,9 @@ function outcome(summary, name) {
   const before = lastEdit?.name === name && lastEdit.before;
   if (before?.name !== summary.name || summary.version <= before.version) return null;
   lastEdit = null;
-  const status = h("p", { role: "status" }, `Version ${summary.version} has an AUC of ${score(summary.metrics.auc)}, against ${score(before.metrics.auc)} for version ${before.version}.`);
+  const why = summary.warnings.find(({ code }) => code === "not_activated")?.message ?? "It is not live.";
+  const serving = summary.live ? "It is live." : [why, " ", h("a", { href: link(summary.model, "versions") }, "Compare and promote")];
+  const status = h("p", { role: "status" }, `Version ${summary.version} has an AUC of ${score(summary.metrics.auc)}, against ${score(before.metrics.auc)} for version ${before.version}. `, serving);
   requestAnimationFrame(() => status.scrollIntoView({ block: "center" }));
   return status;
 }

@@ -2,6 +2,11 @@ import pytest
 from browsing import visiting
 from harness import CHURN
 
+LEAVE = """() => {
+    history.replaceState(null, "", "#/left");
+    document.querySelector("main")?.replaceChildren();
+}"""
+
 
 @pytest.fixture(scope="module")
 def window(browser, server):
@@ -13,8 +18,15 @@ def window(browser, server):
 
 @pytest.fixture
 def page(window):
+    """Loading the page is dear too. Its views keep their state by model, so only the training form needs that."""
+    visited = []
+    window.on("framenavigated", note := lambda frame: visited.append(frame.url))
     yield window
-    window.goto("about:blank")  # so that the next test loads the page afresh
+    window.remove_listener("framenavigated", note)
+    if any(url.endswith("#/train") for url in visited):
+        window.goto("about:blank")
+    else:
+        window.evaluate(LEAVE)
     faults = window.faults.copy()
     window.faults.clear()
     assert not faults

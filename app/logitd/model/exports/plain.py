@@ -107,6 +107,6 @@ def _text(value: Any) -> str:
         case dict():
             return "; ".join(f"{key}: {text}" for key, item in value.items() if (text := _text(item)))
         case list():  # of cuts or classes, which rounding could merge
-            return ", ".join(item if isinstance(item, str) else str(item).lower() for item in value)
+            return ", ".join(str(item) if isinstance(item, float) else _text(item) for item in value)
         case _:
             return str(value).lower()

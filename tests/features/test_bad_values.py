@@ -248,10 +248,19 @@ def test_a_model_of_the_first_release_knows_no_range():
 def test_limits_follow_a_change_of_unit_and_do_not_depend_on_shards(seed):
     random = np.random.default_rng(seed)
     values = np.where(random.random(300) < 0.1, np.nan, random.lognormal(0, random.uniform(0.1, 3), 300))
+    values -= np.nanmedian(values)  # so that zero is no floor
     low, high = Extent.joined([ShardExtent.of(values)]).limits
     assert low < np.nanmin(values) < np.nanmax(values) < high
-    shards = np.split(7 - 3 * values, [0, 100, 101])
-    assert Extent.joined(map(ShardExtent.of, shards)).limits == pytest.approx((7 - 3 * high, 7 - 3 * low))
+    shards = np.split(-3 * values - 1e-9, [0, 100, 101])
+    assert Extent.joined(map(ShardExtent.of, shards)).limits == pytest.approx((-3 * high, -3 * low))
+
+
+def test_a_negative_amount_and_a_flag_of_two_are_out_of_range():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"fee": random.uniform(18, 119, 400), "senior": 1 * (random.random(400) < 0.15)})
+    saved = train(rows.assign(y=random.integers(0, 2, 400))).saved
+    error = refused(saved.predict, [[0, 1], [-5, 0], [50, 2], [50, 0.5]], strict=True)
+    assert cells(error.errors) == [(1, "fee", "out_of_range"), (2, "senior", "out_of_range")]
 
 
 def test_the_telco_typos_are_caught(real_data):

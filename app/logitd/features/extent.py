@@ -10,6 +10,7 @@ from logitd.common.stored import Stored, ensure
 from logitd.core.arrays import Floats
 
 _MOST_STRETCH = 10
+_ENOUGH_ROWS = 200  # to take it that a column is never negative, or only 0 and 1
 
 
 class ShardExtent(NamedTuple):
@@ -32,18 +33,23 @@ class Extent(Stored):
     low: float
     mean: float
     high: float
+    floor: float | None = None  # what the column evidently cannot be below, or above
+    ceiling: float | None = None
 
     def model_post_init(self, _: Any) -> None:
         ensure(self.low <= self.mean <= self.high, "a feature's extent is out of order")
 
     @classmethod
-    def joined(cls, shards: Iterable[ShardExtent]) -> Self | None:
+    def joined(cls, shards: Iterable[ShardExtent], is_flag: bool = False) -> Self | None:
         """None if no row had a number."""
         lows, highs, totals, counts = zip(*shards, strict=True)
         if not sum(counts):
             return None
         low, high = min(lows), max(highs)
-        return cls(low=low, mean=min(max(sum(totals) / sum(counts), low), high), high=high)
+        mean = min(max(sum(totals) / sum(counts), low), high)
+        floor = 0.0 if low >= 0 and sum(counts) >= _ENOUGH_ROWS else None
+        ceiling = 1.0 if is_flag and floor is not None else None
+        return cls(low=low, mean=mean, high=high, floor=floor, ceiling=ceiling)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -51,7 +57,8 @@ class Extent(Stored):
         if self.low == self.high:
             return -math.inf, math.inf
         below, above = self.mean - self.low, self.high - self.mean
-        return self.low - _margin(below, above), self.high + _margin(above, below)
+        low, high = self.low - _margin(below, above), self.high + _margin(above, below)
+        return low if self.floor is None else max(low, self.floor), self.ceiling or high
 
 
 def _margin(reach: float, opposite: float) -> float:

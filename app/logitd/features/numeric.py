@@ -65,7 +65,8 @@ class NumericFeature(Feature):
             are_small = sum(shard.small_excess for shard in shards) >= 0
             is_flag = all(shard.is_flag for shard in shards)
             notation = replace(notation, percent="fraction" if are_small else "points", is_flag=is_flag)
-        has_gaps, extent = any(s.has_gaps for s in shards), Extent.joined(s.extent for s in shards)
+        has_gaps = any(shard.has_gaps for shard in shards)
+        extent = Extent.joined((shard.extent for shard in shards), notation.is_flag)
         return LearnedFeature(cls(name=name, notation=notation, has_gaps=has_gaps, extent=extent))
 
     @classmethod

@@ -22,6 +22,7 @@ class Chain(NamedTuple):
     order: Ints  # all of a column's levels, from the lowest effect to the highest
     shares: Floats  # by level. Effects average zero under them
     spreads: Floats  # by level: the unit in which the penalty measures the step that leads to it
+    centres: Floats | float = 0.0  # by level: the size toward which the L2 penalty draws that step
     is_bounded: bool = True  # if not, the order only says which levels the penalty ties together
 
 
@@ -32,12 +33,13 @@ class ChainedDesign(Design):
         vars(self).update(vars(design))
         self._basis, self._inverse = np.eye(self.n_terms), np.eye(self.n_terms)  # effects = steps @ basis
         self.is_bounded: Mask = np.zeros(self.n_terms, bool)
-        for span, (order, shares, _, is_bounded) in zip(self.spans, chains, strict=True):
+        self.centres = np.zeros(self.n_terms)
+        for span, (order, shares, _, centres, is_bounded) in zip(self.spans, chains, strict=True):
             ranks = np.argsort(order)
             steps = 1.0 * (ranks >= ranks[:, None])
             steps[order[1:]] -= (steps[order[1:]] @ shares)[:, None]
             self._basis[span, span], self._inverse[span, span] = steps, np.linalg.inv(steps)
-            self.is_bounded[span] = is_bounded
+            self.is_bounded[span], self.centres[span] = is_bounded, centres
 
     def to_original_units(self, theta: Floats) -> Floats:
         return super().to_original_units(theta @ self._basis)

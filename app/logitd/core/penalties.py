@@ -104,9 +104,12 @@ class Bounded(ElasticNet):
     """Infinite where a bounded coefficient is below zero. Either strength may be zero."""
 
     is_bounded: Mask
+    centres: Floats  # from which `l2` measures the coefficients
 
     def add_to(self, loss: float, gradient: Floats, objective: Objective, x: Floats) -> tuple[float, Floats]:
-        return super().add_to(np.inf if (x[self.is_bounded] < 0).any() else loss, gradient, objective, x)
+        pull = self.l2 * self.centres
+        loss += np.inf if (x[self.is_bounded] < 0).any() else float(pull @ (self.centres / 2 - x))
+        return super().add_to(loss, gradient - pull, objective, x)
 
     def newton_step(self, curvature: Curvature, x: Floats, gradient: Floats) -> NewtonStep:
         assert not isinstance(curvature, SecantCurvature)

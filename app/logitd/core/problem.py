@@ -78,7 +78,8 @@ def make_objectives(data: Dataset, method: Method, design: Design, terms: Mask) 
     unit, strength, share = unit[free], 1 / method.C if method.shrinks else 0.0, method.l1_share
     penalty = penalty_type(method)(l2=strength * (1 - share) * unit**2, l1=strength * share * unit)
     if isinstance(design, ChainedDesign):
-        penalty = Bounded(penalty.l2, penalty.l1, design.is_bounded[terms])
+        centres = design.centres[terms] * min(method.C, 1.0)  # so that a small C still shrinks steps to 0
+        penalty = Bounded(penalty.l2, penalty.l1, design.is_bounded[terms], centres)
     return [Objective(data.rows, design, loss, free, penalty, fixed=_fixed(data, design)) for loss in losses]
 
 

@@ -26,9 +26,9 @@ from logitd.features.numeric import NumericFeature
 Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Points = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
-_LEAST_SPREAD, _SPREAD_PER_WOE = 0.2, 0.5  # of a step under C=1, in log-odds
-_FEW = 5  # rows of a class
-_SURE = 4.0  # standard errors
+_KEPT_RISE = 0.3  # the share of the rise between two bins that is expected to remain beside other features
+# In log-odds, a step's spread under C=1. It grows by a share of any rise beyond the usual.
+_LEAST_SPREAD, _SPREAD_PER_RISE, _USUAL_RISE = 0.2, 0.5, 1.0
 _NAMED_LEVELS = 6  # in a group's label
 
 
@@ -131,16 +131,15 @@ class Binning(Lookup):
 
     @property
     def chain(self) -> Chain:
-        """Steps are expected to be small, except between bins whose own rates are surely far apart."""
-        order, spreads = np.array(self.order), np.ones(self.size)
-        counts = self._class_counts()[:, order] + 0.5
-        pairs = np.array([counts[:, :-1], counts[:, 1:]])  # (neighbours, classes, steps)
-        # A count near 0 would make the surest difference look unsure, so what one rate for both expects stands in.
-        expected = pairs.sum(axis=0) * pairs.sum(axis=1, keepdims=True) / pairs.sum(axis=(0, 1))
-        variances = np.reciprocal(np.maximum(pairs, np.minimum(expected, _FEW))).sum(axis=(0, 1))
-        gaps = np.abs(np.diff(self.woe[order])) - _SURE * np.sqrt(variances)
-        spreads[order[1:]] = np.hypot(_LEAST_SPREAD, _SPREAD_PER_WOE * gaps.clip(0))
-        return Chain(order, np.array(self.shares), spreads, self.trend != "free")
+        """The further apart two bins' own rates are, the larger the step between them is expected to be."""
+        order, counts, is_bounded = np.array(self.order), self._class_counts(), self.trend != "free"
+        # Average rows, with one of the rarer class, keep the rate of a tiny bin from counting for much.
+        totals = counts.sum(axis=1, keepdims=True)
+        negatives, positives = counts + totals / totals.min()
+        rises = np.zeros(self.size)
+        rises[order[1:]] = np.diff(np.log(positives / negatives)[order]).clip(0 if is_bounded else -np.inf)
+        spreads = np.hypot(_LEAST_SPREAD, _SPREAD_PER_RISE * (np.abs(rises) - _USUAL_RISE).clip(0))
+        return Chain(order, np.array(self.shares), spreads, _KEPT_RISE * rises, is_bounded)
 
     @property
     def woe(self) -> Floats:

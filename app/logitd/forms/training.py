@@ -17,6 +17,7 @@ from pydantic_core import from_json
 
 from logitd.common.errors import quoted
 from logitd.core.method import HYPERPARAMETERS, Init, Method, MultiClass, PenaltyName, Solver
+from logitd.features.binning import Trend
 from logitd.forms.base import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
 from logitd.table.options import ReadOptions
@@ -64,7 +65,6 @@ def _hyperparameter(name: str, **limits: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Positive = Annotated[float, Field(gt=0), AfterValidator(_moderate)]
 Expansion = Literal["none", "splines", "interactions", "splines+interactions", "bins"]
-Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Values = Annotated[tuple[StrictInt | StrictFloat | str, ...], Field(max_length=50), BeforeValidator(_as_list)]
 Points = Annotated[
     tuple[Annotated[float, Field(ge=-1e6, le=1e6)], Positive, Annotated[float, Field(gt=0, le=1e4)]],

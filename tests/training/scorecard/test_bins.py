@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import codes
-from loans import COLUMNS, by_name, card_of, loans, points_of
+from loans import COLUMNS, bin_numbers, by_name, card_of, loans, points_of
 from made_data import reviews
 from trained import refusal, train
 
@@ -232,3 +232,42 @@ def test_real_credit_files(real_data, file, fields, auc):
     summary = train(real_data / file, expand="bins", **fields)
     assert summary["metrics"]["auc"] > auc
     assert not any(map(has_wrong_sign, summary.saved.scorecard()["features"]))
+
+
+def drawn(seed, n_rows, intercept):
+    """The log-odds rise by 1 with `a`. `proxy` follows `a` and adds nothing to it."""
+    random = np.random.default_rng(seed)
+    a, blur, *noise = random.normal(size=(12, n_rows)).round(3)
+    frame = pd.DataFrame(np.transpose(noise)).add_prefix("noise").assign(a=a, proxy=a + blur / 2)
+    return frame.assign(y=1 * (intercept + a + random.logistic(size=n_rows) > 0))
+
+
+@pytest.mark.parametrize(("n_rows", "intercept"), [(400, -1), (3000, -4.5)])
+def test_few_events_still_give_most_of_the_true_points(n_rows, intercept):
+    slopes = []
+    for seed in range(5):
+        frame = drawn(seed, n_rows, intercept)[["a", "y"]]
+        [a] = card_of(frame)["features"]
+        points = np.take(points_of(a), bin_numbers(a, frame.a))
+        slopes.append(np.polyfit(frame.a, points, 1)[0] * -np.log(2) / 20)
+    assert 0.5 < np.mean(slopes) < 1
+
+
+def test_a_number_of_noise_gets_no_credit_for_the_search_of_its_edges():
+    kept = [name for seed in range(5) for name in by_name(card_of(drawn(seed, 800, -1)))]
+    assert kept.count("a") == 5
+    assert sum(name.startswith("noise") for name in kept) < 20  # of 50
+
+
+def test_a_blurred_copy_is_left_out():
+    assert [list(by_name(card_of(drawn(seed, 4000, -1)))) for seed in range(3)] == [["a"]] * 3
+
+
+def test_a_small_C_shrinks_all_points_to_zero():
+    assert "no_points" in codes(train(NUMBERS, expand="bins", C=1e-6))
+
+
+@pytest.mark.parametrize("cuts", [[], [1000]])
+def test_cuts_that_divide_no_rows_are_named_as_the_cause(cuts):
+    [age] = card_of(NUMBERS, columns={"age": {"cuts": cuts}})["left_out"]
+    assert age["reason"] == "has all its training rows in one bin of its cuts"

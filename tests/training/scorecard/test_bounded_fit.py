@@ -26,15 +26,12 @@ def scipy_optimum(codes, chains, y, weight, l2, l1):
     ]
     X = np.column_stack([np.ones(len(y)), *steps])
     units = np.concatenate([[0], *(1 / chain.spreads[chain.order[1:]] for chain in chains)])
+    centres = np.concatenate([[0], *(chain.centres[chain.order[1:]] for chain in chains)])
 
     def objective(x):
-        scores = X @ x
-        value = (
-            weight @ (np.logaddexp(0, scores) - y * scores)
-            + l2 * (units * x) @ (units * x) / 2
-            + l1 * units @ x
-        )
-        return value, (weight * (expit(scores) - y)) @ X + l2 * units**2 * x + l1 * units
+        scores, away = X @ x, units * (x - centres)
+        value = weight @ (np.logaddexp(0, scores) - y * scores) + l2 * away @ away / 2 + l1 * units @ x
+        return value, (weight * (expit(scores) - y)) @ X + l2 * units * away + l1 * units
 
     bounds, options = [(None, None)] + [(0, None)] * (len(units) - 1), {"ftol": 0, "gtol": 1e-9}
     x = minimize(objective, 0 * units, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
@@ -57,7 +54,10 @@ def test_the_bounded_fit_reaches_scipys_optimum(method, l2, l1, seed, n_rows):
     codes = np.array([size * ((shared + random.random(n_rows) / 2) % 1) for size in sizes], np.int32)
     scores = sum(random.normal(0, 0.7, size)[own] for size, own in zip(sizes, codes, strict=True))
     y = (scores + random.logistic(size=n_rows) > 0).astype(int)
-    chains = tuple(Chain(random.permutation(n), np.full(n, 1 / n), random.uniform(0.2, 1, n)) for n in sizes)
+    chains = tuple(
+        Chain(random.permutation(n), np.full(n, 1 / n), *random.uniform([[0.2], [0]], [[1], [0.3]], (2, n)))
+        for n in sizes
+    )
     layout, rows = Layout(0, sizes), MemoryRows(Block(np.empty((n_rows, 0)), codes, y, weight))
 
     theta = fit(Dataset(rows, layout, 2, chains=chains), method).theta[0]

@@ -13,10 +13,10 @@ from logitd.api.http.upload import read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.common.errors import InvalidInput
-from logitd.features.binning import LeftOut, Scale
+from logitd.features.binning import LeftOut, Scale, Trend
 from logitd.forms.base import Fields, field
 from logitd.forms.exporting import ExportFields, ScorecardFields, exported
-from logitd.forms.training import TrainFields, Trend
+from logitd.forms.training import TrainFields
 from logitd.model.file import npz
 from logitd.model.names import DEFAULT, NAME
 from logitd.model.reports.scorecard import as_csv, scorecard

@@ -18,8 +18,10 @@ _EXPECTED = 5  # rows of the rarer class, for a rate to stand by itself
 _STRIKING = 4.0  # standard errors
 _MANY_FEATURES = 30
 _BIN_GAIN, _STEP_GAIN = 3e-4, 1e-4  # as shares of the loss with no features
-# In log-likelihood, from that loss of about 800 rows to that of 3,000. Noise gains 6 about once in a hundred times.
-_FEW_AND_MANY, _FEATURE_GAINS = (500, 1800), (0.5, 6.0)
+_FEW_AND_MANY = (500, 1800)  # that loss, for about 800 rows and for 3,000
+# In log-likelihood, with few rows and with many. Noise gains 6 less than once in a hundred times.
+_FEATURE_GAINS, _LEAST_STEP_GAINS = (0.5, 6.0), (0.0, 1.5)
+_SEARCH_GAIN = 0.75  # of noise, for each factor of e in the number of pieces
 
 
 class Request(NamedTuple):
@@ -56,13 +58,17 @@ class Evidence(NamedTuple):
     def feature_gain(self) -> float:
         """What a feature must gain alone. Few rows cannot tell a weak feature from noise, and there a card
         loses more by dropping the one than by keeping the other. Among many features, more gain much by chance."""
-        gain = float(np.interp(self.loss / self.unit, _FEW_AND_MANY, _FEATURE_GAINS))
+        gain = self._by_rows(_FEATURE_GAINS)
         return self.unit * (gain + 2 * math.log(max(1.0, self.n_features / _MANY_FEATURES)))
+
+    def gain_by_search(self, n_pieces: int) -> float:
+        """How much more a number of pure noise gains than a flag, as its edges and direction are chosen to suit it."""
+        return self.unit * _SEARCH_GAIN * math.log(max(n_pieces / 2, 1))
 
     @property
     def step_gain(self) -> float:
         """What a feature must add to the others, for each bin beyond its first, if weights count rows."""
-        return _STEP_GAIN * self.loss / self.unit
+        return max(_STEP_GAIN * self.loss / self.unit, self._by_rows(_LEAST_STEP_GAINS))
 
     @property
     def enough_rows(self) -> float:
@@ -73,6 +79,9 @@ class Evidence(NamedTuple):
         """A bin too small to have a rate of its own is filled up with average rows."""
         enough = self.enough_rows
         return np.asarray((events + self.rate * np.maximum(enough - rows, 0)) / np.maximum(rows, enough))
+
+    def _by_rows(self, gains: tuple[float, float]) -> float:
+        return float(np.interp(self.loss / self.unit, _FEW_AND_MANY, gains))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +105,8 @@ class Draft:
         elif request.has_cuts:
             trend, bins[is_ordinary] = merge(*counts, trend, Demands()).trend, range(is_ordinary.sum())
         else:
-            trend, bins[is_ordinary], _ = _few_bins(*counts, trend, evidence)
+            by_chance = evidence.gain_by_search(request.pieces.n_intervals)
+            trend, bins[is_ordinary], _ = _few_bins(*counts, trend, evidence, by_chance)
         bins[request.alone] = bins[is_ordinary].max(initial=-1) + 1 + np.arange(len(request.alone))
         return cls(request, evidence, rows, events, bins, trend)
 
@@ -162,10 +172,12 @@ def _summed(groups: Ints, rows: Floats, events: Floats) -> tuple[Floats, Floats]
     return np.bincount(groups, rows).astype(np.float64), np.bincount(groups, events).astype(np.float64)
 
 
-def _few_bins(rows: Floats, events: Floats, trend: Trend, evidence: Evidence) -> Merged:
+def _few_bins(
+    rows: Floats, events: Floats, trend: Trend, evidence: Evidence, by_chance: float = 0.0
+) -> Merged:
     demands = evidence.demands
     merged = merge(rows, events, trend, demands)
-    if merged.gain <= evidence.feature_gain - demands.gain:
+    if merged.gain - by_chance <= evidence.feature_gain - demands.gain:
         # A rare flag, or one that gives the target away, cannot fill two bins. It has to show more instead.
         demands = Demands(demands.gain + _STRIKING**2 / 2 * evidence.unit, _FEWEST_ROWS * evidence.unit)
         merged = merge(rows, events, trend, demands)

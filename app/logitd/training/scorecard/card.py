@@ -152,6 +152,8 @@ def _strongest(drafts: list[Draft]) -> dict[int, Draft]:
 def _reason(draft: Draft, was_tried: bool) -> str:
     if draft.bins.any() and not was_tried:
         return f"found no room among the {_MOST_TERMS:,} bins that are fitted together"
+    if draft.request.has_cuts and np.count_nonzero(draft.binning.rows) < 2:
+        return "has all its training rows in one bin of its cuts"
     under = "" if draft.request.trend in ("auto", "free") else f" with the trend {draft.request.trend}"
     return (
         f"adds nothing{under} beside the other features"

@@ -34,7 +34,8 @@ def select(
         codes = np.array([draft.bins.take(pieces[index]) for index, draft in drafts.items()])
         layout = Layout(0, tuple(draft.binning.size for draft in drafts.values()))
         block = Block(np.empty((len(rows.y), 0)), codes, rows.y, rows.weight)
-        chains = tuple(draft.binning.chain for draft in drafts.values())
+        # Drawn toward a size above zero, no step would be found needless.
+        chains = tuple(draft.binning.chain._replace(centres=0.0) for draft in drafts.values())
         steps, l2, information = _fitted(Dataset(MemoryRows(block), layout, 2, chains=chains), method)
         spans = dict(zip(drafts, layout.level_spans, strict=True))
         optional = [spans[index] for index, draft in drafts.items() if not draft.request.has_cuts]

@@ -85,6 +85,34 @@ def test_clusters_that_span_shards_give_the_errors_of_statsmodels(request, monke
     )
 
 
+def test_the_spelling_of_a_group_does_not_move_it(root, visits, in_memory):
+    """Over all rows p7 is commoner than P7, but P7 leads in the larger shard."""
+    rows = visits[:1000].assign(patient=[f"{'P' if i < 400 else 'p'}{i % 50}" for i in range(1000)])
+    rows.loc[::2, "patient"] = rows.patient.str.lower()
+    (root / "spellings").mkdir()
+    for number, part in enumerate([rows[:700], rows[700:]]):
+        part.to_csv(root / f"spellings/{number}.csv", index=False)
+    fields = {"features": "x,z", "group_column": "patient"}
+    assert_same(from_source(in_memory, "spellings", **fields), train(rows, **fields))
+
+
+@pytest.mark.parametrize(("cell", "code"), [("soon", "not_a_number"), ("inf", "infinite_value")])
+@pytest.mark.parametrize("source", ["*.csv", "1.csv"])
+def test_a_word_among_times_in_numbers_is_named(root, visits, in_memory, source, cell, code):
+    (root / cell).mkdir(exist_ok=True)
+    rows = visits[:400].assign(at=[cell if i == 300 else str(i % 90) for i in range(400)])
+    for number, part in enumerate([rows[:200], rows[200:]]):
+        part.to_csv(root / f"{cell}/{number}.csv", index=False)
+    refusal = source_refusal(in_memory, f"{cell}/{source}", features="x,z", time_column="at")
+    assert refusal["code"] == code
+    assert "line 102" in refusal["detail"]
+
+
+def test_a_few_dates_with_dashes_are_no_stray_words(visits):
+    days = [f"202603{10 + i // 60}" for i in range(995)] + ["2026-03-28"] * 5
+    assert train(visits[:1000].assign(day=days), features="x,z", time_column="day")["rows"]["test"]
+
+
 def test_dates_need_one_order_over_all_shards(root, visits, in_memory):
     fields = {"features": "x,z", "time_column": "day"}
     assert source_refusal(in_memory, "days/[0-3].csv", **fields)["code"] == "ambiguous_date"

@@ -1,20 +1,22 @@
 """Rows that `group_column` or `time_column` keeps together, condensed so that all shards can be seen at once."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
 from logitd.common.errors import InvalidInput, Notice, blaming, quoted
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.parts import Parts
 from logitd.core.data.sampling import ShardPosition
 from logitd.datasets.loaders import Shard
-from logitd.features.vocabulary import Vocabulary, join
 from logitd.forms.training import TrainFields
 from logitd.table.columns.column import find_dates
 from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
-from logitd.table.values.cells import is_missing_word
+from logitd.table.values.cells import is_missing_word, sorted_keys
 from logitd.table.values.conventions import Conventions
 from logitd.table.values.notation import Notation
 from logitd.training.intake import Intake
@@ -69,9 +71,11 @@ def greatest(values: Floats, groups: Ints) -> Floats:
 def with_times(intake: Intake, name: str, weight_column: str | None) -> Parts[Shard]:
     """The shards, with times as their keys. Where one cannot show whether the day comes first, the others may."""
     target, catalog = intake.classes.target, intake.catalog
-    in_numbers = catalog.is_numeric(name) and catalog.kind(name) is not Kind.DATE
+    is_numeric = catalog.is_numeric(name) and catalog.kind(name) is not Kind.DATE
 
-    def read(shard: Shard, labels: ShardLabels, day_first: bool | None) -> tuple[Shard, bool | None]:
+    def read(
+        shard: Shard, labels: ShardLabels, *, in_numbers: bool, day_first: bool | None
+    ) -> tuple[Shard, bool | None]:
         table = shard.table
         with blaming(shard.origin):
             times, day_first = (table.numbers(name), None) if in_numbers else _dates(table, name, day_first)
@@ -86,16 +90,21 @@ def with_times(intake: Intake, name: str, weight_column: str | None) -> Parts[Sh
 
     def try_to_read(shard: Shard, labels: ShardLabels) -> tuple[Shard, bool | str | None]:
         try:
-            return read(shard, labels, None)
+            return read(shard, labels, in_numbers=is_numeric, day_first=None)
         except InvalidInput as error:
-            if error.code != "ambiguous_date":
+            if error.code not in ("ambiguous_date", "not_a_date"):
                 raise
             return shard, error.code
 
     shards, orders = intake.shards.step(try_to_read, intake.classes.shards)
-    if len(found := set(orders) - {None}) > 1 or "ambiguous_date" in found:
+    found = set(orders) - {None}
+    if len(found) > 1 or any(isinstance(each, str) for each in found):  # A fault that is left is now raised.
         shown = next((order for order in orders if isinstance(order, bool)), None)
-        shards, _ = intake.shards.step(read, intake.classes.shards, [shown] * len(shards))
+        # Among numbers, a stray word is at fault, and not the first number that is no date.
+        has_strays = "not_a_date" in found and catalog.kind(name) is Kind.NUMERIC
+        shards, _ = intake.shards.step(
+            partial(read, in_numbers=has_strays, day_first=shown), intake.classes.shards
+        )
     return shards
 
 
@@ -140,10 +149,11 @@ def group_units(
     assert fields.group_column
     name, classes, target = fields.group_column, intake.classes, intake.classes.target
     is_numeric = intake.catalog.is_numeric(name)
+    notation = Notation(merge_levels=fields.read_options.merge_levels)
 
     def read(
         shard: Shard, labels: ShardLabels, position: ShardPosition
-    ) -> tuple[Shard, tuple[Units, Vocabulary, int]]:
+    ) -> tuple[Shard, tuple[Units, pl.Series, int]]:
         with blaming(shard.origin):
             levels, used = shard.table.levels(name), labels.rows(shard.table, target, fields.weight_column)
         is_blank = np.array([is_missing_word(each) if is_numeric else not each for each in levels.labels])
@@ -152,16 +162,27 @@ def group_units(
         # A row with no group is one of its own, and is numbered below zero until the others are counted.
         groups = np.where(is_blank[used.rows], ~places, codes)
         units, unit = Units.of_groups(groups, used.y, places * 1.0 if shard.keys is None else shard.keys)
-        vocabulary = Vocabulary.of(levels, codes, codes, None)._replace(spellings={})
-        return shard._replace(keys=unit), (units, vocabulary, int(is_blank.sum()))
+        level_keys = pl.Series(list(map(notation.label_key, levels.labels)))
+        return shard._replace(keys=unit), (units, level_keys, int(is_blank.sum()))
 
     shards, found = shards.step(read, classes.shards, ShardPosition.of_each(classes.counts))
-    all_units, vocabularies, blanks = zip(*found, strict=True)
+    all_units, level_keys, blanks = zip(*found, strict=True)
     if count := sum(blanks):
         message = f"{count:,} of the rows have no value in {quoted(name)}; each counts as a group of its own."
         notices.append({"code": "missing_group", "message": message})
-    whole, recodings = join(vocabularies, Notation(merge_levels=fields.read_options.merge_levels))
+    n_named, recodings = _number_groups(level_keys)
     return shards, [
-        u._replace(groups=np.where(u.groups < 0, len(whole.labels) + ~u.groups, codes[u.groups.clip(0)]))
+        u._replace(groups=np.where(u.groups < 0, n_named + ~u.groups, codes[u.groups.clip(0)]))
         for u, codes in zip(all_units, recodings, strict=True)
     ]
+
+
+def _number_groups(level_keys: Sequence[pl.Series]) -> tuple[int, list[Ints]]:
+    """How many groups there are, and for each shard the numbers of its levels.
+
+    They go by key, since the spelling that names a level, and so the order of names, depends on the shards.
+    """
+    joined = pl.concat(level_keys)
+    order = sorted_keys({key: key for key in joined.unique()})
+    numbers = joined.replace_strict(order, range(len(order)), return_dtype=pl.Int64).to_numpy()
+    return len(order), np.split(numbers, np.cumsum([len(keys) for keys in level_keys[:-1]], dtype=np.intp))

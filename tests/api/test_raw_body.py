@@ -46,6 +46,7 @@ def test_a_form_with_no_file_may_be_url_encoded(server):
     for request in (
         {"content": 'columns={\n"a": "numeric"}&source=a.csv', "headers": AS_CURL_SENDS_IT},
         {"params": {"source": "a.csv"}},
+        {"params": {"source": "a.csv"}, "data": {"target": "y"}},
     ):
         assert server.post("/train", **request).json()["code"] == "no_data_root"
 

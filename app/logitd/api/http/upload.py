@@ -99,7 +99,8 @@ async def _read_raw(request: Request, form: Form, is_urlencoded: bool) -> None:
         await _receive(request, file.writelines)
         file.seek(0)
         start = file.read(_LONGEST_LINE) if is_urlencoded else file.read(1)
-    if is_urlencoded and "source" in (fields := _urlencoded_fields(start)):
+    fields = _urlencoded_fields(start) if is_urlencoded else {}
+    if fields and ("source" in fields or request.query_params.get("source")):
         form.fields.update(fields)
     elif is_urlencoded and start and not _LINE_END_OR_BINARY.search(start):
         raise _no_file("The request has no file, only one line of text. curl -d drops a file's line ends.")

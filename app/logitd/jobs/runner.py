@@ -56,8 +56,7 @@ class JobRunner:
         self._settings, self._store, self._monitor, self._on_end = settings, store, monitor, on_end
         remedy = "Use fewer rows or columns, or give the service more memory"
         role = Role("logitd.jobs.work", "training", remedy, settings.training_nice)
-        slots = asyncio.Semaphore(settings.trainers)
-        self._pool = Pool[ToTrainer, FromTrainer](role, settings, slots, keeps_one=True)
+        self._pool = Pool[ToTrainer, FromTrainer](role, settings, asyncio.Semaphore(settings.trainers))
         self._budget = Budget(machine.training_budget(settings.memory_mb), settings.shared_folder)
         self._active: dict[str, ActiveJob] = {}
         self._tasks: set[asyncio.Task[None]] = set()

@@ -181,12 +181,10 @@ def _framed(message: object) -> bytes:
 
 
 class Pool(Generic[ToHelper, FromHelper]):
-    """A worker's helpers of one role. More are started when tasks overlap."""
+    """A worker's helpers of one role. One stays warm from the first use on, and more are started when tasks overlap."""
 
-    def __init__(self, role: Role, settings: Settings, slots: asyncio.Semaphore, keeps_one: bool) -> None:
-        """If it `keeps_one`, a process stays warm from the first use on."""
-        self._role, self._settings, self._keeps_one = role, settings, keeps_one
-        self._slots = slots
+    def __init__(self, role: Role, settings: Settings, slots: asyncio.Semaphore) -> None:
+        self._role, self._settings, self._slots = role, settings, slots
         self._replacing = asyncio.Lock()  # so that a task waits for the process that is on its way
         self._idle: list[Helper[ToHelper, FromHelper]] = []
         self._n_borrowed = 0
@@ -229,17 +227,16 @@ class Pool(Generic[ToHelper, FromHelper]):
         await self._ensure_one()
 
     async def supervise(self) -> None:
-        """When no task is under way, go back to one fresh process, or to none."""
+        """When no task is under way, go back to one fresh process."""
         if self._n_borrowed or self._last_used is None:
             return
         kept = [helper for helper in self._idle if helper.is_ready]
         if time.monotonic() - self._last_used > _IDLE_SECONDS:
-            kept = [helper for helper in kept if self._keeps_one and not helper.is_bloated][:1]
+            kept = [helper for helper in kept if not helper.is_bloated][:1]
         spent, self._idle = [helper for helper in self._idle if helper not in kept], kept
         async with self._replacing:
             await asyncio.gather(*map(self._stop, spent))
-        if self._keeps_one:
-            await self._ensure_one()
+        await self._ensure_one()
 
     async def _ensure_one(self) -> None:
         async with self._replacing:

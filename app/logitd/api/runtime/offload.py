@@ -64,7 +64,7 @@ class Offloader:
         self, find_version: Callable[[str], Awaitable[Version]], served: Served, settings: Settings
     ) -> None:
         self._find_version, self._served = find_version, served
-        self.pool = Pool[_ToHelper, _FromHelper](_ROLE, settings, asyncio.Semaphore(1), keeps_one=True)
+        self.pool = Pool[_ToHelper, _FromHelper](_ROLE, settings, asyncio.Semaphore(1))
         self._free_bytes = _WAITING_BODIES * settings.max_json_mb * MB
         self._serials: WeakKeyDictionary[Version, int] = WeakKeyDictionary()
         self._new_serials = count()

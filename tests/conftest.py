@@ -223,7 +223,8 @@ def both(until):
         found = {}
 
         def try_another():
-            client = type(server)(base_url=server.url, timeout=120, trust_env=False)
+            kept = httpx.Limits(keepalive_expiry=None)  # A new connection might reach the other worker.
+            client = type(server)(base_url=server.url, timeout=120, trust_env=False, limits=kept)
             opened.append(client)
             if (
                 found.setdefault(client.get("/health").headers["x-request-id"].split("-")[0], client)

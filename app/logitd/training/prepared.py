@@ -29,14 +29,20 @@ from logitd.training.columns import FeatureColumn
 from logitd.training.intake import Intake
 from logitd.training.rebalancing import Balance, class_factors, rebalanced
 from logitd.training.split import Split, plan_split, split_rows
-from logitd.training.study.trials import binomial_likelihoods, keeping_outcomes_together
+from logitd.training.study.trials import binomial_likelihoods, keeping_outcomes_together, outcome_shares
 from logitd.training.target import ShardLabels
 
 _FEW_ROWS = 20_000
 SAMPLE_ROWS = 4000
 _LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS = 200_000, 10_000_000
 _LISTED_GAPS = 30
-_ROW_FIELDS = ("groups", "fold", "fit_weight", "dense")  # of a part, with an entry for each training row
+_ROW_FIELDS = (
+    "groups",
+    "fold",
+    "fit_weight",
+    "dense",
+    "row_share",
+)  # of a part, with an entry for each training row
 
 
 class Part(NamedTuple):
@@ -50,9 +56,9 @@ class Part(NamedTuple):
     fit_weight: Floats | None = None  # once the classes are rebalanced
     dense: Floats | None = None  # the dense terms, unless they are just the inputs' values
     codes: Ints | None = None  # the levels' and the lookups', unless they are just the inputs'
-    unread: Sequence[
-        tuple[Any, Ints, Ints]
-    ] = ()  # until they are learned, sparse columns and both sides' handles
+    row_share: Floats | None = None  # with trials: how much of the file's row this outcome is
+    # Until they are learned: sparse columns, and both sides' handles.
+    unread: Sequence[tuple[Any, Ints, Ints]] = ()
 
     def take(self, rows: Ints) -> "Part":
         """These training rows, with no lookups and no test rows."""
@@ -74,12 +80,9 @@ class Prepared:
     encoding: Encoding  # with no derived features
     train_counts: Ints  # (shards, classes)
     test_counts: Ints
-    file_rows: tuple[
-        int, int
-    ]  # for training and for the test. With trials, such a row is one for each outcome
-    likelihoods: (
-        Floats  # with trials: the log-likelihood of a perfect fit, and that of the binomial coefficients
-    )
+    # For training and for the test. With trials, such a row becomes one for each outcome.
+    file_rows: tuple[int, int]
+    likelihoods: Floats  # see `binomial_likelihoods`
     has_fractional_weights: bool  # in training, before they are multiplied by trials
     balance: Balance
     notices: list[Notice]
@@ -95,9 +98,13 @@ class Prepared:
         return self.n_train if is_in_memory else int(self.train_counts.sum(axis=1).max())
 
     @cached_property
+    def sampled_part(self) -> Part:
+        return self.draw(self.parts, SAMPLE_ROWS)
+
+    @property
     def sample(self) -> Examples:
         """Of the training rows, weighted to stand for all."""
-        return self.draw(self.parts, SAMPLE_ROWS).train
+        return self.sampled_part.train
 
     @cached_property
     def large_sample(self) -> Examples:
@@ -244,6 +251,7 @@ def _extract(
         n_file_rows, likelihoods = len(in_train), binomial_likelihoods(sides[0].outcomes, sides[0].weight)
         has_fractions = sides[0].weight is not None and bool((sides[0].weight % 1).any())
         (training, of_outcomes), (testing, _) = (side.by_outcome() for side in sides)
+        row_share = outcome_shares(sides[0].outcomes)
         sides, split = (training, testing), split.take(in_train[of_outcomes])
         del used, in_train  # memory is at its peak next
         if is_last_use:
@@ -258,7 +266,7 @@ def _extract(
     if is_last_use:  # Otherwise short shards would all be held until the last one is copied.
         table.release_all()
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
-    part = Part(train, test, split.groups, split.folds, unread=unread)
+    part = Part(train, test, split.groups, split.folds, row_share=row_share, unread=unread)
     test_counts = np.bincount(test.y, minlength=len(counts))
     return part, _ShardStatistics(
         counts,
@@ -347,7 +355,8 @@ def _align(
         for block in train.blocks(_FEW_ROWS):
             train_unknown += encoding.count_unknown(block.inputs)
     sums = np.bincount(train.y, weight, len(totals)).astype(np.float64), train_unknown, test_unknown
-    return Part(train, test, part.groups, fold, int(position.before.sum()), weight), sums
+    start = int(position.before.sum())
+    return part._replace(train=train, test=test, fold=fold, start=start, fit_weight=weight, unread=()), sums
 
 
 def _about_filled_gaps(encoding: Encoding, unknown: Ints) -> list[Notice]:

@@ -32,7 +32,7 @@ class _Weighting(NamedTuple):
 
 def training_profile(model: Model, data: Prepared, probabilities: Floats) -> tuple[Profile, Ints]:
     """`probabilities` are those of `data.sample`. Also gives the decile of each of its numeric features' values."""
-    weightings, design_effect = _weightings(data.sample, data.train_counts.sum(axis=0))
+    weightings, design_effect = _weightings(data.sampled_part, data.train_counts.sum(axis=0))
     has_weights, inputs = len(weightings) > 1, data.sample.inputs
     level_rows, n_numeric = _level_rows(model, data, has_weights), inputs.values.shape[1]
     columns = as_columns(inputs.values, probabilities)
@@ -88,9 +88,10 @@ def _columns_from(first: int, model: Model, inputs: Inputs) -> Floats:
     return as_columns(inputs.values[:, first:], model.probabilities(model.scores(inputs)))
 
 
-def _weightings(sample: Examples, class_rows: Ints) -> tuple[list[_Weighting], float]:
+def _weightings(part: Part, class_rows: Ints) -> tuple[list[_Weighting], float]:
     """The rows as weighted and, if that differs, as they stood in the file. Also the weights' design effect."""
-    plain = _sampling_weights(sample, class_rows)
+    sample = part.train
+    plain = _sampling_weights(sample, class_rows) * (1.0 if part.row_share is None else part.row_share)
     weight = np.ones(len(plain)) if sample.weight is None else sample.weight
     if np.allclose(weight, plain):
         return [_Weighting(weight, _effective_rows(weight))], 1.0
@@ -138,14 +139,14 @@ def _level_rows(model: Model, data: Prepared, has_weights: bool) -> list[Ints]:
     features = model.encoding.categorical
     sizes = [len(feature.levels) for feature in features]
 
-    def count(part: Part) -> tuple[Ints, ...]:
+    def count(part: Part) -> tuple[Floats | Ints, ...]:
         return tuple(
-            np.bincount(codes, minlength=n)[:n]
+            np.bincount(codes, part.row_share, n)[:n]
             for codes, n in zip(part.train.inputs.codes, sizes, strict=True)
         )
 
     if has_weights and features:
-        return list(data.parts.sum(count))
+        return [np.rint(rows).astype(np.int64) for rows in data.parts.sum(count)]
     return [np.rint(np.multiply(f.shares, data.n_train)).astype(np.int64).clip(1) for f in features]
 
 

@@ -161,6 +161,19 @@ def test_overdispersion_is_told_unless_the_errors_allow_for_it():
     assert "overdispersed" not in codes(train(even, penalty="none", **TRIALS))
 
 
+@pytest.mark.parametrize("n_rows", [2000, 20_000])
+def test_the_training_file_of_counts_shows_no_drift(server, tmp_path, n_rows):
+    random = np.random.default_rng(0)
+    dose = random.uniform(-4, 4, n_rows)
+    rows = pd.DataFrame({"dose": dose, "arm": np.where(dose > 0, "a", "b"), "n": np.where(dose > 0, 50, 1)})
+    rows.assign(cases=random.binomial(rows.n, expit(dose / 2))).to_csv(
+        path := tmp_path / "d.csv", index=False
+    )
+    name = server.train(path, name=f"doses-{n_rows}", test_size=0, **TRIALS)["model"]
+    drift = server.post("/metrics", files={"file": path.read_bytes()}, data={"model": name}).json()["drift"]
+    assert max(view["psi"] for view in [drift["score"], *drift["features"]]) < 0.02
+
+
 def test_counts_that_are_taken_for_classes_get_a_hint():
     assert "classes_assumed" in codes(train(ROWS[["dose", "n", "hits"]], target="hits"))
     assert "classes_assumed" not in codes(train(ROWS[["dose", "hits"]], target="hits"))

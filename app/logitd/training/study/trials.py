@@ -23,6 +23,11 @@ def keeping_outcomes_together(
     return Split(split.is_test, folds, groups)
 
 
+def outcome_shares(outcomes: Floats | None) -> Floats | None:
+    """For the rows that `Labelled.by_outcome` gives, so that a row of the file can still be counted once."""
+    return None if outcomes is None else (outcomes / outcomes.sum(axis=1, keepdims=True))[outcomes > 0]
+
+
 def binomial_likelihoods(outcomes: Floats | None, weight: Floats | None) -> Floats:
     """The saturated log-likelihood, of predicting each row's own rate, and the log of the binomial coefficients.
 

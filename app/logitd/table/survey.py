@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from heapq import nsmallest
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from logitd.table.columns.numbers import DecimalMark
 from logitd.table.formats.grid import Grid
 from logitd.table.options import ReadOptions
 from logitd.table.table import Table
-from logitd.table.values.cells import Mark, level_key, name_key
+from logitd.table.values.cells import Mark, name_key
 from logitd.table.values.notation import Notation
 
 _SKETCHED_CELLS = 1000
@@ -43,13 +43,19 @@ class _TextSketch(NamedTuple):
     @classmethod
     def of(cls, cells: pl.Series) -> "_TextSketch":
         counts = cells.cast(pl.String).fill_null("").alias("cell").value_counts()
-        kept = counts.with_columns(hash=pl.col("cell").hash()).bottom_k(_SKETCHED_CELLS, by="hash")
+        kept = counts.hstack([counts["cell"].hash().alias("hash")])
+        if len(kept) > _SKETCHED_CELLS:
+            kept = kept.bottom_k(_SKETCHED_CELLS, by="hash")
         cell, count = counts.row(cast(int, counts["count"].arg_max()))
         return cls({(hashed, cell): rows for cell, rows, hashed in kept.rows()}, (count, cell), len(cells))
 
-    def joined(self, other: "_TextSketch") -> "_TextSketch":
-        kept = sorted((Counter(self.kept) + Counter(other.kept)).items())[:_SKETCHED_CELLS]
-        return _TextSketch(dict(kept), max(self.commonest, other.commonest), self.n_rows + other.n_rows)
+    @classmethod
+    def joined(cls, shards: Sequence["_TextSketch"]) -> "_TextSketch":
+        counts = Counter[tuple[int, str]]()
+        for shard in shards:
+            counts.update(shard.kept)
+        kept = {key: counts[key] for key in nsmallest(_SKETCHED_CELLS, counts)}
+        return cls(kept, max(shard.commonest for shard in shards), sum(shard.n_rows for shard in shards))
 
     def stand_in(self) -> list[str]:
         """A short column with the same ratio of distinct cells to rows."""
@@ -64,7 +70,7 @@ class _TextSketch(NamedTuple):
 class _ColumnSketch(NamedTuple):
     numbers: _NumberSketch | None
     texts: _TextSketch | None  # A column of many numbers has it only if they may be levels.
-    labels: list[str] | None  # if there are few
+    cells: list[str] | None  # all the distinct ones, if they make few labels
     fault: InvalidInput | None
     is_sparse: bool = False
 
@@ -106,19 +112,20 @@ class Sketch:
 
 
 def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnSketch:
-    labels, column = table.few_labels(name, most_labels), table.column(name)
-    if column.entries:
+    if (column := table.column(name)).entries:
         return _ColumnSketch(None, None, None, None, is_sparse=True)
+    has_few = table.distinct(name, most_labels) <= most_labels
+    cells = column.cells.unique().cast(pl.String).fill_null("").to_list() if has_few else None
     if not column.is_numeric:
-        return _ColumnSketch(None, _TextSketch.of(column.cells), labels, column.fault)
+        return _ColumnSketch(None, _TextSketch.of(column.cells), cells, column.fault)
     values = column.numbers()
     extremes = [float(end) for end in (np.fmin.reduce(values), np.fmax.reduce(values), values.max())]
     notation, sentinels = notations.of_numbers(column), notations.count_sentinels(column)
     numbers = _NumberSketch(extremes, Run.of(column), notation, sentinels)
     is_text_elsewhere = name_key(name) in hints.text_columns | column.options.level_columns
-    may_be_levels = labels or is_text_elsewhere or suggests_identifier(name)
+    may_be_levels = has_few or is_text_elsewhere or suggests_identifier(name)
     texts = _TextSketch.of(column.cells) if may_be_levels else None
-    return _ColumnSketch(numbers, texts, labels, column.fault)
+    return _ColumnSketch(numbers, texts, cells, column.fault)
 
 
 def _table_of(columns: dict[str, list[str]], options: ReadOptions, has_header: bool = True) -> Table:
@@ -153,11 +160,10 @@ class Survey:
         return counts_rows(name, self._runs(name))
 
     def few_labels(self, name: str, most: int) -> list[str] | None:
-        found = [column.labels for column in self._columns(name)]
-        labels = {
-            level_key(label, self._options.merge_levels): label for shard in found for label in shard or ()
-        }
-        return None if None in found or len(labels) > most + 1 else list(labels.values())
+        if None in (found := [column.cells for column in self._columns(name)]):
+            return None
+        cells = dict.fromkeys(cell for shard in found for cell in shard or ())
+        return self._table_of(name, list(cells)).few_labels(name, most)
 
     def kind(self, name: str) -> Kind:
         """A stray word among numbers is refused later, by the shard that has it and knows its line."""
@@ -195,10 +201,13 @@ class Survey:
     def _stand_in(self, name: str) -> Table:
         if name not in self._stand_ins:
             texts = [column.texts for column in self._columns(name) if column.texts]
-            cells = reduce(_TextSketch.joined, texts).stand_in() if texts else [""]
-            options = replace(self._options, known_decimal="," if self._decimal == "," else None)
-            self._stand_ins[name] = _table_of({name: cells}, options)
+            cells = _TextSketch.joined(texts).stand_in() if texts else [""]
+            self._stand_ins[name] = self._table_of(name, cells)
         return self._stand_ins[name]
+
+    def _table_of(self, name: str, cells: list[str]) -> Table:
+        options = replace(self._options, known_decimal="," if self._decimal == "," else None)
+        return _table_of({name: cells}, options)
 
 
 def _require_same_columns(first: Sketch, other: Sketch) -> None:

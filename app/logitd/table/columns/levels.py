@@ -25,19 +25,25 @@ class Levels:
 
 def find_levels(column: Column) -> Levels:
     distinct, positions = _factorized(column)
-    counts = np.bincount(positions, minlength=len(distinct)).tolist()
     keys = list(map(column.level_notation.key, distinct))
-    groups: dict[str, list[Cell]] = defaultdict(list)  # the commonest spelling first
-    for i in sorted(range(len(distinct)), key=counts.__getitem__, reverse=True):
-        groups[keys[i]].append(distinct[i])
+    counts, labels = np.bincount(positions, minlength=len(distinct)), dict[str, str]()
+    respelled: dict[str, list[str]] = defaultdict(list)
+    merged_keys = set()
+    for index in np.argsort(-counts, kind="stable").tolist():  # The commonest spelling gives the label.
+        key, cell = keys[index], distinct[index]
+        if key in labels:
+            merged_keys.add(key)
+        else:
+            labels[key] = _label(column, key, cell)
+        if cell != labels[key] and column.is_text:
+            respelled[key].append(str(cell))
 
-    labels = {key: _label(column, key, group[0]) for key, group in groups.items()}
     order = sorted_keys(labels)
     code_of = {key: code for code, key in enumerate(order)}
     codes = np.array([code_of[key] for key in keys], dtype=np.int32).take(positions)
-    respelled = [key for key in order if column.is_text and groups[key] != [labels[key]]]
-    spellings = {labels[key]: [str(cell) for cell in groups[key] if cell != labels[key]] for key in respelled}
-    merged = {labels[key]: spellings[labels[key]] for key in respelled if key and len(groups[key]) > 1}
+    in_order = sorted(respelled, key=code_of.__getitem__)
+    spellings = {labels[key]: respelled[key] for key in in_order}
+    merged = {labels[key]: respelled[key] for key in in_order if key and key in merged_keys}
     return Levels(codes, [labels[key] for key in order], spellings, _notices(column, merged))
 
 
@@ -56,9 +62,9 @@ def count_distinct(column: Column, most: int) -> int:
     if column.entries:
         return most + 1
     if not (column.is_text or column.missing):  # Numbers that differ are never one level.
-        if (n_first := _count_numbers(column.cells.head(4 * most).to_list())) > most:
+        if (n_first := _count_numbers(column.cells.head(4 * most))) > most or len(column.cells) <= 4 * most:
             return n_first
-        return _count_numbers(column.cells.unique().head(most + 3).to_list())
+        return _count_numbers(column.cells.unique().head(most + 3))
     n_probed = count(probed := dict.fromkeys(column.probe))
     if n_probed <= most and 2 * len(probed) > len(
         column.probe
@@ -67,8 +73,9 @@ def count_distinct(column: Column, most: int) -> int:
     return n_probed if n_probed > most else count(column.cells.unique())
 
 
-def _count_numbers(cells: list[float | None]) -> int:
-    return len({cell for cell in cells if cell is not None and cell == cell})
+def _count_numbers(cells: pl.Series) -> int:
+    distinct = np.unique((cells.drop_nulls() if cells.has_nulls() else cells).to_numpy())
+    return int(np.count_nonzero(distinct == distinct))  # which leaves out NaN
 
 
 def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:

@@ -4,9 +4,9 @@
 
 A whole study is the fit with its errors, joint tests, average marginal effects, variance inflation and AUC.
 statsmodels has no marginal effects with an offset, trials or an order, so there it does less. The fit alone is the
-`fit.seconds` of logitd's summary, against statsmodels' `fit()` on a design matrix that is ready. Each time is the
-best of three runs, or a single run that takes over five seconds. The last column is the largest difference between
-the two tools' estimates, in standard errors.
+`fit.seconds` of logitd's summary, which includes building the terms. Beside it are statsmodels' `fit()` on a design
+matrix that is ready, and that with its formula. Each time is the best of three runs, or a single run that takes
+over five seconds. The last column is the largest difference between the two tools' estimates, in standard errors.
 """
 
 import re
@@ -46,6 +46,7 @@ class Study(NamedTuple):
 class Result(NamedTuple):
     table: pd.DataFrame
     fit_seconds: float
+    formula_seconds: float = 0.0
 
 
 plain = partial(smf.logit, f"y ~ {TERMS}")
@@ -103,7 +104,7 @@ def ours(path: Path, study: Study) -> Result:
 
 
 def theirs(path: Path, study: Study) -> Result:
-    rows = pd.read_csv(path)
+    rows, read = pd.read_csv(path), time.perf_counter()
     model, started = study.model(rows), time.perf_counter()
     fit = model.fit(**study.options(rows))
     fit_seconds = time.perf_counter() - started
@@ -113,7 +114,9 @@ def theirs(path: Path, study: Study) -> Result:
     roc_auc_score(rows.y, model.exog @ fit.params.to_numpy()[: model.exog.shape[1]])
     if study.has_marginal_effects:
         fit.get_margeff(dummy=True)
-    return Result(table.rename(lambda name: re.sub(r"\[T\.(.*?)\]", r"=\1", name)), fit_seconds)
+    return Result(
+        table.rename(lambda name: re.sub(r"\[T\.(.*?)\]", r"=\1", name)), fit_seconds, started - read
+    )
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:
@@ -125,14 +128,14 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
     return min(runs, key=lambda run: run[0])
 
 
-def compared(seconds: float, peer_seconds: float) -> list[str]:
-    return [f"{seconds:.3f}", f"{peer_seconds:.2f}", f"{peer_seconds / seconds:.1f}x"]
+def beside(seconds: float, *peer_seconds: float) -> list[str]:
+    return [f"{seconds:.3f}", *(f"{each:.2f} ({each / seconds:.1f}x)" for each in peer_seconds)]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     table_head(
-        "model", "fit, s", "statsmodels", "ratio", "whole study, s", "statsmodels", "ratio", "difference"
+        "seconds", "fit", "statsmodels' fit", "with its formula", "whole study", "statsmodels'", "difference"
     )
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "study.csv")
@@ -142,5 +145,5 @@ if __name__ == "__main__":
                 timed(partial(each, path, study)) for each in (ours, theirs)
             )
             difference = ((one.table.estimate - peer.table.estimate) / peer.table.std_error).abs().max()
-            fits = compared(one.fit_seconds, peer.fit_seconds)
-            table_row(name, *fits, *compared(seconds, peer_seconds), f"{difference:.0e}")
+            fits = beside(one.fit_seconds, peer.fit_seconds, peer.fit_seconds + peer.formula_seconds)
+            table_row(name, *fits, *beside(seconds, peer_seconds), f"{difference:.0e}")

@@ -12,6 +12,7 @@ from typing import Any, Literal
 PenaltyName = Literal["l2", "l1", "elasticnet", "none", "firth"]
 Solver = Literal["newton", "gd", "sgd"]
 MultiClass = Literal["multinomial", "ovr"]
+Trend = Literal["auto", "up", "down", "peak", "valley", "free"]  # of the log-odds across a scorecard's bins
 Init = Literal["zeros", "ones"]
 
 _DEFAULT_STOPPING = {"newton": (1e-10, 100), "gd": (1e-8, 10_000), "sgd": (1e-6, 1000)}

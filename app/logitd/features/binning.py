@@ -17,13 +17,13 @@ from pydantic import Field
 from logitd.common.stored import Stored, ensure, rises
 from logitd.core.arrays import Floats, Ints
 from logitd.core.chains import Chain
+from logitd.core.method import Trend
 from logitd.features.axes import GAP, Axis, NumberAxis
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.feature import Feature
 from logitd.features.lookup import Lookup
 from logitd.features.numeric import NumericFeature
 
-Trend = Literal["auto", "up", "down", "peak", "valley", "free"]
 Points = Annotated[int, Field(gt=-(2**31), lt=2**31)]
 
 _KEPT_RISE = 0.3  # the share of the rise between two bins that is expected to remain beside other features

@@ -16,8 +16,7 @@ from pydantic import (
 from pydantic_core import from_json
 
 from logitd.common.errors import quoted
-from logitd.core.method import HYPERPARAMETERS, Init, Method, MultiClass, PenaltyName, Solver
-from logitd.features.binning import Trend
+from logitd.core.method import HYPERPARAMETERS, Init, Method, MultiClass, PenaltyName, Solver, Trend
 from logitd.forms.base import Fields, FileFields, Share, field
 from logitd.model.names import DEFAULT, NAME
 from logitd.table.options import ReadOptions

@@ -13,7 +13,8 @@ from logitd.api.http.upload import read_form
 from logitd.api.runtime.worker import worker_of
 from logitd.api.schemas import Reference
 from logitd.common.errors import InvalidInput
-from logitd.features.binning import LeftOut, Scale, Trend
+from logitd.core.method import Trend
+from logitd.features.binning import LeftOut, Scale
 from logitd.forms.base import Fields, field
 from logitd.forms.exporting import ExportFields, ScorecardFields, exported
 from logitd.forms.training import TrainFields

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.features.binning import Binning, Intervals, LevelGroups, Trend
+from logitd.core.method import Trend
+from logitd.features.binning import Binning, Intervals, LevelGroups
 from logitd.training.scorecard.edges import MOST_PIECES
 from logitd.training.scorecard.merging import Demands, Merged, merge
 

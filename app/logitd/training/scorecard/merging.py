@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitd.core.arrays import Floats, Ints
-from logitd.features.binning import Trend
+from logitd.core.method import Trend
 
 # A trend is one run of bins, or two. Each run has a direction, and the run that may come before it.
 _RUNS: dict[Trend, tuple[int, Trend | None]] = {

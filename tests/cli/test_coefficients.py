@@ -47,6 +47,11 @@ def test_an_ordinal_model_shows_its_order_its_cuts_and_its_own_metrics(report):
         assert any(line.startswith(start) for line in lines), start
 
 
+def test_ordered_classes_may_be_numbers(report):
+    lines = report("--target", "copies", "--features", "age", "--order", "1,2,3")
+    assert lines[0].endswith("predicts copies: 1 < 2 < 3")
+
+
 def test_a_joint_test_that_lacks_groups_says_so(report):
     options = "--target", "y", "--features", "age,site", "--group-column", "smoke"
     assert "site too few groups 2" in report(*options)

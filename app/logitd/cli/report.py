@@ -25,7 +25,7 @@ def model(summary: Result, backend: "Client | Local", max_terms: int | None = 30
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
     if len(classes) > 2 and summary["params"].get("order"):
-        event = " < ".join(classes)
+        event = " < ".join(map(str, classes))
     print_line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     print_line(
         f"{n_features:,} feature{'s' * (n_features > 1)}, {rows.get('refit', rows['train']):,} training rows. "

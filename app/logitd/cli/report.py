@@ -8,7 +8,7 @@ from rich.text import Text
 from logitd.cli import coefficients, findings
 from logitd.cli.layout import as_metric, print_line, print_remark, print_table, stdout
 from logitd.cli.terminal import print_warnings
-from logitd.common.errors import listed
+from logitd.common.errors import listed, plural
 from logitd.python.rows import Result
 
 if TYPE_CHECKING:
@@ -21,14 +21,13 @@ _MAX_CLASSES = 12  # in a confusion matrix
 
 def model(summary: Result, backend: "Client | Local", max_terms: int | None = 30) -> None:
     rows, fit, classes = summary["rows"], summary["fit"], summary["classes"]
-    n_features = summary["n_features"]
     state = {True: " (live)", False: " (not live)", None: ""}[summary.get("live")]
     event = f"{classes[1]} against {classes[0]}" if len(classes) == 2 else listed(classes)
     if len(classes) > 2 and summary["params"].get("order"):
         event = " < ".join(map(str, classes))
     print_line(f"{summary['model']}{state} predicts {summary['target']}: {event}", "bold")
     print_line(
-        f"{n_features:,} feature{'s' * (n_features > 1)}, {rows.get('refit', rows['train']):,} training rows. "
+        f"{plural(summary['n_features'], 'feature')}, {rows.get('refit', rows['train']):,} training rows. "
         f"{'Converged' if fit['converged'] else 'Did not converge'} in {fit['iterations']:,} iterations."
     )
     _figures(summary["metrics"], summary["evaluated_on"], rows[summary["evaluated_on"]], summary["threshold"])

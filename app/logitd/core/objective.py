@@ -27,9 +27,8 @@ class Objective:
     loss: Loss
     free: Mask  # (outputs, terms)
     penalty: "Penalty"
-    fixed: Floats | None = field(
-        default=None, kw_only=True
-    )  # the coefficients where `x` is zero, if not zeros
+    # The coefficients where `x` is zero, if those are not zeros.
+    fixed: Floats | None = field(default=None, kw_only=True)
 
     @property
     def n_free(self) -> int:

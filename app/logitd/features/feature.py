@@ -36,9 +36,8 @@ class Term(NamedTuple):
     scaled_by: tuple[Expression, ...] = ()  # the penalty measures it in the product of these terms' SDs
     is_centred: bool = True
     is_redundant: bool = False  # other terms add up to it, so a fit without a penalty holds it at zero
-    split: Callable[[Inputs], Floats] | None = (
-        None  # (owners, rows): their parts in it, unless those are equal
-    )
+    # Gives (owners, rows): their parts in it, unless those are equal.
+    split: Callable[[Inputs], Floats] | None = None
 
 
 class Cells(Protocol):

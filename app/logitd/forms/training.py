@@ -255,12 +255,17 @@ class TrainFields(FileFields, _ColumnFields):
         is_usual = is_usual and all(map(self.is_default, ("trials_column", "offset_column", "order")))
         return self.expand == "auto" and self.tunes_C and is_usual
 
+    @property
+    def asks_for_split(self) -> bool:
+        return not self.model_fields_set.isdisjoint(self.matter_if_given)
+
     def refits(self, has_test_file: bool) -> bool:
         """With no penalty the user wants the table of the whole study, unless they ask for a split."""
         if self.refit != "auto":
             return self.refit
-        asks_for_split = has_test_file or not self.model_fields_set.isdisjoint(self.matter_if_given)
-        return not self.method.shrinks and self.solver == "newton" and not asks_for_split
+        return (
+            not self.method.shrinks and self.solver == "newton" and not (has_test_file or self.asks_for_split)
+        )
 
     @property
     def rebalances(self) -> bool:

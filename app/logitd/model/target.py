@@ -22,9 +22,8 @@ class Target(Stored):
     multi_class: Literal["multinomial", "ovr", "ordinal"] = "multinomial"
     threshold: float | None = None  # for two classes
     class_weights: list[float] | None = None  # with more, the largest of weight times probability wins
-    trials: str | None = Field(
-        None, exclude_if=lambda name: name is None
-    )  # the column, if the target counts successes
+    # The column of trials, if the target counts successes.
+    trials: str | None = Field(None, exclude_if=lambda name: name is None)
 
     def model_post_init(self, _: Any) -> None:
         n_classes, threshold, weights = len(self.classes), self.threshold, self.class_weights

@@ -19,7 +19,6 @@ _BATCH_ROWS = 64  # a request with fewer rows is never sampled
 _EXACT_ROWS = 100_000  # of a version's batches, per process; after that, one row in `_STRIDE` is counted
 _STRIDE = 16
 _PENDING_CELLS = 4096  # a request with no more cells is counted later, together with others
-_BLOCK_CELLS = 2**18
 _RANDOM = np.random.default_rng()
 
 
@@ -87,10 +86,7 @@ class Served:
 def _count(version: Version, n_rows: int, values: Floats, codes: Ints, probabilities: Floats) -> RowCounts:
     if (drift := version.record.drift) is None or not n_rows:
         return RowCounts(n_rows, None)
-    step = max(_BATCH_ROWS, _BLOCK_CELLS // (values.shape[1] + len(probabilities)))
-    blocks = [slice(start, start + step) for start in range(0, len(values), step)]
-    bins = np.sum([drift.count(values[b], codes[:, b], probabilities[:, b]) for b in blocks], axis=0)
-    return RowCounts(n_rows, bins * (n_rows / len(values)))
+    return RowCounts(n_rows, drift.count(values, codes, probabilities) * (n_rows / len(values)))
 
 
 def _drain(queue: deque[T]) -> Iterator[T]:

@@ -11,8 +11,6 @@ from logitd.scoring.labels import Labelled
 from logitd.scoring.reading import FileReader
 from logitd.table.table import Table
 
-_BLOCK_CELLS = 2**18  # counted at once, so that they stay in the processor's cache
-
 
 class FileDrift:
     """Counts every row, labelled or not, as scoring the file would. The newest rows often have no label yet."""
@@ -27,8 +25,7 @@ class FileDrift:
         model, every_row = self._record.model, np.arange(table.n_rows)
         is_whole = np.array_equal(used.rows, every_row)
         inputs = examples.inputs if examples and is_whole else FileReader(model).inputs(table, every_row)
-        n_rows = max(_BLOCK_CELLS // (inputs.values.shape[1] + len(model.target.classes)), 64)
-        for _, block in in_blocks(inputs, n_rows):
+        for _, block in in_blocks(inputs, model.block_rows):
             counts = drift.count(block.values, block.codes, model.probabilities(model.scores(block)))
             self._counts = counts if self._counts is None else self._counts + counts
 

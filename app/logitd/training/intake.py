@@ -25,20 +25,17 @@ from logitd.training.target import Classes, choose_target, count_trials, learn_c
 @dataclass(frozen=True)
 class Intake:
     shards: Parts[Shard]
-    names: list[str]  # of all the file's columns
-    dialect: dict[str, str | bool | int | None]
+    catalog: Catalog
     classes: Classes
     columns: list[FeatureColumn]
-    n_read: int
     notices: list[Notice]
-    catalog: Catalog
 
     def read_test_file(self, path: Path, fields: TrainFields, limits: Limits) -> Table:
         """Its labels are checked at once, so that a wrong file is refused before the fit."""
         target = self.classes.target
         notations = {target.name: target.notation} | {column.name: column.notation for column in self.columns}
         with blaming("test_file"):
-            table = read_table(path, options_for_model(fields, notations, self.names), limits)
+            table = read_table(path, options_for_model(fields, notations, self.catalog.names), limits)
             match_labels(table, target, None)
         return table
 
@@ -53,12 +50,12 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
     if not fields.trials_column:
         require_few_classes(catalog, name, limits)
     columns = choose_columns(catalog, name, fields, notices)
-    classes = (count_trials if fields.trials_column else learn_classes)(
-        shards, catalog, name, columns, fields, notices
-    )
     if fields.trials_column:
+        classes = count_trials(shards, catalog, name, columns, fields, notices)
         columns = without_outcomes(columns, shards, classes.target, fields, notices)
-    return Intake(shards, catalog.names, catalog.dialect, classes, columns, catalog.n_rows, notices, catalog)
+    else:
+        classes = learn_classes(shards, catalog, name, columns, fields, notices)
+    return Intake(shards, catalog, classes, columns, notices)
 
 
 def _read_shards(

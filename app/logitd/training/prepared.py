@@ -36,13 +36,8 @@ _FEW_ROWS = 20_000
 SAMPLE_ROWS = 4000
 _LARGE_SAMPLE_ROWS, _LARGE_SAMPLE_CELLS = 200_000, 10_000_000
 _LISTED_GAPS = 30
-_ROW_FIELDS = (
-    "groups",
-    "fold",
-    "fit_weight",
-    "dense",
-    "row_share",
-)  # of a part, with an entry for each training row
+# Of a part, those with an entry for each training row.
+_ROW_FIELDS = ("groups", "fold", "fit_weight", "dense", "row_share")
 
 
 class Part(NamedTuple):

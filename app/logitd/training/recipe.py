@@ -111,10 +111,10 @@ class _Training:
         if not test_file and must_stay_whole(intake, fields, limits):
             fields = self._fields = self._unsplit
             notices.append(NOT_HELD_OUT)
-        rows = {"read": intake.n_read, "used": int(intake.classes.counts.sum())}
+        rows = {"read": intake.catalog.n_rows, "used": int(intake.classes.counts.sum())}
         used = {column.name for column in intake.columns}
-        unused = [name for name in intake.names if name not in used]
-        facts: dict[str, Any] = {"input": intake.dialect, "rows": rows, "unused_columns": unused}
+        unused = [name for name in intake.catalog.names if name not in used]
+        facts: dict[str, Any] = {"input": intake.catalog.dialect, "rows": rows, "unused_columns": unused}
         test_table = intake.read_test_file(test_file, fields, limits) if test_file else None
 
         trial = self._try_on_split(intake) if fields.refit else None
@@ -166,7 +166,7 @@ class _Training:
             self._progress("fitting", 0.5)
             data, learned = self._learn(data, fields)
         except InvalidInput as error:
-            if data is None and not fields.model_fields_set.isdisjoint(fields.matter_if_given):
+            if data is None and fields.asks_for_split:
                 raise  # the split that the user asked for cannot be made
             intake.notices.append(_not_held_out(error))
             return None

@@ -38,24 +38,27 @@ def _cells(y: Ints) -> tuple[Ints, Ints]:
     return low, low + len(y)
 
 
+def _around_class(scores: Floats, y: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each row's low and high scores, and how fast its log-probability rises with the gap between them."""
+    low, high = map(with_ends(scores).take, _cells(y))
+    return low, high, 1 / np.expm1(_gaps(low, high))
+
+
 @dataclass(frozen=True)
 class OrdinalLoss(Loss):
     n_cuts: int
     n_outputs = 1
 
     def value_and_slope(self, scores: Floats, block: Block) -> tuple[float, Floats]:
-        low, high = map(with_ends(scores).take, _cells(block.y))
-        widening = 1 / np.expm1(_gaps(low, high))
+        low, high, widening = _around_class(scores, block.y)
         slopes = self._by_cut(block.y, -sigmoid(-low) - widening, sigmoid(high) + widening)
-        cuts_rise = (
-            (scores[:-1] > scores[1:]).any(axis=1).all()
-        )  # A far row's scores may round to one number.
+        # A far row's scores may round to one number.
+        cuts_rise = (scores[:-1] > scores[1:]).any(axis=1).all()
         return -block.total(log_between(low, high)) if cuts_rise else np.inf, block.weighted(slopes)
 
     def gram_weights(self, scores: Floats, block: Block) -> Iterator[Floats]:
         """As `CutDesign.gram` takes them."""
-        low, high = map(with_ends(scores).take, _cells(block.y))
-        widening = 1 / np.expm1(_gaps(low, high))
+        low, high, widening = _around_class(scores, block.y)
         of_gaps = (block.y == np.arange(1, self.n_cuts)[:, None]) * (widening + widening**2)
         yield np.concatenate([self._by_cut(block.y, sigmoid_slope(low), sigmoid_slope(high)), of_gaps])
 

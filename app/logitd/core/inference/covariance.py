@@ -70,9 +70,7 @@ def uncertainty(
             variances.append(variance)
             if wants_covariance and len(fit.objectives) == 1:
                 covariances = [_whole_covariance(objective, matrix) for matrix in reversed(matrices)]
-            of_contrasts.append(
-                [np.max([_variance_of(c, objective, m) for m in matrices], 0) for c in contrasts]
-            )
+            of_contrasts.append(_contrast_variances(contrasts, objective, matrices) if contrasts else [])
     std_errors, contrast_errors = np.sqrt(np.concatenate(variances, axis=1))
     contrast_variances = list(map(np.concatenate, zip(*of_contrasts, strict=True)))
     return Uncertainty(std_errors, contrast_errors, degrees, contrast_variances, covariances)
@@ -83,10 +81,9 @@ def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
     if objective.loss.shift_invariant:  # A shift common to all outputs has no curvature but the penalty's.
         free[0] &= objective.theta(objective.penalty.l2)[0] > 0
     # No row has two levels of one column, so their part of the Hessian is diagonal, and needs no inverting.
+    widest = max(objective.design.spans, key=lambda span: span.stop - span.start, default=slice(0))
     is_level = np.zeros_like(free)
-    is_level[-1, max(objective.design.spans, key=lambda span: span.stop - span.start, default=slice(0))] = (
-        True
-    )
+    is_level[-1, widest] = True
     levels, rest = (np.flatnonzero((free & each)[objective.free]) for each in (is_level, ~is_level))
     information, l2 = objective.information(x), objective.penalty.l2
     diagonal = information.diagonal() + l2
@@ -146,10 +143,16 @@ def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:
     return variances
 
 
-def _variance_of(contrast: Contrast, objective: Objective, matrix: Floats) -> Floats:
-    """(outputs, points). If multinomial, of each output less the mean of them all."""
+def _contrast_variances(
+    contrasts: Sequence[Contrast], objective: Objective, matrices: list[Floats]
+) -> list[Floats]:
+    """Each is (outputs, points), the largest of any matrix. If multinomial, of each output less their mean."""
     n_outputs, n_terms = objective.free.shape
-    weights = contrast.matrix(n_terms) @ objective.design.to_original_units(np.eye(n_terms)).T
+    units = objective.design.to_original_units(np.eye(n_terms)).T
     outputs = np.eye(n_outputs) - (1 / n_outputs if objective.loss.shift_invariant else 0.0)
-    vectors = (outputs[:, None, :, None] * weights[:, None])[..., objective.free]
-    return np.asarray(np.vecdot(vectors @ matrix, vectors))
+    variances = []
+    for contrast in contrasts:
+        weights = contrast.matrix(n_terms) @ units
+        vectors = (outputs[:, None, :, None] * weights[:, None])[..., objective.free]
+        variances.append(np.max([np.vecdot(vectors @ matrix, vectors) for matrix in matrices], 0))
+    return variances

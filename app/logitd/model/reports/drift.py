@@ -6,6 +6,7 @@ they stood in the file. So a column can have several baselines, and is judged by
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, get_args
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from logitd.model.record import Report
 
 MOST_EDGES = 9
+_BLOCK_CELLS = 2**18  # counted at once, so that they stay in the processor's cache
 _MOST_LEVELS = 20
 _FEW_LEVEL_ROWS = 10
 Status = Literal["no_data", "stable", "moderate", "major"]  # from the best to the worst
@@ -203,6 +205,13 @@ class Drift:
 
     def count(self, values: Floats, codes: Ints, probabilities: Floats) -> Floats:
         """The rows, then each histogram's bins, then each categorical feature's."""
+        step = max(_BLOCK_CELLS // (values.shape[1] + len(probabilities)), 64)
+        blocks = (slice(start, start + step) for start in range(0, len(values) or 1, step))
+        return reduce(
+            np.add, (self._count_block(values[b], codes[:, b], probabilities[:, b]) for b in blocks)
+        )
+
+    def _count_block(self, values: Floats, codes: Ints, probabilities: Floats) -> Floats:
         numbers = count_bins(find_bins(as_columns(values, probabilities), self._edges))
         levels = (known.bins.count(row) for known, row in zip(self._levels, codes, strict=True))
         return np.concatenate([[len(values)], numbers.ravel(), *levels])

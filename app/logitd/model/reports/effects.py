@@ -74,9 +74,8 @@ class Panels:
         self._model, self._encoding = model, model.encoding
         encoding = model.encoding
         self._dense: dict[tuple[int, ...], list[int]] = defaultdict(list)  # positions of terms, by owners
-        self._products = set[
-            int
-        ]()  # Those that are not centred also hold a part of each factor's own effect.
+        # Those that are not centred also hold a part of each factor's own effect.
+        self._products = set[int]()
         corners = [set[float]() for _ in encoding.features]
         for position, (term, owners) in enumerate(encoding.owned_terms):
             owners = tuple(sorted(set(owners)))

@@ -72,8 +72,7 @@ def _number(feature: NumericFeature, typical: float) -> Schema:
         remarks.append(f"Training had {extent.low:.6g} to {extent.high:.6g}.")
     if (markers := feature.notation.missing_numbers) and not feature.has_gaps:
         schema["not"] = {"enum": sorted(markers)}
-    example = int(typical) if typical.is_integer() and abs(typical) < 2**53 else typical
-    return schema | {"description": " ".join(remarks) or "A number.", "examples": [example]}
+    return schema | {"description": " ".join(remarks) or "A number.", "examples": [feature.shown(typical)]}
 
 
 def _range(extent: Extent) -> Schema:

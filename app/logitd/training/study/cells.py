@@ -20,11 +20,7 @@ NOT_HELD_OUT: Notice = {
 
 def must_stay_whole(intake: Intake, fields: TrainFields, limits: Limits) -> bool:
     """Unless the user has asked for a split."""
-    if (
-        fields.group_column
-        or fields.time_column
-        or not fields.model_fields_set.isdisjoint(fields.matter_if_given)
-    ):
+    if fields.group_column or fields.time_column or fields.asks_for_split:
         return False
     n_rows = int(intake.classes.counts.sum())
     if fields.trials_column:

@@ -43,17 +43,16 @@ def chosen_interactions(
 
 def centring_of(encoding: Encoding, means: Floats) -> Centring | None:
     """Only lower terms that the model has are taken from a product, so that it stays the same model."""
+    if not (chosen := [derived for derived in encoding.derived if isinstance(derived, Products)]):
+        return None
     places = {term.expression: place for place, term in enumerate(encoding.dense_terms, 1)}
     products = {
         tuple(sorted(factors)): places[term.expression]
-        for derived in encoding.derived
-        if isinstance(derived, Products)
+        for derived in chosen
         for factors, term in zip(
             derived.combinations(), derived.terms(encoding.features, encoding.slots), strict=True
         )
     }
-    if not products:
-        return None
 
     @cache
     def centred(factors: tuple[Factor, ...]) -> dict[int, float]:

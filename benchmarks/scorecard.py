@@ -43,7 +43,7 @@ def data_sets(folder: Path) -> dict[str, pd.DataFrame]:
     """In each, the column y marks the bad loans."""
     german = pd.read_csv(folder / "german.csv", header=None).add_prefix("x")
     return {
-        "german": german.assign(y=german.pop("x20") - 1).drop(columns="x20", errors="ignore"),
+        "german": german.assign(y=german.pop("x20") - 1),
         "hmeq": pd.read_csv(folder / "credit/hmeq.csv").rename(columns={"BAD": "y"}),
         "taiwan": pd.read_csv(folder / "credit/taiwan.csv").drop(columns="ID").rename(columns={"Y": "y"}),
     }

@@ -3,6 +3,7 @@
 import re
 from contextlib import contextmanager
 
+from harness import as_bytes
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)
@@ -31,9 +32,8 @@ def choose(page, table, name):
 
 
 def pick(page, table, name):
-    data = table.encode() if isinstance(table, str) else table.read_bytes()
     page.locator(".drop input").set_input_files(
-        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": data}
+        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": as_bytes(table)}
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from harness import codes
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from statsmodels.genmod.families import Binomial
@@ -16,10 +17,6 @@ from logitd.model.reports.coefficients import coefficients
 ROWS = study(0)
 TWO_BY_TWO = pd.DataFrame({"exposed": ["no", "yes"], "cases": [20, 60], "n": [200, 200]})
 TRIALS = {"target": "cases", "trials_column": "n"}
-
-
-def codes(summary):
-    return [warning["code"] for warning in summary["warnings"]]
 
 
 def probabilities(summary, rows):
@@ -162,15 +159,13 @@ def test_overdispersion_is_told_unless_the_errors_allow_for_it():
 
 
 @pytest.mark.parametrize("n_rows", [2000, 20_000])
-def test_the_training_file_of_counts_shows_no_drift(server, tmp_path, n_rows):
+def test_the_training_file_of_counts_shows_no_drift(server, n_rows):
     random = np.random.default_rng(0)
     dose = random.uniform(-4, 4, n_rows)
     rows = pd.DataFrame({"dose": dose, "arm": np.where(dose > 0, "a", "b"), "n": np.where(dose > 0, 50, 1)})
-    rows.assign(cases=random.binomial(rows.n, expit(dose / 2))).to_csv(
-        path := tmp_path / "d.csv", index=False
-    )
-    name = server.train(path, name=f"doses-{n_rows}", test_size=0, **TRIALS)["model"]
-    drift = server.post("/metrics", files={"file": path.read_bytes()}, data={"model": name}).json()["drift"]
+    rows["cases"] = random.binomial(rows.n, expit(dose / 2))
+    name = server.train(rows, name=f"doses-{n_rows}", test_size=0, **TRIALS)["model"]
+    drift = server.upload("/metrics", rows, model=name).json()["drift"]
     assert max(view["psi"] for view in [drift["score"], *drift["features"]]) < 0.02
 
 

@@ -25,14 +25,14 @@ export function form(fields) {
   return data;
 }
 
-/** Resolves to a finished XMLHttpRequest. A refusal is thrown with the service's message, `status`, `code` and `problem`. */
+/** Resolves to a finished XMLHttpRequest. A refusal is thrown with the service's message, `status` and `code`. */
 export async function request(method, path, body, options = {}) {
   for (;;) {
     const key = sessionStorage.getItem(KEY);
     const reply = await send(method, path, body, key, options);
     if (reply.status < 400) return reply;
     const problem = await reply.response.text().then(JSON.parse).catch(() => ({}));
-    const refusal = (message) => Object.assign(new Error(message), { status: reply.status, code: problem.code, problem });
+    const refusal = (message) => Object.assign(new Error(message), { status: reply.status, code: problem.code });
     const aboutKey = KEY_REFUSALS[problem.code];
     if (!aboutKey) throw refusal(problem.detail ?? `The service answered ${reply.status} ${reply.statusText}.`);
     if (key !== sessionStorage.getItem(KEY)) continue;

@@ -11,13 +11,11 @@ import { caveat, oddsCards } from "./odds.js";
 const MOST_ENTRIES = 500; // terms of a LIBSVM model that load unasked
 
 export async function featuresTab(summary) {
-  const effects = await get(`models/${summary.model}/effects`);
-  async function load() {
-    const coefficients = await get(`models/${summary.model}/coefficients`);
-    return oddsCards(summary, coefficients, effects.features, (table, lines) => csvButtons(`${summary.name}-${summary.version}-${table}.csv`, lines));
-  }
   const why = whyOnRequest(summary);
-  return [effectCards(summary, effects), why ? onRequest(load, why) : await load()];
+  const ask = (view) => get(`models/${summary.model}/${view}`);
+  const [effects, coefficients] = await Promise.all([ask("effects"), !why && ask("coefficients")]);
+  const cards = (answer) => oddsCards(summary, answer, effects.features, (table, lines) => csvButtons(`${summary.name}-${summary.version}-${table}.csv`, lines));
+  return [effectCards(summary, effects), why ? onRequest(async () => cards(await ask("coefficients")), why) : cards(coefficients)];
 }
 
 /** Some models have thousands of terms. */

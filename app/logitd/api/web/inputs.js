@@ -1,7 +1,7 @@
 // The controls of the Predict form, and the row that they hold.
 
 import { field, h, select } from "./dom.js";
-import { day, level, minute } from "./format.js";
+import { day, level, minute, sentences } from "./format.js";
 import { isLibsvm } from "./kinds.js";
 
 const MOST_OPTIONS = 500;
@@ -34,7 +34,7 @@ export function rowInputs(summary, effects) {
     effects.some(({ takes }) => takes === "text") && "Type or paste a text.",
   ];
   return {
-    hint: hints.filter(Boolean).join(" "),
+    hint: sentences(...hints),
     fields: inputs.map(([{ name }, control]) => field(name, control, control.type === "datetime-local" && "In UTC")),
     read: () => Object.fromEntries(inputs.map(([effect, control]) => [effect.name, valueOf(effect, control.value)])),
   };

@@ -74,7 +74,10 @@ function range(low, high, spell) {
 }
 
 function ratioTable(summary, { inference, against }, terms, stepOf) {
-  const lines = terms.map((line) => ({ ...line, step: stepOf(line), logs: logRatios(line).map((log) => log * stepOf(line).size) }));
+  const lines = terms.map((line) => {
+    const step = stepOf(line);
+    return { ...line, step, logs: logRatios(line).map((log) => log * step.size) };
+  });
   const place = (line) => 2 * summary.classes.indexOf(line.class) + Boolean(line.step.isProduct); // products follow their factors
   lines.sort((a, b) => place(a) - place(b));
   const spell = (value) => nearOne(value, true);

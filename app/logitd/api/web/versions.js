@@ -23,7 +23,8 @@ export async function versionsTab(summary, versions) {
   const rank = ({ model, live }) => Number(model === summary.model || live);
   const sound = versions.filter(({ problem }) => !problem);
   const chosen = sound.toSorted((a, b) => rank(b) - rank(a)).slice(0, MOST_VERSIONS).sort((a, b) => b.version - a.version);
-  const [summaries, histories] = await Promise.all(["", "/history"].map((view) => Promise.all(chosen.map(({ model }) => get(`models/${model}${view}`)))));
+  const ofEach = (view) => Promise.all(chosen.map(({ model }) => get(`models/${model}${view}`)));
+  const [summaries, histories, spec] = await Promise.all([ofEach(""), ofEach("/history"), get("openapi.json")]);
   const problems = slot();
   const hint = sound.length > chosen.length && `${chosen.length} of the ${sound.length} versions. To compare an older one, choose it at the top.`;
   const runs = summaries.map(({ version, params }, index) => [
@@ -35,7 +36,7 @@ export async function versionsTab(summary, versions) {
     notices(versions.filter(({ problem }) => problem).map(({ problem }) => ({ message: problem }))),
     card("Side by side", hint, problems, scrolling("Versions", comparison(summaries, versions.find(({ live }) => live), problems))),
     card("Loss", "Train again with solver gd and another learning_rate to compare how fast each falls.", lossChart(runs)),
-    downloadsCard(summary, await get("openapi.json")),
+    downloadsCard(summary, spec),
   ];
 }
 

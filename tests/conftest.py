@@ -25,9 +25,9 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # what has been imported by now is large, and no collection needs to walk it again
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """One server per pytest worker, with default settings. Tests refer to models by version or by a unique name."""
+    """With default settings. Each file gets a new one, so that no test depends on which files ran before it."""
     with serving(tmp_path_factory.mktemp("server")) as running:
         yield running
 
@@ -206,7 +206,7 @@ def endless():
     return {"solver": "gd", "learning_rate": 1e-7, "tol": 0, "max_iter": 10_000_000}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def workers(tmp_path_factory):
     """A service with two workers. Every request is a new connection, so both get their share."""
     with serving(tmp_path_factory.mktemp("workers"), "--workers", "2") as server:
@@ -214,7 +214,7 @@ def workers(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def both(until):
     """One kept connection to each of a service's two workers, which their request ids tell apart."""
     opened = []
@@ -253,7 +253,7 @@ def setting():
     return read
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def native(server):
     """The labels and probabilities that the service's own routes give for a frame."""
 
@@ -266,7 +266,7 @@ def native(server):
     return ask
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def churn(server):
     """A model with a text column, and rows for it with gaps and an unseen level."""
     frame = pd.read_csv(CHURN).drop(columns=["customer_id", "churned"]).head(40)
@@ -274,7 +274,7 @@ def churn(server):
     return server.train(CHURN, name="ecosystem-churn"), frame
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def flowers(server):
     """A model of three numeric features and three numbered classes, and rows for it with a gap."""
     rng = np.random.default_rng(0)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
@@ -29,6 +29,14 @@ def pool(of: Work) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map` on every core, in order. The context carries NumPy's error state to the threads."""
+    if len(items) == 1 or n_threads() == 1:
+        return map(work, items)
+    context = copy_context()
+    return pool("blocks").map(lambda item: context.copy().run(work, item), items)
 
 
 def ahead(

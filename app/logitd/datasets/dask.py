@@ -146,7 +146,11 @@ class DaskParts(Generic[T]):
         return len(self.futures)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
+        self,
+        work: Callable[..., tuple[Any, R]],
+        *each: Sequence[Any],
+        progress: PartsProgress | None = None,
+        is_last_use: bool = False,
     ) -> tuple["DaskParts[Any]", list[R]]:
         arguments = [_Arguments(*values) for _, *values in zip(self.futures, *each, strict=True)]
         pairs = self.client.map(_Task(work), self.futures, arguments, pure=False)

@@ -57,6 +57,9 @@ class _Spilled:
 
             self._ranges = [write(pickled), *(_find(b.raw(), maps) or write(b.raw()) for b in buffers)]
 
+    def drop(self) -> None:
+        del self._ranges
+
     def maps(self) -> dict[_File, _Bytes]:
         return {file: file.mapped() for file in {each.file for each in self._ranges}}
 
@@ -86,10 +89,16 @@ class DiskParts(Generic[T]):
         return len(self.spilled)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
+        self,
+        work: Callable[..., tuple[Any, R]],
+        *each: Sequence[Any],
+        progress: PartsProgress | None = None,
+        is_last_use: bool = False,
     ) -> tuple["DiskParts[Any]", list[R]]:
         def run(part: _Spilled, *arguments: Any) -> tuple[_Spilled, R]:
             value, result = work(part.load(maps := part.maps()), *arguments)
+            if is_last_use:
+                part.drop()
             return _Spilled(value, self.folder, maps), result
 
         pairs = each_part(run, list(zip(self.spilled, *each, strict=True)), progress)

@@ -66,6 +66,7 @@ def place(
     if source:
         files = find_files(source, resources.data_root)
         limits = replace(limits, upload_bytes=sys.maxsize)  # These files were not uploaded.
+        options = replace(options, all_bytes=sum(file.size for file in files))
     elif upload:
         files = [LocalFile(upload, upload.stat().st_size)]
     else:

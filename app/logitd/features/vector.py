@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from logitd.common.errors import InvalidInput, Notice
+from logitd.common.pools import in_parallel
 from logitd.common.stored import ensure
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.sparse import Sparse
-from logitd.core.data.threads import in_parallel
 from logitd.features.extent import Extent, ShardExtent
 from logitd.features.feature import Cells, LearnedFeature, Takes
 from logitd.features.sparse import Entries, SparseFeature, gauges_of

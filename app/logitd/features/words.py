@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Ints, Mask
-from logitd.core.data.threads import in_parallel
 
 if TYPE_CHECKING:
     import polars as pl

@@ -27,8 +27,8 @@ class Labelled(NamedTuple):
     def of(
         cls, is_used: Mask, codes: Ints, weight: Floats | None, outcomes: Floats | None = None
     ) -> "Labelled":
-        rows = np.flatnonzero(is_used)
-        return cls(rows, *(None if each is None else each[rows] for each in (codes, weight, outcomes)))  # type: ignore[arg-type]
+        every = cls(np.arange(len(codes)), codes, weight, outcomes)
+        return every if is_used.all() else every.take(np.flatnonzero(is_used))
 
     def take(self, index: Ints) -> "Labelled":
         return Labelled._make(None if each is None else each[index] for each in self)
@@ -50,8 +50,9 @@ def select_rows(
     table: Table, target: str, levels: Levels, weight_column: str | None, has_gap: Mask | None = None
 ) -> tuple[Labelled, LeftOut]:
     """The rows that have a label, a weight above 0 and no gap. Their classes are the codes of `levels`."""
-    has_label = np.array(list(map(is_label, levels.labels))).take(levels.codes)
-    return _select(table, {f"no label in {quoted(target)}": ~has_label}, levels.codes, weight_column, has_gap)
+    gaps = [code for code, label in enumerate(levels.labels) if not is_label(label)]
+    faults = {f"no label in {quoted(target)}": np.isin(levels.codes, gaps, kind="sort")}
+    return _select(table, faults, levels.codes, weight_column, has_gap)
 
 
 def select_trials(

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, mkdtemp
 from typing import IO, Any, NamedTuple
@@ -10,7 +11,9 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, about, blaming, quoted
 from logitd.common.limits import Limits
+from logitd.common.pools import ahead
 from logitd.core.arrays import Floats, Ints
+from logitd.core.data.threads import one_blas_thread
 from logitd.core.metrics import ordinal
 from logitd.core.metrics.evaluation import Evaluation, Tally, add_tallies, count_negatives, evaluate
 from logitd.core.metrics.ranking import Rounding, ScoreCounts
@@ -28,6 +31,7 @@ from logitd.table.refusals import no_rows
 from logitd.table.table import Table
 from logitd.table.values.cells import name_key
 
+_BLOCK_ROWS = 2**15  # few enough that the threads share the work
 _KEPT_SCORES = 2**20  # rows times classes; past this, ranking takes two passes and keeps one score a row
 _HELD_BYTES = 2**24  # more encoded rows than this wait on disk
 
@@ -51,12 +55,15 @@ def measure(
     """Memory grows with the rows, but not with rows times classes."""
     n_classes = len(model.target.classes)
     two_passes = n_classes > 2 and n_rows * n_classes > _KEPT_SCORES
+    block_rows = min(model.block_rows, _BLOCK_ROWS)
 
     def blocks(runs: Iterable[Examples]) -> Iterator[Examples]:
-        return (block for examples in runs for block in examples.blocks(model.block_rows))
+        return (block for examples in runs for block in examples.blocks(block_rows))
 
     def tally(runs: Iterable[Examples]) -> Tally:
-        return add_tallies(model.tally(block, threshold, roundings, two_passes) for block in blocks(runs))
+        of_block = partial(model.tally, threshold=threshold, roundings=roundings, members_only=two_passes)
+        with one_blas_thread():
+            return add_tallies(ahead(of_block, blocks(runs), "blocks"))
 
     tallied = over_rows(tally)
     members = tallied[2:]

@@ -14,6 +14,7 @@ class ReadOptions:
     skip_rows: int | None = None  # rows under the header that are not data
     missing: tuple[str, ...] = ()  # In a text column these become the empty level.
     merge_levels: bool = True
+    all_bytes: int = 0  # of all the shards that the file is among
     # These are by name key.
     own_missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # markers for one column alone
     level_columns: frozenset[str] = frozenset()  # They hold levels, so 410.10 must not become a float.

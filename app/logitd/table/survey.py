@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from heapq import nsmallest
 from typing import NamedTuple, cast
 
-import numpy as np
 import polars as pl
 
 from logitd.common.errors import InvalidInput, Notice, about, listed
@@ -42,7 +41,9 @@ class _TextSketch(NamedTuple):
 
     @classmethod
     def of(cls, cells: pl.Series) -> "_TextSketch":
-        counts = cells.cast(pl.String).fill_null("").alias("cell").value_counts()
+        # Numbers are counted first, so that only the distinct ones are spelled.
+        counts = (cells.fill_null("") if cells.dtype == pl.String else cells).alias("cell").value_counts()
+        counts = counts.with_columns(counts["cell"].cast(pl.String).fill_null(""))
         kept = counts.hstack([counts["cell"].hash().alias("hash")])
         if len(kept) > _SKETCHED_CELLS:
             kept = kept.bottom_k(_SKETCHED_CELLS, by="hash")
@@ -115,11 +116,10 @@ def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnS
     if (column := table.column(name)).entries:
         return _ColumnSketch(None, None, None, None, is_sparse=True)
     has_few = table.distinct(name, most_labels) <= most_labels
-    cells = column.cells.unique().cast(pl.String).fill_null("").to_list() if has_few else None
+    cells = column.distinct_cells.cast(pl.String).fill_null("").to_list() if has_few else None
     if not column.is_numeric:
         return _ColumnSketch(None, _TextSketch.of(column.cells), cells, column.fault)
-    values = column.numbers()
-    extremes = [float(end) for end in (np.fmin.reduce(values), np.fmax.reduce(values), values.max())]
+    extremes = [*column.extremes, float(column.numbers().max())]
     notation, sentinels = notations.of_numbers(column), notations.count_sentinels(column)
     numbers = _NumberSketch(extremes, Run.of(column), notation, sentinels)
     is_text_elsewhere = name_key(name) in hints.text_columns | column.options.level_columns

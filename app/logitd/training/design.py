@@ -10,12 +10,13 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, quoted
 from logitd.common.limits import Limits
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats
 from logitd.core.data.cuts import design_for
 from logitd.core.data.design import Scaling, moments
 from logitd.core.data.parts import PartRows, Parts
 from logitd.core.data.rows import BLOCK_BYTES, Block, Rows, add_sums
-from logitd.core.data.threads import fitting, in_parallel
+from logitd.core.data.threads import fitting
 from logitd.features.encoding import Encoding
 from logitd.features.expressions import Plan
 from logitd.features.inputs import Examples

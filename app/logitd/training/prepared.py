@@ -10,10 +10,10 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, blaming, listed, quoted
 from logitd.common.limits import Limits
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.parts import MemoryParts, Parts
 from logitd.core.data.sampling import Sampler, ShardPosition, stratified_folds
-from logitd.core.data.threads import in_parallel
 from logitd.datasets.loaders import Shard
 from logitd.features.categorical import CategoricalFeature
 from logitd.features.encoding import Encoding
@@ -152,7 +152,8 @@ def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     extract = partial(_extract, target, intake.columns, fields, is_last_use)
     notices = list[Notice]()
     keyed, plans = plan_split(intake, fields, notices)
-    parts, shards = keyed.step(extract, intake.classes.shards, ShardPosition.of_each(class_counts), plans)
+    positions = ShardPosition.of_each(class_counts)
+    parts, shards = keyed.step(extract, intake.classes.shards, positions, plans, is_last_use=not fields.refit)
     del keyed
     counts, totals = (
         np.array([shard.counts for shard in shards]),
@@ -344,14 +345,16 @@ def _align(
         fold = stratified_folds(train.y, fields.folds, fields.seed, position)
     weight = rebalanced(train, position, totals, factors, fields)
     train_unknown, test_unknown = np.zeros((2, len(encoding.features)), np.int64)
-    for block in test.blocks(_FEW_ROWS):
-        test_unknown += encoding.count_unknown(block.inputs)
+    test_unknown += _count_unknown(encoding, test)
     if any(feature.has_gaps for feature in encoding.numeric):
-        for block in train.blocks(_FEW_ROWS):
-            train_unknown += encoding.count_unknown(block.inputs)
+        train_unknown += _count_unknown(encoding, train)
     sums = np.bincount(train.y, weight, len(totals)).astype(np.float64), train_unknown, test_unknown
     start = int(position.before.sum())
     return part._replace(train=train, test=test, fold=fold, start=start, fit_weight=weight, unread=()), sums
+
+
+def _count_unknown(encoding: Encoding, rows: Examples) -> Ints | int:
+    return sum(in_parallel(encoding.count_unknown, [block.inputs for block in rows.blocks(_FEW_ROWS)]))
 
 
 def _about_filled_gaps(encoding: Encoding, unknown: Ints) -> list[Notice]:

@@ -12,6 +12,7 @@ from logitd.common.limits import Limits
 from logitd.common.progress import Progress, no_progress
 from logitd.core.data.parts import Parts
 from logitd.core.data.rows import Sums
+from logitd.core.data.threads import one_blas_thread
 from logitd.core.metrics.evaluation import EXACT_SCORES
 from logitd.core.metrics.ranking import Rounding
 from logitd.datasets.loaders import Loader
@@ -60,7 +61,7 @@ def train(
     options = fields.read_options
     has_lookups = fields.learns_strengths or fields.expand == "bins"
     growth = 1 if fields.expand == "none" else _LOOKUP_GROWTH if has_lookups else _TERMS_A_COLUMN
-    with place(file, fields.source, options, limits, resources, growth) as (home, loaders):
+    with place(file, fields.source, options, limits, resources, growth) as (home, loaders), one_blas_thread():
         _refuse_what_needs_memory(fields, home)
         return _Training(fields, limits, progress, warm_start, home).run(loaders, test_file)
 

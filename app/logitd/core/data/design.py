@@ -312,9 +312,7 @@ class Design:
         return np.asarray(np.sqrt(squares))
 
     def _centred(self, block: Block, dtype: type = np.float64) -> NDArray[Any]:
-        columns: NDArray[Any] = block.dense.astype(dtype)
-        columns -= self._offset.astype(dtype)
-        return columns
+        return np.asarray(np.subtract(block.dense, self._offset, dtype=dtype))
 
 
 class UnitRows(Design):

@@ -27,9 +27,16 @@ class Parts(Protocol[Held]):
     def __len__(self) -> int: ...
 
     def step(
-        self, work: Callable[..., tuple[T, R]], *each: Sequence[Any], progress: PartsProgress | None = None
+        self,
+        work: Callable[..., tuple[T, R]],
+        *each: Sequence[Any],
+        progress: PartsProgress | None = None,
+        is_last_use: bool = False,
     ) -> tuple["Parts[T]", list[R]]:
-        """Of the pair that `work` returns, the first stays where it is and the second comes back."""
+        """Of the pair that `work` returns, the first stays where it is and the second comes back.
+
+        With `is_last_use`, each of these parts may be dropped as soon as its work is done.
+        """
 
     def sum(self, work: Callable[[Held], Sums]) -> Sums:
         """Added item by item, in an order that does not depend on who did the work."""
@@ -58,7 +65,11 @@ class MemoryParts(Generic[T]):
         return len(self.values)
 
     def step(
-        self, work: Callable[..., tuple[Any, R]], *each: Sequence[Any], progress: PartsProgress | None = None
+        self,
+        work: Callable[..., tuple[Any, R]],
+        *each: Sequence[Any],
+        progress: PartsProgress | None = None,
+        is_last_use: bool = False,
     ) -> tuple["MemoryParts[Any]", list[R]]:
         pairs = each_part(work, list(zip(self.values, *each, strict=True)), progress)
         return MemoryParts([pair[0] for pair in pairs]), [pair[1] for pair in pairs]

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.sparse import Sparse
-from logitd.core.data.threads import in_parallel
 
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
 

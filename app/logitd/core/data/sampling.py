@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block, MemoryRows, Rows, gather
+
+_PLACED_ROWS = 2**16  # of a class at once, which then stay in cache
 
 
 def _keys(key: str) -> list[int]:
@@ -54,11 +57,20 @@ class ShardPosition(NamedTuple):
 
 def places_in_class(y: Ints, key: str, position: ShardPosition | None = None) -> Ints:
     """Each row's place in a keyed random order of its own class."""
-    counts, places = np.bincount(y), np.empty(len(y), np.int64)
-    before, totals = position or (np.zeros_like(counts), counts)
-    for label in np.flatnonzero(counts):
-        members = np.flatnonzero(y == label)
-        places[members] = permute(before[label] + np.arange(len(members)), int(totals[label]), key)
+    n_classes, places = int(y.max(initial=0)) + 1, np.empty(len(y), np.int64)
+    size = _PLACED_ROWS * n_classes
+    blocks = [slice(start, start + size) for start in range(0, max(len(y), 1), size)]
+    counts = np.array([np.bincount(y[block], minlength=n_classes) for block in blocks])
+    earlier, totals = position or (np.zeros(n_classes, np.int64), counts.sum(axis=0))
+    before = earlier[:n_classes] + counts.cumsum(axis=0) - counts
+
+    def place(index: int) -> None:
+        for label in np.flatnonzero(counts[index]):
+            members = np.flatnonzero(y[blocks[index]] == label)
+            ranks = before[index, label] + np.arange(len(members))
+            places[blocks[index]][members] = permute(ranks, int(totals[label]), key)
+
+    list(in_parallel(place, range(len(blocks))))
     return places
 
 

@@ -25,7 +25,7 @@ _ABOUT_ONE_NUMBER = ("not_a_number", "infinite_value", "number_too_large")
 
 def read_numbers(column: Column) -> Floats:
     values = column.checked_numbers()
-    if max(-np.fmin.reduce(values), np.fmax.reduce(values)) > LARGEST_NUMBER:
+    if column.largest_size > LARGEST_NUMBER:
         raise InvalidInput(
             "number_too_large",
             f"{column.describe(int(np.nanargmax(np.abs(values))))}; the limit is {LARGEST_NUMBER:g}. "

@@ -134,10 +134,27 @@ class Column:
         """The rows that hold neither a finite number nor a missing word."""
         if self.is_text:
             return self.text.values.is_infinite().arg_true()
-        if not (self.cells.dtype.is_float() and np.isinf(self.cells.to_numpy()).any()):
+        if not (self.cells.dtype.is_float() and self.largest_size == math.inf):
             return _NO_ROWS
         rows = self.cells.is_infinite().arg_true()
         return rows.filter([bool(self.level_notation.key(cell)) for cell in self.cells.gather(rows)])
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The lowest and the highest of `numbers`, or NaN if all are missing."""
+        is_as_parsed = not (self.is_text or self.missing or self.shows_percent)
+        numbers = self.cells if is_as_parsed else pl.Series(self.numbers())
+        low, high = (math.nan if end is None else cast(float, end) for end in (numbers.min(), numbers.max()))
+        return float(low), float(high)
+
+    @property
+    def largest_size(self) -> float:
+        return max(map(abs, self.extremes))
+
+    @cached_property
+    def distinct_cells(self) -> pl.Series:
+        """In no order."""
+        return self.cells.unique()
 
     def require_no_fault(self) -> None:
         if self.fault:
@@ -161,8 +178,7 @@ class Column:
     def checked_numbers(self) -> NDArray[np.float64]:
         """NaN where missing. Refuses any cell that is no number, or could be two."""
         self.require_no_fault()
-        numbers = self.numbers()
-        if np.isinf(numbers).any():
+        if self.largest_size == math.inf:
             self.require_no_words()
         if self.is_text and not self.text.mark and self.ambiguous_row is not None:
             raise InvalidInput(
@@ -176,7 +192,7 @@ class Column:
                 f"Column {quoted(self.name)} shows percentages, but its training values had no percent sign, "
                 "so 20% could be 20 or 0.2. Format the cells as plain numbers, on the scale of training.",
             )
-        return numbers
+        return self.numbers()
 
     def numbers(self) -> NDArray[np.float64]:
         """NaN where missing, and infinite in `word_rows`. They must not be written to."""

@@ -159,7 +159,7 @@ def _differ_by_rounding(low: float, high: float) -> bool:
 def _constant_or_empty(column: Column) -> Kind | None:
     if (n_values := count_distinct(column, 1)) != 1:
         return None if n_values else Kind.EMPTY
-    has_gaps = len(set(map(column.level_notation.key, column.cells.unique()))) > 1
+    has_gaps = len(set(map(column.level_notation.key, column.distinct_cells))) > 1
     return None if has_gaps else Kind.CONSTANT
 
 

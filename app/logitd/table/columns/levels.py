@@ -64,13 +64,13 @@ def count_distinct(column: Column, most: int) -> int:
     if not (column.is_text or column.missing):  # Numbers that differ are never one level.
         if (n_first := _count_numbers(column.cells.head(4 * most))) > most or len(column.cells) <= 4 * most:
             return n_first
-        return _count_numbers(column.cells.unique().head(most + 3))
+        return _count_numbers(column.distinct_cells.head(most + 3))
     n_probed = count(probed := dict.fromkeys(column.probe))
     if n_probed <= most and 2 * len(probed) > len(
         column.probe
     ):  # Few repeat, so the first rows may settle it.
         n_probed = count(column.cells.head(4 * most))
-    return n_probed if n_probed > most else count(column.cells.unique())
+    return n_probed if n_probed > most else count(column.distinct_cells)
 
 
 def _count_numbers(cells: pl.Series) -> int:
@@ -81,7 +81,7 @@ def _count_numbers(cells: pl.Series) -> int:
 def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
     """The distinct cells in order, and each row's place among them."""
     if not column.is_text:
-        distinct = column.cells.unique().sort()
+        distinct = column.distinct_cells.sort()
         return distinct.to_list(), distinct.search_sorted(column.cells).to_numpy().astype(np.intp)
     cells = column.cells.fill_null("") if column.cells.has_nulls() else column.cells
     # The probe has usually met every level, which saves a pass.

@@ -71,7 +71,7 @@ def count_sentinels(column: Column) -> Counter[str] | None:
     if not column.is_text:
         if _is_ordinary_negative(min(filter(None, cast(list[float], column.probe)), default=0)):
             return None
-        if (cast(float | None, column.cells.min()) or 0) >= 0:
+        if not column.extremes[0] < 0:
             return Counter()
     numbers = column.numbers()
     counts = pl.Series("number", numbers[numbers < 0]).value_counts()

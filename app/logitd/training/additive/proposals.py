@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats
-from logitd.core.data.threads import in_parallel
 from logitd.features.encoding import Encoding
 from logitd.features.inputs import Inputs
 from logitd.training.additive.axes import NumberColumn, SampledAxis, commonest_levels

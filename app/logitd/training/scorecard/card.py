@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats
-from logitd.core.data.threads import fitting, in_parallel
+from logitd.core.data.threads import fitting
 from logitd.core.method import Method
 from logitd.features.binning import Binning, LeftOut, Scale, Scorecard
 from logitd.features.encoding import Encoding

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logitd.common.pools import in_parallel
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.cuts import design_for
 from logitd.core.data.design import Scaling
 from logitd.core.data.rows import Block, add_sums
-from logitd.core.data.threads import in_parallel
 from logitd.features.expressions import Number, Plan
 from logitd.features.inputs import Examples, Inputs
 from logitd.model.model import Model

@@ -58,6 +58,7 @@ class Dialect:
     point_is_decimal: bool  # If not, 1.234 may be a thousand.
     is_padded: bool  # with a space after each delimiter
     has_cr_ends: bool
+    all_bytes: int  # of the file, or of all the shards that it is among
 
 
 class DataRows(NamedTuple):
@@ -105,6 +106,7 @@ def find_rows(text: Utf8, options: ReadOptions, limits: Limits) -> DataRows:
         *_guess_types(layout, delimiter, options),
         is_padded=is_padded,
         has_cr_ends=has_cr_ends,
+        all_bytes=max(end, options.all_bytes),
     )
     return DataRows(rows, end, dialect, shape)
 

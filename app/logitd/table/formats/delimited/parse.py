@@ -34,8 +34,8 @@ from logitd.table.refusals import POLARS_ERRORS, skipped
 
 # polars would hold over 100 MB of the file at a time, so it gets runs of rows. Each costs some time a column.
 _RUN_BYTES, _RUN_BYTES_A_COLUMN = 2**22, 2**15
-# Longer runs are quicker, and beside a large file's table their memory hardly counts.
-_RUNS_A_LARGE_FILE, _LONGEST_RUN_BYTES = 48, 2**24
+# Longer runs are quicker, and beside a large table their memory hardly counts.
+_RUNS_A_LARGE_TABLE, _LONGEST_RUN_BYTES = 48, 2**24
 
 
 class _Parsed(NamedTuple):
@@ -122,7 +122,9 @@ def _parse(rows: Scan, dialect: Dialect) -> _Parsed:
     schema, is_quoted = dialect.schema, dialect.quoting == "double"
     texts: Schema = dict.fromkeys(schema, pl.String)
     integers = [name for name, dtype in schema.items() if dtype is pl.Int64]
-    by_size = min((len(rows.data) - rows.start) // _RUNS_A_LARGE_FILE, _LONGEST_RUN_BYTES)
+    by_size = min(
+        dialect.all_bytes // _RUNS_A_LARGE_TABLE, (len(rows.data) - rows.start) // 4, _LONGEST_RUN_BYTES
+    )
     run_bytes = max(_RUN_BYTES, _RUN_BYTES_A_COLUMN * len(schema), by_size)
     findings: dict[int, Findings] = {}  # by each run's offset
 

@@ -4,15 +4,16 @@ import codecs
 import mmap
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from logitd.common.pools import in_parallel
 from logitd.table.formats.delimited.splitting import read_lines, read_range
 
 _CHUNK_BYTES = 2**18  # Smaller chunks cost more calls, and larger ones leave the processor's cache.
@@ -21,6 +22,7 @@ _MAPPED_BYTES = 2**22
 _BETWEEN_ROWS = re.compile(rb"[^\r\n]\r?\n(?=[^\r\n])(?!%b)" % codecs.BOM_UTF8)
 _ZERO, _QUOTE, _EQUALS, _LF, _CR = b'0"=\n\r'
 
+R = TypeVar("R")
 Bytes = NDArray[np.uint8]
 Bits = NDArray[np.uint64]  # One bit for each byte of a chunk, so that an operation takes 64 bytes at once.
 
@@ -207,13 +209,26 @@ class Scan:
         return [previous.decode(errors="replace"), following.decode(errors="replace")]
 
     def count(self, character: str) -> int:
-        """The line end that closes the last chunk counts, whether or not the file has it."""
-        return sum(int(np.count_nonzero(chunk.array[1:] == ord(character))) for chunk in self.chunks())
+        return sum(self._each_stretch(lambda data: int(np.count_nonzero(data == ord(character)))))
+
+    def is_ascii(self) -> bool:
+        return all(self._each_stretch(lambda data: data.max() <= 127))
+
+    def _each_stretch(self, work: Callable[[Bytes], R]) -> Iterator[R]:
+        """On every core, for work that takes each byte by itself."""
+
+        def of_stretch(start: int) -> R:
+            end = min(start + _MAPPED_BYTES, len(self.data))
+            result = work(np.frombuffer(self.data, np.uint8, end - start, start))
+            self._unmap(start, end)
+            return result
+
+        return in_parallel(of_stretch, range(self.start, len(self.data), _MAPPED_BYTES))
 
     def count_lines(self) -> int:
         if self.data.find(b"\n", self.start) < 0:  # Lines end in CR, or there is only one.
             return sum(1 for _ in self.lines())
-        return self.count("\n") - (self.data[-1] == _LF)
+        return self.count("\n") + (self.data[-1] != _LF)
 
 
 def _mapped(path: Path, size: int) -> mmap.mmap | bytes:

@@ -73,9 +73,9 @@ def _sample(file: Scan) -> bytes:
     start = file.data[:1000]
     if 4 * start.count(0) > len(start):  # These are wide characters, which must stay aligned.
         return file.data[:_READ_BYTES]
-    chunks = (chunk.array for chunk in file.chunks() if chunk.array.max() > 127)
-    if start.startswith(codecs.BOM_UTF8) or (first := next(chunks, None)) is None:
+    if start.startswith(codecs.BOM_UTF8) or file.is_ascii():
         return b""
+    first = next(chunks := (chunk.array for chunk in file.chunks() if chunk.array.max() > 127))
     from_first_non_ascii = first[(first > 127).argmax() :][:_READ_BYTES]
     try:
         codecs.getincrementaldecoder("utf-8")().decode(from_first_non_ascii.tobytes())

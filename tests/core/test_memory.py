@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from logitd.common import pools
 from logitd.core.cross_validation import cross_validate
-from logitd.core.data import threads
 from logitd.core.data.design import Layout
 from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.fit import fit
@@ -39,7 +39,7 @@ def peak_mb(monkeypatch):
             tracemalloc.stop()
 
     with ThreadPoolExecutor(1) as alone:
-        monkeypatch.setattr(threads, "pool", lambda _: alone)
+        monkeypatch.setattr(pools, "pool", lambda _: alone)
         yield measure
 
 

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn.multiclass import OneVsRestClassifier
 
 from logitd import LogisticRegression
-from logitd.core.data import threads
+from logitd.common import pools
 from logitd.core.data.design import Layout
 from logitd.core.data.rows import Block, MemoryRows
 from logitd.core.fit import fit
@@ -150,7 +150,7 @@ def test_result_does_not_depend_on_the_threads(monkeypatch):
     X, y = correlated(150_000, 12)
     threaded = LogisticRegression().fit(X, y).theta_
     with ThreadPoolExecutor(1) as alone:
-        monkeypatch.setattr(threads, "pool", lambda _: alone)
+        monkeypatch.setattr(pools, "pool", lambda _: alone)
         np.testing.assert_array_equal(LogisticRegression().fit(X, y).theta_, threaded)
 
 

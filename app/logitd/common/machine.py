@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 _ROOT = Path("/")
@@ -21,6 +22,7 @@ def memory_bytes(root: Path = _ROOT) -> int:
     return min(limits)
 
 
+@cache
 def training_budget(memory_mb: float | None) -> int:
     """The bytes that trainings share. By default half of the memory, which leaves the rest for serving."""
     return math.ceil(memory_mb * 2**20) if memory_mb else memory_bytes() // 2

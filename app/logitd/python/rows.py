@@ -177,7 +177,7 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
         frame = pl.DataFrame(columns | as_text, nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
     texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-    if any(cells.str.contains(_MARK_MATTERS).any() for cells in texts):
+    if any(cells.unique().str.contains(_MARK_MATTERS).any() for cells in texts):
         # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
         frame.write_parquet(path)
         return {}

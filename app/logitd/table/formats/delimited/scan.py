@@ -20,7 +20,7 @@ _CHUNK_BYTES = 2**18  # Smaller chunks cost more calls, and larger ones leave th
 _MAPPED_BYTES = 2**22
 # Not before a byte order mark, which polars would drop at the start of a run and keep elsewhere.
 _BETWEEN_ROWS = re.compile(rb"[^\r\n]\r?\n(?=[^\r\n])(?!%b)" % codecs.BOM_UTF8)
-_ZERO, _QUOTE, _EQUALS, _LF, _CR = b'0"=\n\r'
+_ZERO, _SPACE, _QUOTE, _EQUALS, _LF, _CR = b'0 "=\n\r'
 
 R = TypeVar("R")
 Bytes = NDArray[np.uint8]
@@ -31,7 +31,7 @@ class Findings(NamedTuple):
     has_quotes: bool
     has_stray_quotes: bool  # They neither enclose a cell nor are doubled inside one. The search ends there.
     may_have_wrapped_text: bool  # such as ="007"
-    n_leading_zeros: int  # after a delimiter, quote, space or line end, and before a digit
+    n_leading_zeros: int  # after a delimiter, quote or line end, or padding after one, and before a digit
     has_escapes: bool = False  # a backslash before a quote, a delimiter or a line end
     # The offsets of lines that start inside quotes and have a row's delimiters, as has the line before.
     row_like_lines: Sequence[int] = ()
@@ -241,8 +241,9 @@ def escape_pattern(delimiter: str) -> re.Pattern[bytes]:
 
 
 def leading_zero_pattern(delimiter: str) -> str:
-    """What `n_leading_zeros` counts, for `re` and for polars."""
-    return rf'[\x00-"\x{ord(delimiter):02x}]0[0-9]'
+    """What `n_leading_zeros` counts within a cell, for `re` and for polars."""
+    others = rf'\x00-\x1f!"\x{ord(delimiter):02x}'
+    return rf"(?:[{others}]|(?:^|[{others} ]) )0[0-9]"
 
 
 def _count_leading_zeros(data: Bytes, delimiter: str) -> int:
@@ -253,8 +254,12 @@ def _count_leading_zeros(data: Bytes, delimiter: str) -> int:
         found &= before <= max(ord(delimiter), _QUOTE)
         if not found.any():
             return 0
-    found &= (before == ord(delimiter)) | (before <= _QUOTE)
-    return int(np.count_nonzero(found & (after <= ord("9")))) if found.any() else 0
+    may_start = (before == ord(delimiter)) | (before <= _QUOTE)
+    found &= may_start
+    if not found.any():
+        return 0
+    found[1:] &= may_start[:-1] | (before[1:] != _SPACE)  # not the hour of 2024-05-31 09:30
+    return int(np.count_nonzero(found & (after <= ord("9"))))
 
 
 def _row_like_lines(

@@ -46,7 +46,7 @@ def read_table(path: Path, options: ReadOptions = ReadOptions(), limits: Limits 
             with mapped(path) as text:
                 grid = read_libsvm(text)
         else:
-            read = partial(_read_whole, path, file_format, options, limits)
+            read = partial(_read_whole, path.absolute(), file_format, options, limits)
             grid = read_isolated(read, scratch, file_format)
     grid = grid.tidied(options)
     check_width(grid.frame.width, limits)
@@ -96,7 +96,7 @@ def plan_pieces(
     elif file_format == "LIBSVM":
         runs = list(_cut_at_lines(unpacked, piece_bytes))
     else:
-        save = partial(_save_grids, unpacked, file_format, scratch, options, limits, piece_bytes)
+        save = partial(_save_grids, unpacked.absolute(), file_format, scratch, options, limits, piece_bytes)
         runs = read_isolated(save, scratch, file_format)
     if not runs:
         raise no_rows()
@@ -146,7 +146,6 @@ def _load(piece: Piece, data: bytes | None, as_written: bool) -> Grid:
 def _save_grids(
     path: Path, file_format: Format, scratch: Path, options: ReadOptions, limits: Limits, piece_bytes: int
 ) -> list[Path]:
-    """One child process unpacks all the pieces, as starting one takes longer than reading a piece."""
     paths: list[Path] = []
     for grid in READERS[file_format](path, options, limits, piece_bytes):
         paths.append(scratch / f"piece-{len(paths)}")

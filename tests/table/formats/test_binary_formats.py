@@ -2,10 +2,13 @@ import gzip
 import io
 import json
 import os
+import signal
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import polars as pl
+import psutil
 import pytest
 import xlsxwriter
 
@@ -13,6 +16,7 @@ from logitd.common.errors import InvalidInput, TooLarge
 from logitd.common.limits import Limits
 from logitd.table.columns.kinds import Kind
 from logitd.table.formats.isolation import read_isolated
+from logitd.table.reader import read_table
 from logitd.table.values.notation import Notation
 
 
@@ -128,6 +132,32 @@ def test_cut_short_or_given_a_delimiter(read, whole):
 def test_a_parser_that_kills_its_process_is_a_refusal(tmp_path):
     with pytest.raises(InvalidInput, match="damaged"):
         read_isolated(os.abort, tmp_path, "Parquet")
+
+
+def test_a_child_reads_one_file_after_another_until_it_dies_or_is_idle(tmp_path, monkeypatch, until):
+    def child():
+        return read_isolated(os.getpid, tmp_path, "Parquet")
+
+    first = child()
+    assert first == child() != os.getpid()
+    with pytest.raises(InvalidInput, match="damaged"):
+        read_isolated(os.abort, tmp_path, "Parquet")
+    second = child()
+    assert second != first
+    os.kill(second, signal.SIGKILL)
+    os.waitid(os.P_PID, second, os.WEXITED | os.WNOWAIT)
+    monkeypatch.setattr("logitd.table.formats.isolation._IDLE_SECONDS", 0.05)
+    third = child()
+    assert third != second
+    until(lambda: not psutil.pid_exists(third))
+
+
+def test_a_kept_child_follows_a_change_of_folder(tmp_path, monkeypatch):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        pl.DataFrame({name: [1, 2]}).write_parquet("rows.parquet")
+        assert read_table(Path("rows.parquet")).names == [name]
 
 
 TOO_LARGE = {

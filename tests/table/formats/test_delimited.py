@@ -154,8 +154,8 @@ def test_a_row_like_the_header_is_data_where_names_are_levels(read):
     assert read("tea,milk\ntea,no\nno,milk\ntea,milk\nno,no\n", header=True).n_rows == 4
 
 
-@pytest.mark.parametrize("text", ["01234", "2024-01-02 09:05", "a"])
-@pytest.mark.parametrize("code", ["007", '"007"', " 007"])
+@pytest.mark.parametrize("text", ["01234", "2024-01-02 09:05", "a", " 01", "a  01", '"a, 01"'])
+@pytest.mark.parametrize("code", ["007", '"007"', " 007", "  007"])
 def test_one_late_code_beside_other_leading_zeros(read, values, text, code):
     content = "a,b\n" + f"{text},7\n" * 200
     assert values(read(content))["b"][-1] == 7

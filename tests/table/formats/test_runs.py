@@ -80,6 +80,16 @@ def test_stacking_outgrows_a_wrong_guess_and_keeps_gaps():
     assert_frame_equal(stacked(runs), frame)
 
 
+def test_dropping_a_stacked_column_leaves_its_neighbours_and_its_own_views():
+    frame = pl.DataFrame({name: np.arange(1.0, 5001.0) * factor for factor, name in enumerate("abc", 1)})
+    whole = stacked([(frame, 1.0)])
+    tail = whole["a"].tail(100).to_numpy()
+    for name in "ab":
+        whole.drop_in_place(name)
+    assert_frame_equal(whole, frame.select("c"))
+    assert tail.tolist() == frame["a"].tail(100).to_list()
+
+
 def test_a_pickled_table_keeps_gaps_and_long_integers(tmp_path):
     path = tmp_path / "gaps.csv"
     path.write_text("n,x,t\n123456789012345,,a\n,0.25,\n3,1.5,b\n")

@@ -2,7 +2,9 @@
 
 import mmap
 import pickle
+from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -24,16 +26,41 @@ _ALIGNMENT = 64  # of each array in its file
 _Bytes = NDArray[np.uint8]
 
 
-class _File:
-    """Deleted when nothing refers to it any more."""
+class _Folder:
+    """Keeps a few spent files, since writing over one is quicker than getting new space and cache for another."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / f"{uuid4().hex}.part"
-        finalize(self, self.path.unlink, missing_ok=True)
+    def __init__(self, path: Path) -> None:
+        self._path, self._spent = path, deque[Path]()
+
+    def take(self) -> Path:
+        with suppress(IndexError):
+            return self._spent.pop()
+        (path := self._path / f"{uuid4().hex}.part").touch()
+        return path
+
+    def give_back(self, path: Path) -> None:
+        if len(self._spent) < PARTS_AT_ONCE:
+            self._spent.append(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+class _File:
+    """Spent when nothing refers to it, or to a map of it, any more."""
+
+    def __init__(self, folder: _Folder) -> None:
+        self.path = folder.take()
+        finalize(self, folder.give_back, self.path)
 
     def mapped(self) -> _Bytes:
         with self.path.open("rb") as file:
-            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+            memory = _Map(file.fileno(), 0, access=mmap.ACCESS_READ)
+        memory.file = self
+        return np.frombuffer(memory, np.uint8)
+
+
+class _Map(mmap.mmap):
+    file: _File
 
 
 class _Range(NamedTuple):
@@ -45,17 +72,18 @@ class _Range(NamedTuple):
 class _Spilled:
     """A pickled value. Its arrays are kept apart from the pickle, and are mapped rather than read."""
 
-    def __init__(self, value: object, folder: Path, maps: dict[_File, _Bytes]) -> None:
+    def __init__(self, value: object, folder: _Folder, maps: dict[_File, _Bytes]) -> None:
         """Arrays that lie in `maps` are not written again."""
         own, buffers = _File(folder), list[pickle.PickleBuffer]()
         pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        with own.path.open("wb") as file:
+        with own.path.open("r+b") as file:
 
             def write(data: bytes | memoryview) -> _Range:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
                 return _Range(own, file.tell(), file.write(data))
 
             self._ranges = [write(pickled), *(_find(b.raw(), maps) or write(b.raw()) for b in buffers)]
+            file.truncate()
 
     def drop(self) -> None:
         del self._ranges
@@ -78,11 +106,12 @@ def _find(data: memoryview, maps: dict[_File, _Bytes]) -> _Range | None:
 
 @dataclass(frozen=True)
 class DiskParts(Generic[T]):
-    folder: Path
+    folder: _Folder
     spilled: list[_Spilled]
 
     @classmethod
-    def of(cls, values: Sequence[T], folder: Path) -> "DiskParts[T]":
+    def of(cls, values: Sequence[T], path: Path) -> "DiskParts[T]":
+        folder = _Folder(path)
         return cls(folder, [_Spilled(value, folder, {}) for value in values])
 
     def __len__(self) -> int:

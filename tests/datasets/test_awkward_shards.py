@@ -98,3 +98,43 @@ def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(on_das
     (root / "large.csv").unlink()
     assert (ours["fit"]["rows_in"], ours["fit"]["shards"]) == ("dask", 2)
     assert_same(ours, train(rows[["x", "y"]]))
+
+
+COPIES = {
+    "doubled": lambda rows: pd.concat([rows] * 2),
+    "five times": lambda rows: pd.concat([rows] * 5),
+    "resampled": lambda rows: rows.sample(frac=2, replace=True, random_state=0),
+    "oversampled": lambda rows: pd.concat([rows, *[rows[rows.y == 1]] * 8]),
+    "numbered afterwards": lambda rows: pd.concat([rows] * 2, ignore_index=True).reset_index(),
+}
+
+
+@pytest.mark.parametrize("copied", COPIES)
+@pytest.mark.parametrize("spelled", ["{}", "C{}"])
+@pytest.mark.parametrize("n_rows", [300, 4000])
+def test_an_identifier_stays_out_when_rows_are_copied(tmp_path, copied, spelled, n_rows):
+    random = np.random.default_rng(0)
+    x, ids = random.normal(size=n_rows).round(4), random.choice(10**7, n_rows, replace=False)
+    y = (x + random.logistic(size=n_rows) > 2.6).astype(int)
+    rows = COPIES[copied](pd.DataFrame({"customer_id": map(spelled.format, ids), "x": x, "y": y}))
+    for number, start in enumerate(range(0, len(rows), n_rows)):
+        rows[start : start + n_rows].to_csv(tmp_path / f"{number}.csv", index=False)
+    without = train(rows.drop(columns="customer_id"))
+    for summary in (train(rows), from_source(Resources(str(tmp_path)), "*.csv")):
+        assert list(summary["coefficients"]) == ["x"]
+        assert summary["metrics"]["auc"] == pytest.approx(without["metrics"]["auc"])
+
+
+@pytest.mark.parametrize("case", ["rare and common titles", "stores on three days", "merchants alone"])
+def test_levels_with_few_rows_each_are_no_identifier(tmp_path, case):
+    random = np.random.default_rng(0)
+    codes = np.exp(random.uniform(0, 10, 9000)).astype(int) if "titles" in case else np.arange(9000) % 3000
+    rows = pd.DataFrame(
+        {"name": [f"name_{code}" for code in codes], "x": random.normal(size=9000), "y": codes % 2}
+    )
+    if "alone" in case:
+        rows = rows.drop(columns="x")
+    for number in range(3):
+        rows[3000 * number : 3000 * (number + 1)].to_csv(tmp_path / f"{number}.csv", index=False)
+    for summary in (train(rows), from_source(Resources(str(tmp_path)), "*.csv")):
+        assert summary["features"][0]["kind"] == "categorical"

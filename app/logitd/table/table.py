@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.table.columns import notations
 from logitd.table.columns.column import Column, find_dates
+from logitd.table.columns.copied_rows import RowSample, repeat_only_in_copies, sample_rows
 from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
 from logitd.table.columns.levels import Levels, count_distinct, find_levels
 from logitd.table.columns.numbers import DecimalMark
@@ -100,7 +101,19 @@ class Table:
                     f"{column.describe(column.row_with_mark(',') or 0)}, which could be a number with a "
                     "decimal comma or a list of choices. Set decimal to ',', or name the column in categorical.",
                 )
+        if kind is Kind.CATEGORICAL and repeat_only_in_copies([self.row_sample(name)]):
+            return Kind.IDENTIFIER
         return kind
+
+    def row_sample(self, name: str, is_shard: bool = False) -> RowSample | None:
+        column = self.column(name)
+
+        def other_columns() -> list[pl.Series]:
+            """In an order that all shards share. Rows may have been numbered after they were copied."""
+            others = (self._columns[key] for key in sorted(self._columns))
+            return [c.cells for c in others if c is not column and not (c.fault or self.counts_rows(c.name))]
+
+        return sample_rows(column, other_columns, is_shard)
 
     def notation(self, name: str, kind: Kind) -> Notation:
         """How the column writes values of this kind."""

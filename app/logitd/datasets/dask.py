@@ -154,12 +154,14 @@ class DaskParts(Generic[T]):
     ) -> tuple["DaskParts[Any]", list[R]]:
         arguments = [_Arguments(*values) for _, *values in zip(self.futures, *each, strict=True)]
         pairs = self.client.map(_Task(work), self.futures, arguments, pure=False)
+        if is_last_use:  # The scheduler keeps each until its work is done, and its recipe after that.
+            self.futures.clear()
         results = self.client.map(itemgetter(1), pairs, pure=False)
         for done, future in enumerate(as_completed(results, loop=self.client.loop), 1):
             if future.status != "finished":
                 break
             if progress:
-                progress(done / len(self))
+                progress(done / len(pairs))
         return DaskParts(self.client, pairs), self.client.gather(results)
 
     def sum(self, work: Callable[[T], Sums]) -> Sums:

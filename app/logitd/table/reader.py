@@ -88,11 +88,19 @@ def plan_pieces(
     runs: list[Span] | list[Path]
     if file_format == "text":
         text = as_utf8(unpacked, scratch, options.encoding)
-        rows, end, dialect, _ = confirm_quoting(find_rows(text, options, limits), text, options, limits)
+        data = find_rows(text, options, limits)
+        found = data.rows.findings(data.dialect.delimiter, data.shape.width) if data.shape else None
+        rows, end, dialect, _ = confirm_quoting(data, text, options, limits, found)
         check_width(dialect.layout.width, limits)
         assert isinstance(rows.source, Path)
         all_rows = Span(rows.source, rows.start, end - rows.start, rows.first_line, dialect)
-        runs = list(_cut(all_rows, dialect, piece_bytes))
+        # A file with no quotes is cut without searching for them again.
+        cut_as = (
+            replace(dialect, quoting="none")
+            if found and not (found.has_quotes or found.has_escapes)
+            else dialect
+        )
+        runs = list(_cut(all_rows, cut_as, piece_bytes))
     elif file_format == "LIBSVM":
         runs = list(_cut_at_lines(unpacked, piece_bytes))
     else:

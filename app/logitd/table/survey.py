@@ -186,7 +186,7 @@ class Survey:
             )
             return Kind.IDENTIFIER if is_copied else kind
         extremes, options = pl.Series([end for shard in numbers for end in shard.extremes]), ReadOptions()
-        stand_in = Column(name, extremes, extremes, options, DecimalMark(options, None, set))
+        stand_in = Column(name, extremes, options, DecimalMark(options, None, set))
         return find_kind(stand_in, self._runs(name))
 
     def notation(self, name: str, kind: Kind) -> Notation:

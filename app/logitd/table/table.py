@@ -1,7 +1,6 @@
 """A file's columns, by name. A fault in a column is raised only when that column is asked for."""
 
 import difflib
-import math
 import threading
 import weakref
 from collections.abc import Collection
@@ -25,9 +24,6 @@ from logitd.table.values.cells import name_key
 from logitd.table.values.notation import Notation
 
 _RELEASING = threading.Lock()
-_PROBE_ROWS = 128
-# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
-_PROBE_SHARES = np.sort(np.arange(_PROBE_ROWS) * (math.sqrt(5) - 1) / 2 % 1)
 
 
 class Table:
@@ -43,14 +39,11 @@ class Table:
         self._decimal = DecimalMark(options, grid.delimiter, partial(Table.marks_proven, weakref.proxy(self)))
         self._levels: dict[str, dict[Notation, Levels]] = {}
         frame = grid.unwrapped_frame()
-        probe = frame[np.unique((_PROBE_SHARES * self.n_rows).astype(np.uint32))]
         self._columns: dict[str, Column] = {}
-        for name, label, cells, probed in zip(self.names, frame.columns, frame, probe, strict=True):
+        for name, label, cells in zip(self.names, frame.columns, frame, strict=True):
             shown_unit, fault = grid.shown_units.get(label, ""), grid.faults.get(label)
             entries = grid.entries.get(label)
-            column = Column(
-                name, cells, probed, options, self._decimal, grid.where, shown_unit, fault, entries
-            )
+            column = Column(name, cells, options, self._decimal, grid.where, shown_unit, fault, entries)
             self._columns[name_key(name)] = column
 
     def __reduce__(self) -> tuple[type["Table"], tuple[Grid, ReadOptions]]:

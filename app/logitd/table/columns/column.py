@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from logitd.common.caching import cached_property
 from logitd.common.errors import InvalidInput, quoted
 from logitd.table.columns.numbers import DecimalMark, TextNumbers
 from logitd.table.columns.sentences import holds_sentences
@@ -24,14 +25,20 @@ from logitd.table.values.units import PERCENT
 Cell = str | int | float | None
 
 _NO_ROWS = pl.Series(dtype=pl.UInt32)
+_PROBE_ROWS = 128
+# Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows.
+_PROBE_SHARES = np.sort(np.arange(_PROBE_ROWS) * (math.sqrt(5) - 1) / 2 % 1)
+
+
+@lru_cache(maxsize=16)
+def _probed_rows(n_rows: int) -> pl.Series:
+    return pl.Series(np.unique((_PROBE_SHARES * n_rows).astype(np.uint32))[:n_rows])
 
 
 @dataclass(eq=False)
 class Column:
     name: str
     cells: pl.Series  # Int64 or Float64 if the reader has parsed them, and otherwise String, as written.
-    # A few cells from all over the column. They answer the easy questions, so a clean column needs no pass.
-    probed_cells: pl.Series
     options: ReadOptions
     decimal: DecimalMark
     where: Callable[[int], str] = str  # a row's place in the file
@@ -65,7 +72,8 @@ class Column:
 
     @cached_property
     def probe(self) -> list[Cell]:
-        return self.probed_cells.to_list()
+        """A few cells from all over the column. They answer the easy questions, so a clean column needs no pass."""
+        return self.cells[_probed_rows(len(self.cells))].to_list()
 
     @cached_property
     def text(self) -> TextNumbers:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, cast
 
 import polars as pl
 
+from logitd.common.caching import cached_property
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import (
     AMBIGUOUS_NUMBER,

@@ -12,7 +12,6 @@ from logitd.common.errors import InvalidInput, Notice, about, listed
 from logitd.table.columns import notations
 from logitd.table.columns.codes import suggests_identifier
 from logitd.table.columns.column import Column
-from logitd.table.columns.copied_rows import RowSample, repeat_only_in_copies
 from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
 from logitd.table.columns.numbers import DecimalMark
 from logitd.table.formats.grid import Grid
@@ -74,7 +73,6 @@ class _ColumnSketch(NamedTuple):
     texts: _TextSketch | None  # A column of many numbers has it only if they may be levels.
     cells: list[str] | None  # all the distinct ones, if they make few labels
     fault: InvalidInput | None
-    rows: RowSample | None = None  # for a column that has `texts`
     is_sparse: bool = False
 
 
@@ -120,19 +118,14 @@ def _sketch(table: Table, name: str, most_labels: int, hints: Hints) -> _ColumnS
     has_few = table.distinct(name, most_labels) <= most_labels
     cells = column.distinct_cells.cast(pl.String).fill_null("").to_list() if has_few else None
     if not column.is_numeric:
-        return _ColumnSketch(
-            None, _TextSketch.of(column.cells), cells, column.fault, table.row_sample(name, is_shard=True)
-        )
+        return _ColumnSketch(None, _TextSketch.of(column.cells), cells, column.fault)
     extremes = [*column.extremes, float(column.numbers().max())]
     notation, sentinels = notations.of_numbers(column), notations.count_sentinels(column)
     numbers = _NumberSketch(extremes, Run.of(column), notation, sentinels)
     is_text_elsewhere = name_key(name) in hints.text_columns | column.options.level_columns
     may_be_levels = has_few or is_text_elsewhere or suggests_identifier(name)
-    if not may_be_levels:
-        return _ColumnSketch(numbers, None, cells, column.fault)
-    return _ColumnSketch(
-        numbers, _TextSketch.of(column.cells), cells, column.fault, table.row_sample(name, is_shard=True)
-    )
+    texts = _TextSketch.of(column.cells) if may_be_levels else None
+    return _ColumnSketch(numbers, texts, cells, column.fault)
 
 
 def _table_of(columns: dict[str, list[str]], options: ReadOptions, has_header: bool = True) -> Table:
@@ -166,6 +159,9 @@ class Survey:
     def counts_rows(self, name: str) -> bool:
         return counts_rows(name, self._runs(name))
 
+    def distinct_and_filled_shares(self, name: str) -> tuple[float, float]:
+        return self._stand_in(name).distinct_and_filled_shares(name)
+
     def few_labels(self, name: str, most: int) -> list[str] | None:
         if None in (found := [column.cells for column in self._columns(name)]):
             return None
@@ -180,11 +176,7 @@ class Survey:
         for fault in filter(None, (column.fault for column in columns)):
             raise fault
         if all(column.texts for column in columns) or not (numbers := self._numbers(name)):
-            kind = find_kind(self._stand_in(name).column(name), self._runs(name))
-            is_copied = kind is Kind.CATEGORICAL and repeat_only_in_copies(
-                [column.rows for column in columns]
-            )
-            return Kind.IDENTIFIER if is_copied else kind
+            return find_kind(self._stand_in(name).column(name), self._runs(name))
         extremes, options = pl.Series([end for shard in numbers for end in shard.extremes]), ReadOptions()
         stand_in = Column(name, extremes, options, DecimalMark(options, None, set))
         return find_kind(stand_in, self._runs(name))

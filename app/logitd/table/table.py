@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,6 @@ from numpy.typing import NDArray
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.table.columns import notations
 from logitd.table.columns.column import Column, find_dates
-from logitd.table.columns.copied_rows import RowSample, repeat_only_in_copies, sample_rows
 from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
 from logitd.table.columns.levels import Levels, count_distinct, find_levels
 from logitd.table.columns.numbers import DecimalMark
@@ -94,19 +94,7 @@ class Table:
                     f"{column.describe(column.row_with_mark(',') or 0)}, which could be a number with a "
                     "decimal comma or a list of choices. Set decimal to ',', or name the column in categorical.",
                 )
-        if kind is Kind.CATEGORICAL and repeat_only_in_copies([self.row_sample(name)]):
-            return Kind.IDENTIFIER
         return kind
-
-    def row_sample(self, name: str, is_shard: bool = False) -> RowSample | None:
-        column = self.column(name)
-
-        def other_columns() -> list[pl.Series]:
-            """In an order that all shards share. Rows may have been numbered after they were copied."""
-            others = (self._columns[key] for key in sorted(self._columns))
-            return [c.cells for c in others if c is not column and not (c.fault or self.counts_rows(c.name))]
-
-        return sample_rows(column, other_columns, is_shard)
 
     def notation(self, name: str, kind: Kind) -> Notation:
         """How the column writes values of this kind."""
@@ -159,6 +147,13 @@ class Table:
     def distinct(self, name: str, most: int) -> int:
         """Distinct values that are not missing, after merging, or any number above `most`."""
         return count_distinct(self.column(name), most)
+
+    def distinct_and_filled_shares(self, name: str) -> tuple[float, float]:
+        """Roughly, of all rows. The first is 0 if a few cells show that the values are common."""
+        column = self.column(name)
+        if 10 * len(set(probed := list(filter(None, column.probe)))) < len(probed):
+            return 0.0, 1.0
+        return cast(int, column.cells.approx_n_unique()) / self.n_rows, len(probed) / len(column.probe)
 
     def few_labels(self, name: str, most: int) -> list[str] | None:
         """The labels of `levels`, unless there are over `most` distinct values."""

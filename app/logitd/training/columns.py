@@ -41,7 +41,7 @@ def choose_columns(
 ) -> list[FeatureColumn]:
     """In the order of `features` if it is given, or else of the file."""
     asked, excluded = (dict.fromkeys(map(catalog.find, names)) for names in (fields.features, fields.exclude))
-    roles, stated = _roles(catalog, target, fields), _stated_kinds(catalog, fields)
+    roles, stated = _roles(catalog, target, fields), stated_kinds(catalog, fields)
     offset = catalog.find(fields.offset_column) if fields.offset_column else None
     for name in asked:
         if name in excluded or roles.get(name) == "target":
@@ -118,7 +118,7 @@ def _send_columns(name: str, setting: object) -> str:
     return f"send columns={json.dumps({name: setting}, ensure_ascii=False)}"
 
 
-def _stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str, str]]:
+def stated_kinds(catalog: Catalog, fields: TrainFields) -> dict[str, tuple[str, str]]:
     """Each with the field that states it."""
     stated = {catalog.find(name): ("categorical", "categorical") for name in fields.categorical}
     for given, settings in (fields.columns or {}).items():

@@ -18,6 +18,7 @@ from logitd.table.survey import Hints, Sketch, Survey
 from logitd.table.table import Table
 from logitd.table.values.cells import MISSING_WORDS
 from logitd.training.columns import Catalog, FeatureColumn, choose_columns, refuse_markers_for_one_column
+from logitd.training.copied_rows import without_copied_identifiers
 from logitd.training.study.counts import without_outcomes
 from logitd.training.target import Classes, choose_target, count_trials, learn_classes, require_few_classes
 
@@ -50,6 +51,7 @@ def take_in(loaders: Parts[Loader], fields: TrainFields, limits: Limits, progres
     if not fields.trials_column:
         require_few_classes(catalog, name, limits)
     columns = choose_columns(catalog, name, fields, notices)
+    columns = without_copied_identifiers(columns, shards, catalog, name, fields, notices)
     if fields.trials_column:
         classes = count_trials(shards, catalog, name, columns, fields, notices)
         columns = without_outcomes(columns, shards, classes.target, fields, notices)

@@ -148,8 +148,8 @@ class _ShardStatistics(NamedTuple):
 def prepare(intake: Intake, fields: TrainFields, limits: Limits) -> Prepared:
     target, class_counts = intake.classes.target, intake.classes.counts
     # Tables elsewhere may be read again, as when Dask repeats a lost step.
-    is_last_use = isinstance(intake.shards, MemoryParts) and not fields.refit
-    extract = partial(_extract, target, intake.columns, fields, is_last_use)
+    frees_columns = isinstance(intake.shards, MemoryParts) and not fields.refit
+    extract = partial(_extract, target, intake.columns, fields, frees_columns)
     notices = list[Notice]()
     keyed, plans = plan_split(intake, fields, notices)
     positions = ShardPosition.of_each(class_counts)
@@ -224,7 +224,7 @@ def _extract(
     target: Target,
     columns: list[FeatureColumn],
     fields: TrainFields,
-    is_last_use: bool,
+    frees_columns: bool,
     shard: Shard,
     labels: ShardLabels,
     position: ShardPosition,
@@ -250,16 +250,16 @@ def _extract(
         row_share = outcome_shares(sides[0].outcomes)
         sides, split = (training, testing), split.take(in_train[of_outcomes])
         del used, in_train  # memory is at its peak next
-        if is_last_use:
+        if frees_columns:
             table.release(target.name)
         others = [column for index, column in enumerate(columns) if index not in kinds]
-        (train, test), statistics = _read_columns(table, others, sides, is_last_use)
+        (train, test), statistics = _read_columns(table, others, sides, frees_columns)
     unread = [(column, handles[sides[0].rows], handles[sides[1].rows]) for handles, column in sparse]
     for (index, kind), each in zip(kinds.items(), unread, strict=True):
         statistics.insert(index, kind.statistics(*each, train.weight, int(position.totals.sum())))
-        if is_last_use:
+        if frees_columns:
             table.release(columns[index].name)
-    if is_last_use:  # Otherwise short shards would all be held until the last one is copied.
+    if frees_columns:  # Otherwise short shards would all be held until the last one is copied.
         table.release_all()
     counts, weights = (np.bincount(train.y, weight, len(target.classes)) for weight in (None, train.weight))
     part = Part(train, test, split.groups, split.folds, row_share=row_share, unread=unread)
@@ -277,7 +277,7 @@ def _extract(
 
 
 def _read_columns(
-    table: Table, columns: list[FeatureColumn], sides: Sequence[Labelled], is_last_use: bool
+    table: Table, columns: list[FeatureColumn], sides: Sequence[Labelled], frees_columns: bool
 ) -> tuple[list[Examples], list[Any]]:
     """The one copy of the data that training makes: straight from the table into both sides' inputs."""
     holds_codes = [issubclass(column.kind, CategoricalFeature) for column in columns]
@@ -298,7 +298,7 @@ def _read_columns(
     def read(index: int) -> Any:
         (name, kind, notation), slot = columns[index], slots[index]
         cells, column = kind.extract(table, name, notation)
-        if is_last_use and is_large:  # the table shrinks as the inputs fill
+        if frees_columns and is_large:  # the table shrinks as the inputs fill
             table.release(name)
         train, test = (
             cells.take(side.rows, out=codes[slot] if holds_codes[index] else values[:, slot], mode="clip")

@@ -138,6 +138,10 @@ def test_a_child_reads_one_file_after_another_until_it_dies_or_is_idle(tmp_path,
     def child():
         return read_isolated(os.getpid, tmp_path, "Parquet")
 
+    monkeypatch.setattr("logitd.table.formats.isolation._QUICK_SECONDS", 0)
+    assert not psutil.pid_exists(child())
+    monkeypatch.setattr("logitd.table.formats.isolation._QUICK_SECONDS", 600)
+    monkeypatch.setattr("logitd.table.formats.isolation._IDLE_SECONDS", 600)
     first = child()
     assert first == child() != os.getpid()
     with pytest.raises(InvalidInput, match="damaged"):

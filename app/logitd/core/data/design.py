@@ -231,8 +231,8 @@ class Design:
                 later = slice(term, self.dense.stop)
                 grams[:, term, later] = grams[:, later, term] = narrowed.dot((values * terms[term - 1 :]).T)
         else:
-            is_last_use = len(weights) == 1 and self.n_terms == self.dense.stop
-            rooted: NDArray[Any] = columns if is_last_use else np.empty_like(columns, dtype)
+            may_overwrite = len(weights) == 1 and self.n_terms == self.dense.stop
+            rooted: NDArray[Any] = columns if may_overwrite else np.empty_like(columns, dtype)
             for gram, weight in zip(grams, weights, strict=True):
                 np.multiply(columns, np.sqrt(weight).astype(dtype)[:, None], out=rooted, casting="same_kind")
                 gram[self.dense, self.dense] = rooted.T.dot(rooted)

@@ -35,7 +35,7 @@ class Parts(Protocol[Held]):
     ) -> tuple["Parts[T]", list[R]]:
         """Of the pair that `work` returns, the first stays where it is and the second comes back.
 
-        With `is_last_use`, each of these parts may be dropped as soon as its work is done.
+        With `is_last_use`, each of these parts may be dropped once its work is done, so none may be used again.
         """
 
     def sum(self, work: Callable[[Held], Sums]) -> Sums:

@@ -31,7 +31,7 @@ class Kind(StrEnum):
 
 
 _FEW = 12  # distinct values that can always be levels
-_MOSTLY, _NEARLY_ALL = 0.6, 0.9
+MOSTLY_DISTINCT, _NEARLY_ALL = 0.6, 0.9
 _SHORT = 100  # In fewer cells, even levels are mostly distinct.
 _COUNTED_EXACTLY = 5_000  # In more rows an estimate will do, which is within a few percent and much quicker.
 _FAILED_NUMBER = re.compile(r"#(?:div/0!|value!|ref!|name\?|num!|##+)|[-+]?(?:inf|infinity|∞)")
@@ -124,7 +124,7 @@ def _kind_by_name(column: Column) -> Kind:
     return Kind.IDENTIFIER if is_identifier else Kind.NUMERIC
 
 
-def _most_levels(n_cells: int, share: float = _MOSTLY) -> float:
+def _most_levels(n_cells: int, share: float = MOSTLY_DISTINCT) -> float:
     return max(_FEW, (share if n_cells >= _SHORT else _NEARLY_ALL) * n_cells)
 
 
@@ -188,7 +188,7 @@ def _is_mostly_distinct(column: Column) -> bool:
         return False
     texts = column.cells.drop_nulls()
     if len(texts) > _COUNTED_EXACTLY and n_probed + column.probe.count(None) == len(column.probe):
-        return cast(int, texts.approx_n_unique()) > _MOSTLY * len(texts)
+        return cast(int, texts.approx_n_unique()) > MOSTLY_DISTINCT * len(texts)
     texts = texts.filter(~is_blank(texts))
     n_distinct = texts.n_unique()
     if n_distinct == len(column.cells) and suggests_identifier(column.name):
@@ -210,7 +210,9 @@ def _has_strays(column: Column) -> bool:
     n_distinct = pl.Series(numbers).n_unique()
     if n_distinct > 1 and all(_PLACEHOLDER.fullmatch(name_key(word)) for word in words):
         return True
-    are_many = n_distinct > _FEW or n_distinct > max(4, _MOSTLY * (numbers.size + len(column.word_rows)))
+    are_many = n_distinct > _FEW or n_distinct > max(
+        4, MOSTLY_DISTINCT * (numbers.size + len(column.word_rows))
+    )
     # Whole numbers mix with words in codes, such as ticket numbers; measurements hardly do.
     most_words = 2 * n_distinct if (numbers % 1).any() else max(2, n_distinct // 4)
     return are_many and len(words) <= most_words

@@ -19,8 +19,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from logitd.common.child_python import child_python
 from logitd.common.errors import LogitdError, Unavailable
@@ -151,7 +152,6 @@ def _run_job(read: Callable[[], object], outcome: Path) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError):
-        while True:
-            _run_job(*pickle.load(sys.stdin.buffer))
-            os.write(sys.stdout.fileno(), _DONE)
+    while cast(BufferedReader, sys.stdin.buffer).peek(1):
+        _run_job(*pickle.load(sys.stdin.buffer))
+        os.write(sys.stdout.fileno(), _DONE)

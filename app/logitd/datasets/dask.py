@@ -1,12 +1,10 @@
 """Parts kept by Dask workers. If one dies, the scheduler makes its parts again from their recipes."""
 
-import ctypes
-import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from operator import call, itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +12,7 @@ from distributed import Client, Future, KilledWorker, as_completed
 from distributed.client import ClosedClientError, FutureCancelledError
 from distributed.comm.core import CommClosedError
 
+from logitd.common.allocator import reuse_freed_memory
 from logitd.common.errors import LogitdError, Unavailable
 from logitd.core.data.parts import PartsProgress
 from logitd.core.data.rows import Sums, add_sums
@@ -25,7 +24,6 @@ R = TypeVar("R")
 _FAN_IN = 16  # Sums are added on the workers, in a tree, so that the driver receives few.
 _CONNECT_SECONDS, _WORKER_SECONDS = 5, 10
 _RETURN_SECONDS = 30  # for a worker to come back, once all are gone
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _CLUSTER_ERRORS = (KilledWorker, FutureCancelledError, ClosedClientError, CommClosedError, ConnectionError)
 
 
@@ -79,18 +77,6 @@ class _Refusal(Exception):
     error: LogitdError
 
 
-@cache
-def _reuse_freed_memory() -> None:
-    """Dask has glibc give back whatever is freed, so each block's temporary arrays would need new pages.
-
-    That makes a pass over the rows up to four times slower. These are the limits that glibc reaches by itself.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
-        mallopt(_M_TRIM_THRESHOLD, 2**26)
-
-
 def _without_logging(work: Callable[..., R], *arguments: Any) -> R:
     refusal = _Refusal()
     try:
@@ -114,7 +100,7 @@ class _Task:
         self._work = work
 
     def __call__(self, held: tuple[Any, Any], arguments: _Arguments | None = None) -> Any:
-        _reuse_freed_memory()
+        reuse_freed_memory()
         with fitting():
             return _without_logging(self._work, held[0], *(arguments.values if arguments else ()))
 

@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import polars as pl
 
 from logitd.common import machine
+from logitd.common.allocator import reuse_freed_memory
 from logitd.common.errors import InvalidInput, Unavailable
 from logitd.common.limits import Limits
 from logitd.core.data.parts import MemoryParts, Parts
@@ -30,6 +31,7 @@ from logitd.table.formats.libsvm.recognise import is_libsvm
 from logitd.table.options import ReadOptions
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
+_LARGE_BYTES = 2**29  # Beside the table of such files, what the allocator keeps for reuse hardly counts.
 _PIECES_AT_ONCE = 4  # On disk, a training takes the memory of up to this many pieces.
 _BYTES_A_CELL = 26  # parsed, copied into the design, and working room
 _BYTES_A_TERM = 16  # for each further term that a cell becomes
@@ -89,6 +91,8 @@ def place(
         scratch = Path(folder)
         size, factor = footprint(files, growth, room, scratch)
         if size * factor <= room:
+            if size > _LARGE_BYTES:
+                reuse_freed_memory()
             _reserve(resources, size * factor, growth)
             yield "memory", MemoryParts([partial(load_whole, file, options, limits) for file in files])
             return

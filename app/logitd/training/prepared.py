@@ -326,11 +326,10 @@ def _align(
     """
 
     def recoded(examples: Examples, entries: list[Entries]) -> Examples:
-        old = examples.inputs.codes
-        new = [
-            recodings[index].take(row) for index, row in zip(encoding.categorical_indexes, old, strict=True)
-        ]
-        inputs = examples.inputs._replace(codes=np.array(new, np.int32).reshape(old.shape))
+        codes = np.empty_like(old := examples.inputs.codes)
+        for index, row, new_row in zip(encoding.categorical_indexes, old, codes, strict=True):
+            new_row[:] = recodings[index].take(row)
+        inputs = examples.inputs._replace(codes=codes)
         return examples._replace(inputs=encoding.with_entries(inputs, entries))
 
     sparse = list(zip(encoding.sparse, encoding.sparse_indexes, part.unread, strict=True))

@@ -36,6 +36,7 @@ from logitd.table.refusals import POLARS_ERRORS, skipped
 _RUN_BYTES, _RUN_BYTES_A_COLUMN = 2**22, 2**15
 # Longer runs are quicker, and beside a large table their memory hardly counts.
 _RUNS_A_LARGE_TABLE, _LONGEST_RUN_BYTES = 48, 2**24
+_FEWEST_LONG_RUNS = 6  # in a shard or piece, so that its later runs reuse the memory of the first
 
 
 class _Parsed(NamedTuple):
@@ -123,7 +124,9 @@ def _parse(rows: Scan, dialect: Dialect) -> _Parsed:
     texts: Schema = dict.fromkeys(schema, pl.String)
     integers = [name for name, dtype in schema.items() if dtype is pl.Int64]
     by_size = min(
-        dialect.all_bytes // _RUNS_A_LARGE_TABLE, (len(rows.data) - rows.start) // 4, _LONGEST_RUN_BYTES
+        dialect.all_bytes // _RUNS_A_LARGE_TABLE,
+        (len(rows.data) - rows.start) // _FEWEST_LONG_RUNS,
+        _LONGEST_RUN_BYTES,
     )
     run_bytes = max(_RUN_BYTES, _RUN_BYTES_A_COLUMN * len(schema), by_size)
     findings: dict[int, Findings] = {}  # by each run's offset

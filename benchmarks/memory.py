@@ -54,8 +54,8 @@ def cases(n_classes: int, n_levels: int) -> Iterator[Case]:
     yield Case("/score", FILE_ROWS, upload("/score"))
     yield Case("POST /metrics", FILE_ROWS, upload("/metrics"))
     yield Case("/predict", JSON_ROWS, partial(json_request, "/predict", row=row))
-    # The first size of these two is just within the limit on an answer.
-    for route, most in (("/predict_proba", 3_000_000 // n_classes), ("/explain", 700_000 // n_classes)):
+    # The first size of these two is within the limit on an answer.
+    for route, most in (("/predict_proba", 3_000_000 // n_classes), ("/explain", 700_000 // (n_classes + 3))):
         sizes = (most, *(n_rows for n_rows in JSON_ROWS if n_rows > most))
         yield Case(route, sizes, partial(json_request, route, row=row))
     if n_classes == 100:

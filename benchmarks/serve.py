@@ -32,6 +32,7 @@ X = X.round(4)
 NAMES = [f"x{column}" for column in range(20)]
 LIST, BY_NAME, BATCH = "one row, as a list", "one row, by name", "800 rows"
 LIKE = {BY_NAME: LIST, "one row, V2": LIST, "800 rows, V2": BATCH}  # stands in for a call that a peer lacks
+ONE_CORE = ("taskset", "-c", "0")
 OURS, EMPTY = "logitd", "empty application"
 
 Call = tuple[str, Any]  # a URL and a body
@@ -133,7 +134,7 @@ def main(folder: Path, mlserver: str | None) -> None:
     rounds = defaultdict(list)
     with ExitStack() as stack:
         processes = {
-            name: stack.enter_context(running(["taskset", "-c", "0", *command], folder, *calls[LIST], **env))
+            name: stack.enter_context(running([*ONE_CORE, *command], folder, *calls[LIST], **env))
             for name, (command, calls, env) in found.items()
         }
         assert np.ptp([positive_share(*call) for name in real for call in found[name].calls.values()]) < 1e-6

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import psutil
 import pytest
 from harness import PREDICTING, codes, helpers, serving
 from many_classes import file_request, json_request, status_and_size, table
+
+from logitd.model.file import npz
 
 V2 = "/v2/models/default/infer"
 MLFLOW_PROBABILITIES = "/invocations?predict_method=predict_proba"
@@ -71,6 +74,19 @@ def test_no_process_passes_500_mb(server):
         assert found == status, request["url"]
         assert peak_mb(server) < 500, request["url"]
         assert request["url"] == "/score" or size < 64 * 2**20
+
+
+def test_reading_many_short_rows_takes_little_more_than_their_numbers(server):
+    reader = npz.load(server.models / "default" / "1.npz").reader
+    rows = [[0.5, index / 10**6] for index in range(200_000)]
+    tracemalloc.start()
+    try:
+        inputs, (_, peak) = reader.read(rows), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert inputs.values.tolist() == rows
+    assert peak < 80 * len(rows)
+    assert [notice["code"] for notice in reader.read([*rows, [1e6, 0]]).notices] == ["out_of_range"]
 
 
 def test_rows_get_the_same_answers_in_any_block(server):

@@ -24,6 +24,7 @@ from logitd.table.values.cells import name_key
 from logitd.table.values.conventions import Conventions
 
 _FLOAT = np.dtype(np.float64)
+_PACKED_ROWS = 2**14  # at once, since each takes 200 bytes on the way, however short it is
 _SCALARS = {str, int, bool, type(None)}
 
 
@@ -141,6 +142,13 @@ class RowReader:
 
     def _numbers_in_range(self, rows: list[Sequence[Any]]) -> Floats | None:
         """None unless every numeric feature's cell is a number that is in range, and marks no gap."""
+        if len(rows) > _PACKED_ROWS:
+            blocks = []
+            for start in range(0, len(rows), _PACKED_ROWS):
+                if (block := self._numbers_in_range(rows[start : start + _PACKED_ROWS])) is None:
+                    return None
+                blocks.append(block)
+            return np.concatenate(blocks)
         cells = list(map(self._number_cells, rows)) if self._has_others else rows
         try:
             packed = b"".join(starmap(self._pack_numbers, cells))

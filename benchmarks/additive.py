@@ -87,7 +87,7 @@ def served(folder: Path, files: dict[str, tuple[Path, str]]) -> None:
                 for summary in 3 * summaries
             )
             plain, auto = np.reshape(
-                [float(report(run, r"Requests/sec: +(\S+)")) for run in runs], (3, 2)
+                [float(report(run, r"Requests/sec: +(\S+)")[0]) for run in runs], (3, 2)
             ).max(axis=0)
             table_row(name, f"{plain:,.0f}", f"{auto:,.0f}", f"{auto / plain:.0%}")
 

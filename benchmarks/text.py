@@ -132,7 +132,7 @@ def served(folder: Path, pipeline: Any, text: str) -> None:
         url = f"http://127.0.0.1:{port}/{path}"
         with running([*ONE_CORE, *command], folder, url, body, PEER_MODEL="model.joblib"):
             rates.append(
-                max(float(report(wrk(folder, url, body, 16), r"Requests/sec: +(\S+)")) for _ in range(2))
+                max(float(report(wrk(folder, url, body, 16), r"Requests/sec: +(\S+)")[0]) for _ in range(2))
             )
     print()
     table_head("requests a second", "logitd", "FastAPI + the pipeline", "ratio")

@@ -212,12 +212,13 @@ def test_wide_fits_are_optimal(n_columns, n_classes, method, kind):
 
 
 @pytest.mark.parametrize("n_unused", [0, 3000])
-def test_far_values_among_sparse_terms(n_unused):
-    problem = make_problem(140, (60, 300))  # L2, three classes, heavy tails, and cells of 1e9
-    X = sparse.hstack([problem.X[:, 1:], sparse.csr_array((300, n_unused))])
+@pytest.mark.parametrize("seed", [110, 140, 1460])
+def test_far_values_among_sparse_terms(seed, n_unused):
+    problem = make_problem(seed, (60, 300))  # L2, three or five classes, and cells of 1e9 or 1e12
+    X = sparse.hstack([problem.X[:, 1:], sparse.csr_array((len(problem.y), n_unused))])
     result = fit(dataset(X, problem.y), problem.method)
     assert result.converged
-    assert imbalance(problem, result.theta[:, :9]) < 1e-4
+    assert imbalance(problem, result.theta[:, : problem.X.shape[1]]) < 1e-4
 
 
 def test_a_start_from_samples():

@@ -71,6 +71,14 @@ def _floored(diagonal: Floats) -> Floats:
     return np.where(diagonal > 0, diagonal, np.abs(diagonal).max() or 1.0)
 
 
+def _shift_inverse(objective: Objective) -> Floats | None:
+    """Per term, 1 over the curvature of a shift common to all outputs, if the loss ignores it and L2 does not."""
+    if not (objective.loss.shift_invariant and objective.penalty.is_smooth and objective.penalty.l2.any()):
+        return None
+    l2 = objective.theta(objective.penalty.l2)[0]
+    return np.asarray((l2 > 0) / _floored(l2))
+
+
 class MatrixCurvature:
     """A Hessian from some point or some sample, corrected by BFGS updates as the solver moves on."""
 
@@ -139,9 +147,7 @@ class CentredDiagonal:
             self._inverse[0, 0] = 1 / _floored(spread[:, 0])[0]
         # A shift common to all outputs has only the penalty's curvature, so solving for it apart saves
         # steps. Beside a far row it would lose the others' digits.
-        self._common: Floats | None = None
-        if shift_apart and objective.loss.shift_invariant and objective.penalty.is_smooth and l2.any():
-            self._common = (l2[0] > 0) / _floored(l2[0])
+        self._common = _shift_inverse(objective) if shift_apart else None
 
     def solve(self, b: Floats, active: Mask | None = None) -> Floats:
         """`active` must include the intercepts."""
@@ -224,9 +230,25 @@ class ProductCurvature:
         return self._objective.hessian_times(self._x, vector)
 
     def solve(self, b: Floats) -> Floats:
-        return self.solve_on(np.ones(len(b), bool), b)
+        """A shift common to all outputs is solved for apart. Beside a far row, the diagonal would hide it."""
+        objective, everything = self._objective, np.ones(len(b), bool)
+        if (inverse := _shift_inverse(objective)) is None:
+            return self.solve_on(everything, b)
+
+        def shift(vector: Floats, factors: Floats | Mask = inverse > 0) -> Floats:
+            means = objective.theta(vector).mean(axis=0) * factors
+            return np.asarray(np.broadcast_to(means, objective.free.shape)[objective.free])
+
+        def times(vector: Floats) -> Floats:
+            return self.times(vector) - objective.penalty.l2 * shift(vector)
+
+        x = self._conjugate_gradients(times, everything, b - shift(b))
+        return x - shift(x) + shift(b, inverse)
 
     def solve_on(self, active: Mask, b: Floats) -> Floats:
+        return self._conjugate_gradients(self.times, active, b)
+
+    def _conjugate_gradients(self, times: Callable[[Floats], Floats], active: Mask, b: Floats) -> Floats:
         inverse = active / self._diagonal
 
         def precondition(residual: Floats) -> Floats:
@@ -237,7 +259,7 @@ class ProductCurvature:
         for _ in range(500):
             if size <= self._accuracy**2 * first_size:
                 break
-            product = self.times(direction) + 1e-9 * self._diagonal * direction
+            product = times(direction) + 1e-9 * self._diagonal * direction
             if (bend := float(direction @ product)) <= 0:  # only rounding is left
                 break
             length = size / bend

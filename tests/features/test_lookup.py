@@ -35,15 +35,17 @@ def test_edges_other_values_and_gaps(has_gaps):
     assert (codes.positions(values).tolist(), codes.size) == ([2, 0, 2, 2, 1, 2, 3], 3 + has_gaps)
 
 
-def test_a_row_alone_scores_exactly_as_among_many(summary):
+@pytest.mark.parametrize("size", [1, 7, 64])
+def test_a_few_rows_score_exactly_as_among_many(summary, size):
     rows = tangled(300, seed=1).drop(columns="y").astype({"at": str}).astype(object)
     rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.1).assign(
         site=rows.site + rows.index % 2 / 2
     )
     rows.loc[::7, "team"] = "never seen"
     model, inputs = summary.record.model, summary.record.reader.read_frame(rows.to_dict("records"))
-    alone = [model.scores(inputs.take(slice(row, row + 1))) for row in range(300)]
-    assert (np.hstack(alone) == model.scores(inputs)).all()
+    # The last slice has no rows.
+    apart = [model.scores(inputs.take(slice(row, row + size))) for row in range(0, 300 + size, size)]
+    assert (np.hstack(apart) == model.scores(inputs)).all()
 
 
 def test_a_changed_lookup_is_refused_or_works(summary, tmp_path):

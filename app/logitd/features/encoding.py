@@ -25,7 +25,8 @@ from logitd.features.categorical import CategoricalFeature
 from logitd.features.expressions import Number, Plan
 from logitd.features.feature import AnyDerived, AnyFeature, Derived, Term
 from logitd.features.inputs import Inputs, in_blocks
-from logitd.features.lookup import Lookup, LookupReader
+from logitd.features.lookup import Lookup
+from logitd.features.lookup_reader import LookupReader
 from logitd.features.numeric import NumericFeature
 from logitd.features.sparse import GAUGES, Entries, SparseFeature
 from logitd.table.values.cells import name_key

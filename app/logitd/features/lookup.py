@@ -5,25 +5,18 @@ levels, their terms are never built: the solver works on each row's code.
 """
 
 import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from logitd.common.stored import are_shares, ensure, rises
 from logitd.core.arrays import Ints
-from logitd.features.axes import HALF_SECOND, MOST_SHOWN, AnyAxis, Axis, Bins
+from logitd.features.axes import MOST_SHOWN, AnyAxis, Bins
 from logitd.features.feature import Derived, Feature, Term
-from logitd.features.inputs import Inputs, in_blocks
-
-if TYPE_CHECKING:
-    from logitd.features.encoding import Encoding
-
-_FEW_ROWS, _BLOCK_ROWS = 16, 2**15
 
 
 class Lookup(Derived):
@@ -112,60 +105,3 @@ class Lookup(Derived):
 
     def describe(self) -> dict[str, Any]:
         return self.axes[0].model_dump(include={"edges"}) if self.is_curve else {}
-
-
-class LookupReader:
-    """Finds the codes of all of a model's lookups. An axis that several share is worked out once."""
-
-    def __init__(self, lookups: Sequence[Lookup]) -> None:
-        places: dict[str, tuple[int, Axis]] = {}
-        self.lookups = lookups
-        self.places = [
-            [places.setdefault(axis.model_dump_json(), (len(places), axis))[0] for axis in lookup.axes]
-            for lookup in lookups
-        ]
-        self.axes = [axis for _, axis in places.values()]
-
-    def with_codes(self, encoding: "Encoding", inputs: Inputs) -> Ints:
-        """`inputs.codes`, followed by a row for each lookup."""
-        n_rows, n_given = len(inputs.values), len(inputs.codes)
-        if 0 < n_rows <= _FEW_ROWS:
-            rows = zip(inputs.values.tolist(), inputs.codes.T.tolist(), strict=True)
-            by_row = [codes + self._of_row(values + codes, encoding.places) for values, codes in rows]
-            return np.array(by_row).T
-        codes = np.empty((n_given + len(self.lookups), n_rows), np.int32)
-        codes[:n_given] = inputs.codes
-        for rows_in_block, block in in_blocks(inputs, _BLOCK_ROWS):
-            columns = encoding.columns(block)
-            positions = [axis.positions(columns[axis.feature]) for axis in self.axes]
-            for row, lookup, places in zip(codes[n_given:], self.lookups, self.places, strict=True):
-                row[rows_in_block] = lookup.codes([positions[place] for place in places])
-        return codes
-
-    def _of_row(self, row: list[float], places: list[int]) -> list[int]:
-        """As above, in plain Python. NumPy's calls for each axis would cost more than the rest of a request."""
-        at = []
-        for feature, period, edges, positions in self._steps:
-            value = row[places[feature]]
-            at.append(positions[bisect_right(edges, (value + HALF_SECOND) % period if period else value)])
-        return [
-            at[first] if codes is None else codes.get(at[first] * stride + at[second], last)
-            for first, second, stride, codes, last in self._cells
-        ]
-
-    @cached_property
-    def _steps(self) -> list[tuple[int, int | None, list[float], list[int]]]:
-        return [(axis.feature, axis.period, *axis.steps()) for axis in self.axes]
-
-    @cached_property
-    def _cells(self) -> list[tuple[int, int, int, dict[int, int] | None, int]]:
-        """Per lookup: the places of its axes; and with two, its codes by `first * stride + second`, and its last."""
-        cells = []
-        for lookup, places in zip(self.lookups, self.places, strict=True):
-            codes, stride = None, lookup.stride + 1
-            if len(places) == 2:
-                first, second = lookup.listed_positions()
-                keys, found = first * stride + second, lookup.codes([first, second])
-                codes = dict(zip(keys.tolist(), found.tolist(), strict=True))
-            cells.append((places[0], places[-1], stride, codes, lookup.size - 1))
-        return cells

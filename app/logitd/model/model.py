@@ -69,8 +69,8 @@ class Model:
         scores: Floats = (
             np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs, self.means)), slopes) + intercepts
         )
-        if len(starts):
-            scores += np.add.reduce(effects.take(self.encoding.codes(inputs).T + starts, axis=1), axis=2)
+        if starts.size:
+            scores = scores + np.add.reduce(effects.take(self.encoding.codes(inputs).T + starts, 1), 2)
         if inputs.sparse is not None:
             scores += inputs.sparse.times(self.sparse_theta)
         return scores
@@ -169,7 +169,7 @@ class Model:
         """Intercepts, slopes, all level effects side by side, and where each feature's start."""
         sizes = np.array([effects.shape[1] for effects in self.level_effects], np.intp)
         effects = np.hstack([self.theta[:, :0], *self.level_effects])
-        return self.theta[:, :1], self._slopes[:, None], effects, np.cumsum(sizes) - sizes
+        return self.theta[:, :1], self._slopes[:, None], effects, (np.cumsum(sizes) - sizes)[None]
 
     @cached_property
     def _slopes(self) -> Floats:

@@ -15,7 +15,8 @@ from logitd.core.method import Method
 from logitd.core.solvers.evidence import Posterior
 from logitd.features.encoding import Encoding
 from logitd.features.feature import Derived
-from logitd.features.lookup import Lookup, LookupReader
+from logitd.features.lookup import Lookup
+from logitd.features.lookup_reader import LookupReader
 from logitd.training.additive.search import Room, Search
 from logitd.training.design import Encoded, rebalanced_block_of, row_bytes
 from logitd.training.prepared import Part, Prepared

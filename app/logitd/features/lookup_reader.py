@@ -55,11 +55,12 @@ class _AllAtOnce:
     def __init__(self, reader: LookupReader, columns: list[int]) -> None:
         """`columns` says where each feature is among a row's numbers and then its codes."""
         axes, lookups = reader.axes, reader.lookups
-        self._columns = np.array([columns[axis.feature] for axis in axes])
         self._cyclic = np.flatnonzero([bool(axis.period) for axis in axes])
         self._periods = np.array([axis.period for axis in axes if axis.period])
-        self._axis_numbers = np.arange(len(axes), dtype=complex)[None]
-        steps = [axis.steps() for axis in axes]
+        # One more axis puts any value at position 1, so that a dot product can add a constant.
+        self._columns = np.array([*(columns[axis.feature] for axis in axes), 0])
+        steps = [*(axis.steps() for axis in axes), ([], [1])]
+        self._axis_numbers = np.arange(len(steps), dtype=complex)[None]
         starts = [complex(k, edge) for k, (edges, _) in enumerate(steps) for edge in (-np.inf, *edges)]
         self._edges = np.array(starts[1:])
         self._positions = np.concatenate([positions for _, positions in steps])
@@ -67,9 +68,9 @@ class _AllAtOnce:
         # A row's key in a lookup is `first * stride + second`, plus an offset that sets the lookups apart.
         keys, codes = zip(*map(_steps_of_keys, lookups), strict=True)
         offsets = np.cumsum([0, *(each[-1] + 1 for each in keys[:-1])])
-        self._firsts, self._seconds = (np.array([places[end] for places in reader.places]) for end in (0, -1))
-        self._strides = np.array([[(each.stride + 1) * (len(each.axes) - 1) for each in lookups]])
-        self._offsets = offsets[None]
+        strides = [(lookup.stride + 1) * (len(lookup.axes) - 1) for lookup in lookups]
+        self._places = np.array([[places[0], places[-1], len(axes)] for places in reader.places])
+        self._factors = np.column_stack([strides, np.ones_like(offsets), offsets])
         self._keys = np.concatenate([each + offset for each, offset in zip(keys, offsets, strict=True)])[1:]
         self._codes = np.concatenate(codes)
 
@@ -80,9 +81,9 @@ class _AllAtOnce:
         if len(self._cyclic):
             values[:, self._cyclic] = (values[:, self._cyclic] + HALF_SECOND) % self._periods
         sought = self._axis_numbers.repeat(len(rows), 0)
-        sought.imag = np.fmin(values, np.inf)  # A gap counts as infinite.
-        at = self._positions.take(self._edges.searchsorted(sought, "right"))
-        keys = at.take(self._firsts, 1) * self._strides + at.take(self._seconds, 1) + self._offsets
+        np.fmin(values, np.inf, sought.imag)  # A gap counts as infinite.
+        positions = self._positions.take(self._edges.searchsorted(sought, "right"))
+        keys = np.vecdot(positions.take(self._places, 1), self._factors)
         codes: Ints = self._codes.take(self._keys.searchsorted(keys, "right")).T
         return np.concatenate((inputs.codes, codes)) if has_codes else codes
 

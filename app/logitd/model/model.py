@@ -65,12 +65,12 @@ class Model:
             return np.hstack([self.scores(block) for _, block in in_blocks(inputs, self._scored_rows)])
         # Each row is summed on its own. A matrix product rounds by position, which would give equal
         # rows unequal scores, and so break ties.
-        intercepts, slopes, effects, starts = self._parts
+        intercepts, slopes, effects, starts, ones = self._parts
         scores: Floats = (
             np.vecdot(np.ascontiguousarray(self.encoding.dense(inputs, self.means)), slopes) + intercepts
         )
         if starts.size:
-            scores = scores + np.add.reduce(effects.take(self.encoding.codes(inputs).T + starts, 1), 2)
+            scores = scores + np.vecdot(effects.take(self.encoding.codes(inputs).T + starts, 1), ones)
         if inputs.sparse is not None:
             scores += inputs.sparse.times(self.sparse_theta)
         return scores
@@ -165,11 +165,12 @@ class Model:
         return np.ascontiguousarray(self.theta[:, self.encoding.layout.sparse_span])
 
     @cached_property
-    def _parts(self) -> tuple[Floats, Floats, Floats, Ints]:
-        """Intercepts, slopes, all level effects side by side, and where each feature's start."""
+    def _parts(self) -> tuple[Floats, Floats, Floats, Ints, Floats]:
+        """Intercepts, slopes, all level effects side by side, where each feature's start, and ones to sum them by."""
         sizes = np.array([effects.shape[1] for effects in self.level_effects], np.intp)
         effects = np.hstack([self.theta[:, :0], *self.level_effects])
-        return self.theta[:, :1], self._slopes[:, None], effects, (np.cumsum(sizes) - sizes)[None]
+        starts = (np.cumsum(sizes) - sizes)[None]
+        return self.theta[:, :1], self._slopes[:, None], effects, starts, np.ones(len(sizes))
 
     @cached_property
     def _slopes(self) -> Floats:

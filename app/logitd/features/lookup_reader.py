@@ -57,10 +57,9 @@ class _AllAtOnce:
         axes, lookups = reader.axes, reader.lookups
         self._cyclic = np.flatnonzero([bool(axis.period) for axis in axes])
         self._periods = np.array([axis.period for axis in axes if axis.period])
-        # One more axis puts any value at position 1, so that a dot product can add a constant.
-        self._columns = np.array([*(columns[axis.feature] for axis in axes), 0])
-        steps = [*(axis.steps() for axis in axes), ([], [1])]
-        self._axis_numbers = np.arange(len(steps), dtype=complex)[None]
+        self._columns = np.array([columns[axis.feature] for axis in axes])
+        self._axis_numbers = np.arange(len(axes), dtype=complex)[None]
+        steps = [axis.steps() for axis in axes]
         starts = [complex(k, edge) for k, (edges, _) in enumerate(steps) for edge in (-np.inf, *edges)]
         self._edges = np.array(starts[1:])
         self._positions = np.concatenate([positions for _, positions in steps])
@@ -68,9 +67,9 @@ class _AllAtOnce:
         # A row's key in a lookup is `first * stride + second`, plus an offset that sets the lookups apart.
         keys, codes = zip(*map(_steps_of_keys, lookups), strict=True)
         offsets = np.cumsum([0, *(each[-1] + 1 for each in keys[:-1])])
-        strides = [(lookup.stride + 1) * (len(lookup.axes) - 1) for lookup in lookups]
-        self._places = np.array([[places[0], places[-1], len(axes)] for places in reader.places])
-        self._factors = np.column_stack([strides, np.ones_like(offsets), offsets])
+        self._places = np.array([[places[0], places[-1]] for places in reader.places])
+        self._strides = np.array([[each.stride + 1 if len(each.axes) == 2 else 0, 1] for each in lookups])
+        self._offsets = offsets[None]
         self._keys = np.concatenate([each + offset for each, offset in zip(keys, offsets, strict=True)])[1:]
         self._codes = np.concatenate(codes)
 
@@ -83,7 +82,7 @@ class _AllAtOnce:
         sought = self._axis_numbers.repeat(len(rows), 0)
         np.fmin(values, np.inf, sought.imag)  # A gap counts as infinite.
         positions = self._positions.take(self._edges.searchsorted(sought, "right"))
-        keys = np.vecdot(positions.take(self._places, 1), self._factors)
+        keys = np.vecdot(positions.take(self._places, 1), self._strides) + self._offsets
         codes: Ints = self._codes.take(self._keys.searchsorted(keys, "right")).T
         return np.concatenate((inputs.codes, codes)) if has_codes else codes
 

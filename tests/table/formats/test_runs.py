@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from logitd.common.errors import InvalidInput
 from logitd.table.formats.delimited import parse
+from logitd.table.formats.packing import PackedFrame
 from logitd.table.formats.stacking import stacked
 from logitd.table.reader import read_table
 
@@ -100,3 +101,16 @@ def test_a_pickled_table_keeps_gaps_and_long_integers(tmp_path):
         [None, 0.25, 1.5],
         ["a", None, "b"],
     ]
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 5000])
+@pytest.mark.parametrize("names", ["tn", "ntu", "n", "u", ""])
+def test_a_packed_frame_comes_back_as_it_was(names, n_rows):
+    texts = [None, "", " ", "007", "a\0b", "é\r\n", "long " * 100]
+    columns = {
+        "t": pl.Series(texts * 1000).head(n_rows),
+        "u": pl.Series([None] * n_rows, dtype=pl.String),
+        "n": pl.int_range(n_rows, eager=True),
+    }
+    frame = pl.DataFrame({name: columns[name] for name in names})
+    assert_frame_equal(pickle.loads(pickle.dumps(PackedFrame.of(frame), protocol=5)).frame(), frame)

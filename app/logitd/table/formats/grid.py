@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, Notice, listed
 from logitd.common.limits import Limits
-from logitd.table.formats.stacking import PlainNumbers, stacked
+from logitd.table.formats.packing import PackedFrame
+from logitd.table.formats.stacking import stacked
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, no_rows, skipped
 from logitd.table.values.cells import PADDING, WRAPPED_TEXT, name_key
@@ -59,12 +60,10 @@ class Grid:
 
     def __getstate__(self) -> dict[str, Any]:
         """polars would copy all cells twice over to pickle them."""
-        columns = [cells if cells.dtype == pl.String else PlainNumbers.of(cells) for cells in self.frame]
-        return vars(self) | {"frame": columns}
+        return vars(self) | {"frame": PackedFrame.of(self.frame)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        columns = [each.series() if isinstance(each, PlainNumbers) else each for each in state["frame"]]
-        vars(self).update(state, frame=pl.DataFrame(columns))
+        vars(self).update(state, frame=state["frame"].frame())
 
     def unwrapped_frame(self) -> pl.DataFrame:
         """With 007 for ="007"."""

@@ -8,12 +8,13 @@ import mmap
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
 from weakref import finalize
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from logitd.table.formats.packing import PlainNumbers
 
 # Room for more rows than are expected: little at first, since it shares huge pages with the rows, then plenty.
 _HEADROOM, _LATER_HEADROOM = 1.03, 1.25
@@ -45,26 +46,6 @@ def stacked(runs: Iterable[tuple[pl.DataFrame, float]]) -> pl.DataFrame:
             else:
                 columns.pop(cells.name, None)
     return pl.DataFrame([column.whole(name) for name, column in columns.items()])
-
-
-class PlainNumbers(NamedTuple):
-    """A column as NumPy's arrays, which are pickled without being copied."""
-
-    name: str
-    values: NDArray[Any]
-    is_gap: NDArray[np.bool_] | None
-
-    @classmethod
-    def of(cls, cells: pl.Series) -> Self:
-        if not cells.has_nulls():
-            return cls(cells.name, cells.to_numpy(), None)
-        filled = cells if cells.dtype == pl.Float64 else cells.fill_null(0)  # or NumPy would get floats
-        return cls(cells.name, filled.to_numpy(), cells.is_null().to_numpy())
-
-    def series(self) -> pl.Series:
-        """It shares the memory of `values`."""
-        series = pl.Series(self.name, self.values)
-        return series if self.is_gap is None else series.set(pl.Series(self.is_gap), None)
 
 
 class _Texts:

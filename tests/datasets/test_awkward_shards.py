@@ -8,7 +8,9 @@ import pytest
 from trained import train
 
 from logitd.common.errors import InvalidInput
-from logitd.datasets.placement import Resources
+from logitd.common.limits import Limits
+from logitd.datasets.placement import Resources, footprint
+from logitd.datasets.sources import LocalFile
 
 from .shard_checks import assert_same, from_source, from_upload, source_refusal
 
@@ -86,6 +88,28 @@ def test_packed_files_count_at_their_unpacked_size(tmp_path, real_child):
     with pytest.raises(InvalidInput) as refusal:
         from_upload(small, tmp_path, rows.to_parquet()[:-5])
     assert refusal.value.code == "damaged_file"
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pytest.param(
+            ["the food was cold and late " * 8, "送餐很慢味道不好" * 8] * 2500, id="repeated sentences"
+        ),
+        pytest.param(pd.Categorical(["the food was cold and late " * 8] * 5000), id="as a categorical"),
+        pytest.param(np.random.default_rng(0).normal(size=5000), id="floats, which hardly pack"),
+        pytest.param(np.zeros(5000), id="one number"),
+    ],
+)
+def test_parquet_is_given_about_the_memory_of_its_csv(tmp_path, column):
+    rows = pd.DataFrame({"a": column, "b": column, "y": np.arange(5000) % 2})
+    rows.to_csv(tmp_path / "csv", index=False)
+    rows.to_parquet(tmp_path / "parquet")
+    of_csv, of_parquet = (
+        np.prod(footprint([LocalFile(path, path.stat().st_size)], 1, Limits()))
+        for path in (tmp_path / "csv", tmp_path / "parquet")
+    )
+    assert 0.75 * of_csv < of_parquet < 1.4 * of_csv
 
 
 def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(on_dask, root):

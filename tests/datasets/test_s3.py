@@ -1,5 +1,6 @@
 """A data root in a bucket."""
 
+import pandas as pd
 import pytest
 from harness import serving
 from obstore.store import S3Store
@@ -11,6 +12,7 @@ from .shard_checks import BINARY, assert_same, dask_cluster, from_source, post_s
 
 ROOT = "s3://models/data"
 ODD = "odd/day=1 [é] 100%#.csv"
+WORDY = pd.DataFrame({"x": range(2000), "note": "the food was cold and late " * 40, "y": [0, 1] * 1000})
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +26,7 @@ def homes(s3, root, tmp_path_factory):
         bucket.put(f"data/{path.relative_to(root)}", path)
     for key in (f"data/{ODD}", "data/mixed/_temporary/1.csv", "data2/secret.csv", "secret.csv"):
         bucket.put(key, root / "whole.csv")
+    bucket.put("data/words.parquet", WORDY.to_parquet())
     with (
         pytest.MonkeyPatch.context() as patch,
         dask_cluster(tmp_path_factory.mktemp("dask"), s3.env, 1) as cluster,
@@ -45,6 +48,12 @@ def test_a_bucket_gives_the_model_of_an_upload(whole, homes, home, source):
     ours = from_source(homes[home], source, **BINARY)
     assert ours["fit"]["rows_in"] == home
     assert_same(ours, whole(**BINARY))
+
+
+def test_parquet_in_a_bucket_is_placed_by_what_it_unpacks_to(homes):
+    for memory_mb, home in ((20, "disk"), (1000, "memory")):
+        ours = from_source(Resources(ROOT, memory_mb=memory_mb), "words.parquet", features="x")
+        assert (ours["fit"]["rows_in"], ours["rows"]["read"]) == (home, len(WORDY))
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_a_second_text_does_not_part_the_copies(n_titles):
 @pytest.mark.parametrize("words", ["the food was cold and late ", "送餐很慢味道不好"])
 def test_words_count_toward_the_memory_that_is_reserved(tmp_path, words):
     (path := tmp_path / "rows").write_text("review,y\n" + f"{words * 5},1\n" * 100)
-    size, factor = footprint([LocalFile(path, path.stat().st_size)], 1, 2**30, tmp_path)
+    size, factor = footprint([LocalFile(path, path.stat().st_size)], 1, Limits())
     assert size * factor > 60 * 500 * len(split(words))
 
 

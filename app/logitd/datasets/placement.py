@@ -15,19 +15,18 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-import polars as pl
-
 from logitd.common import machine
 from logitd.common.allocator import reuse_freed_memory
-from logitd.common.errors import InvalidInput, Unavailable
+from logitd.common.errors import InvalidInput, TooLarge, Unavailable
 from logitd.common.limits import Limits
 from logitd.core.data.parts import MemoryParts, Parts
 from logitd.datasets.disk import DiskParts
 from logitd.datasets.loaders import Loader, load_piece, load_whole, opening, plan_file, plan_on_worker
-from logitd.datasets.sources import DataFile, LocalFile, find_files
+from logitd.datasets.sources import BucketFile, DataFile, LocalFile, find_files
 from logitd.table.formats.identify import GZIP, JSON_OBJECT, PARQUET, ZIP, ZIP_ERRORS, table_in
 from logitd.table.formats.isolation import read_isolated
 from logitd.table.formats.libsvm.recognise import is_libsvm
+from logitd.table.formats.parquet import unpacked_start
 from logitd.table.options import ReadOptions
 
 _IDLE_BYTES = 300 * 2**20  # the interpreter, its libraries, samples and Hessians
@@ -40,7 +39,7 @@ _BYTES_A_WORD = 60  # of a sentence: its entries and its pair's, and their copie
 _WORD = re.compile(
     rb" [a-z\xc2-\xdf](?<=[a-z\x80-\xbf] .)|[\xe0-\xef]"
 )  # after a word, or a character of 3 bytes
-_DENSEST = 100  # cells to a byte of Parquet; a file that fits even so is spared the count
+_HEAD_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def place(
             from logitd.datasets.dask import DaskParts, connect
         except ImportError:
             raise Unavailable("no_dask", "LOGITD_DASK_SCHEDULER needs Dask. Install logitd[dask].") from None
-        _reserve(resources, 0, growth)
+        _reserve(resources, 0, growth, limits)
         with connect(resources.dask_scheduler) as client:
             planners = [partial(plan_on_worker, file, options, limits) for file in files]
             yield "dask", DaskParts.made_by(client, planners)
@@ -89,15 +88,16 @@ def place(
     room = max(budget - _IDLE_BYTES, budget // 4)
     with TemporaryDirectory(prefix="logitd-") as folder:
         scratch = Path(folder)
-        size, factor = footprint(files, growth, room, scratch)
+        files = _with_largest_parquet_fetched(files, scratch)
+        size, factor = footprint(files, growth, limits)
         if size * factor <= room:
             if size > _LARGE_BYTES:
                 reuse_freed_memory()
-            _reserve(resources, size * factor, growth)
+            _reserve(resources, size * factor, growth, limits)
             yield "memory", MemoryParts([partial(load_whole, file, options, limits) for file in files])
             return
         piece_bytes = int(min(max(room / factor / _PIECES_AT_ONCE, 2**16), 2**26))
-        _reserve(resources, _PIECES_AT_ONCE * piece_bytes * factor, growth)
+        _reserve(resources, _PIECES_AT_ONCE * piece_bytes * factor, growth, limits)
         loaders = [
             partial(load_piece, file, piece)
             for file in files
@@ -106,20 +106,33 @@ def place(
         yield "disk", DiskParts.of(loaders, scratch)
 
 
-def _reserve(resources: Resources, row_bytes: float, growth: int) -> None:
+def _reserve(resources: Resources, row_bytes: float, growth: int, limits: Limits) -> None:
     if path := resources.test_file:
-        size, factor = footprint([LocalFile(path, path.stat().st_size)], growth, 0, path.parent)
+        size, factor = footprint([LocalFile(path, path.stat().st_size)], growth, limits)
         row_bytes += size * factor
     resources.reserve(_IDLE_BYTES + int(row_bytes))
 
 
-def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) -> tuple[float, float]:
-    """The files' bytes once unpacked, and the memory per byte. It looks closer if `room` is in doubt."""
+def _with_largest_parquet_fetched(files: list[DataFile], scratch: Path) -> list[DataFile]:
+    """The first rows of a Parquet file lie all over it, so the one that `footprint` looks at must be at hand."""
+    largest = max(files, key=lambda file: file.size)
+    with opening(largest):
+        if isinstance(largest, BucketFile) and largest.read(0, len(PARQUET)) == PARQUET:
+            copy = LocalFile(largest.fetch(scratch), largest.size, largest.name)
+            return [copy if file is largest else file for file in files]
+    return files
+
+
+def footprint(files: Sequence[DataFile], growth: int, limits: Limits) -> tuple[float, float]:
+    """The files' bytes once unpacked, and the memory per byte."""
     largest, size = max(files, key=lambda file: file.size), sum(file.size for file in files)
     with opening(largest):
-        head = largest.read(0, 2**16)
-    inflation, head = _unzipped(largest, head) if head.startswith(ZIP) else _gunzipped(head)
-    if is_libsvm(head[: 2**16]):
+        head = largest.read(0, _HEAD_BYTES)
+    if head.startswith(PARQUET) and isinstance(largest, LocalFile):
+        inflation, head = _decoded(largest, head, limits)
+    else:
+        inflation, head = _unzipped(largest, head) if head.startswith(ZIP) else _gunzipped(head)
+    if is_libsvm(head[:_HEAD_BYTES]):
         row_bytes = head.count(b"\n") * 3 * _BYTES_A_CELL  # its label, its start and its line
         return size * inflation, 1 + (head.count(b":") * _BYTES_AN_ENTRY + row_bytes) / len(head)
     is_packed = head.startswith((GZIP, PARQUET, *ZIP)) or JSON_OBJECT.match(head)  # JSON omits empty cells
@@ -127,8 +140,6 @@ def footprint(files: Sequence[DataFile], growth: int, room: int, scratch: Path) 
     factor = 2 + cells_per_byte * (_BYTES_A_CELL + _BYTES_A_TERM * (growth - 1))
     if not head.startswith((GZIP, PARQUET, *ZIP)):
         factor += _BYTES_A_WORD * len(_WORD.findall(start := head[: 2**13])) / max(len(start), 1)
-    if inflation == 1 and head.startswith(PARQUET) and room / _DENSEST < size * factor <= room:
-        inflation = max(_parquet_cells(largest, scratch) / largest.size, 1.0)
     return size * inflation, factor
 
 
@@ -151,6 +162,14 @@ def _unzipped(file: DataFile, head: bytes) -> tuple[float, bytes]:
     return 1.0, head
 
 
+def _decoded(file: LocalFile, head: bytes, limits: Limits) -> tuple[float, bytes]:
+    """The same for Parquet."""
+    with suppress(InvalidInput, TooLarge), TemporaryDirectory(prefix="logitd-") as scratch:
+        start = partial(unpacked_start, file.path.absolute(), limits, _HEAD_BYTES)
+        return read_isolated(start, Path(scratch), "Parquet")
+    return 1.0, head
+
+
 class _Ranges(io.BytesIO):
     """A file that is read in ranges, so that one in a bucket is not downloaded. BytesIO keeps the position."""
 
@@ -166,18 +185,3 @@ class _Ranges(io.BytesIO):
         data = self._file.read(self.tell(), n_left if size is None or size < 0 else size)
         self.seek(len(data), io.SEEK_CUR)
         return data
-
-
-def _parquet_cells(file: DataFile, scratch: Path) -> int:
-    """From the footer alone. 0 if that is damaged, which reading the file will report."""
-    length = int.from_bytes(file.read(max(file.size - 8, 0), 4), "little") + 8
-    with suppress(InvalidInput):
-        if length <= min(file.size, 2**26):
-            footer = PARQUET + file.read(file.size - length, length)
-            return read_isolated(partial(_count_cells, footer), Path(mkdtemp(dir=scratch)), "Parquet")
-    return 0
-
-
-def _count_cells(footer: bytes) -> int:
-    source = pl.scan_parquet(footer)
-    return int(source.select(pl.len()).collect().item()) * len(source.collect_schema())

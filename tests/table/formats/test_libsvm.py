@@ -196,7 +196,7 @@ def test_pieces_agree_with_the_whole(tmp_path):
 def test_the_footprint_follows_the_entries(tmp_path):
     content = b"1 " + b" ".join(b"%d:1" % i for i in range(100, 200)) + b"\n"
     (path := tmp_path / "file").write_bytes(gzip.compress(content * 1000))
-    size, factor = footprint([LocalFile(path, path.stat().st_size)], 9, 2**30, tmp_path)
+    size, factor = footprint([LocalFile(path, path.stat().st_size)], 9, Limits())
     assert 36 < size * factor / 100_000 < 60
 
 

@@ -52,7 +52,7 @@ def test_a_zip_counts_unpacked(read, tmp_path):
     sizes = []
     for data in (text, content):
         (tmp_path / "file").write_bytes(data)
-        sizes.append(footprint([LocalFile(tmp_path / "file", len(data))], 1, 2**30, tmp_path))
+        sizes.append(footprint([LocalFile(tmp_path / "file", len(data))], 1, Limits()))
     assert sizes[1] == pytest.approx(sizes[0])
 
 
@@ -134,5 +134,5 @@ def test_json_lines_of_mostly_absent_keys_are_refused_or_planned_for(read, tmp_p
         read(lines(2000))
     assert len(read(lines(60)).names) == 61
     n_bytes = (tmp_path / "rows").write_text(lines(15))
-    size, factor = footprint([LocalFile(tmp_path / "rows", n_bytes)], 1, 0, tmp_path)
+    size, factor = footprint([LocalFile(tmp_path / "rows", n_bytes)], 1, Limits())
     assert size * factor > 20_000 * 16 * 26

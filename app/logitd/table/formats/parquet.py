@@ -15,6 +15,7 @@ from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
 from logitd.table.values.dates import SECONDS_A_DAY
 
+_SAMPLE_ROWS = 100
 _OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, since 1970
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
@@ -30,6 +31,27 @@ _FIXED_PERIODS = {
 
 def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
     """Ranges of rows, each of about `piece_bytes` once unpacked."""
+    empty, rows, n_rows = _plain_rows(path, limits)
+    return in_pieces(empty, rows.collect_batches(), limits, piece_bytes, n_rows)
+
+
+def unpacked_start(path: Path, limits: Limits, n_bytes: int) -> tuple[float, bytes]:
+    """How many times its size the file unpacks to, going by its first rows, and about `n_bytes` of those rows.
+
+    They are delimited text, in which each cell is as long as it counts in a piece. Only text keeps its value.
+    """
+    _, rows, n_rows = _plain_rows(path, limits)
+    padding, start, n_written = ",".rjust(BYTES_A_CELL, "0"), bytearray(), 0
+    for row in rows.head(_SAMPLE_ROWS).collect().iter_rows(buffer_size=0):
+        start += "".join(padding + cell if isinstance(cell, str) else padding for cell in row).encode()
+        n_written += 1
+        if len(start) >= n_bytes:
+            break
+    return len(start) * n_rows / max(n_written, 1) / path.stat().st_size, bytes(start)
+
+
+def _plain_rows(path: Path, limits: Limits) -> tuple[Grid, pl.LazyFrame, int]:
+    """A grid with all but the rows, a query for the rows, and their number."""
     source = _scan(path)
     schema = source.collect_schema()
     check_width(len(schema), limits)
@@ -52,7 +74,7 @@ def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: 
     index = _pandas_index(path)
     index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
     empty = Grid(pl.DataFrame(), names, str, "parquet", notices=notices, index_columns=index_columns)
-    return in_pieces(empty, source.select(columns).collect_batches(), limits, piece_bytes, n_rows)
+    return empty, source.select(columns), n_rows
 
 
 def _scan(path: Path) -> pl.LazyFrame:

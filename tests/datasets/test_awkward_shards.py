@@ -9,8 +9,10 @@ from trained import train
 
 from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
-from logitd.datasets.placement import Resources, footprint
+from logitd.datasets.footprint import footprint
+from logitd.datasets.placement import Resources
 from logitd.datasets.sources import LocalFile
+from logitd.table.formats.parquet import count_contents
 
 from .shard_checks import assert_same, from_source, from_upload, source_refusal
 
@@ -23,6 +25,10 @@ def sharded(folder, rows, **format):
     for number, (start, end) in enumerate([(0, 10), (10, 300), (300, 600)]):
         rows[start:end].to_csv(folder / f"{number + 1}.csv", index=False, **format)
     return folder.name
+
+
+def estimate(path):
+    return np.prod(footprint([LocalFile(path, path.stat().st_size)], 1, Limits()))
 
 
 def labelled(**columns):
@@ -105,11 +111,28 @@ def test_parquet_is_given_about_the_memory_of_its_csv(tmp_path, column):
     rows = pd.DataFrame({"a": column, "b": column, "y": np.arange(5000) % 2})
     rows.to_csv(tmp_path / "csv", index=False)
     rows.to_parquet(tmp_path / "parquet")
-    of_csv, of_parquet = (
-        np.prod(footprint([LocalFile(path, path.stat().st_size)], 1, Limits()))
-        for path in (tmp_path / "csv", tmp_path / "parquet")
-    )
-    assert 0.75 * of_csv < of_parquet < 1.4 * of_csv
+    (tmp_path / "gzip").write_bytes(gzip.compress(rows.to_parquet()))
+    of_csv, of_parquet, of_gzip = (estimate(tmp_path / name) for name in ("csv", "parquet", "gzip"))
+    assert 0.7 * of_csv < of_parquet < 1.4 * of_csv  # In a CSV, each space also counts as a cell.
+    assert of_gzip == pytest.approx(of_parquet)
+
+
+def test_the_first_rows_of_parquet_count_no_more_than_the_others(tmp_path):
+    for notes in ([None] * 2000 + ["the food was cold " * 20] * 3000, ["very " * 20_000] + ["ok"] * 4999):
+        pd.DataFrame({"note": notes}).to_parquet(tmp_path / "rows")
+        n_bytes, n_words = (
+            sum(map(count, filter(None, notes))) for count in (len, lambda note: note.count(" "))
+        )
+        assert count_contents(tmp_path / "rows", Limits()) == (
+            5000,
+            n_bytes,
+            pytest.approx(n_words, rel=0.15),
+        )
+
+
+def test_a_workbook_is_given_memory_by_its_cells_and_not_by_how_well_they_pack(tmp_path):
+    pd.DataFrame(np.zeros((1000, 20), int)).to_excel(path := tmp_path / "zeros.xlsx", index=False)
+    assert 150 < estimate(path) / 20_000 < 400  # Reading takes about 160 bytes a cell.
 
 
 def test_one_csv_is_split_by_bytes_across_workers_and_never_inside_quotes(on_dask, root):

@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 
+import pandas as pd
 import psutil
 import pytest
 from harness import CHURN, serving
@@ -90,3 +91,22 @@ def test_the_wait_does_not_count_against_the_time_limit(tmp_path, reach):
             time.sleep(limit)
         assert server.get(job).json()["status"] != "failed"
         reach(server, job, "done")
+
+
+def test_two_jobs_that_ask_again_do_not_wait_for_each_other():
+    with closing(Budget(100, None)) as budget:
+        for job, n_bytes in [("a", 40), ("b", 40), ("a", 90), ("b", 90)]:
+            budget.request(job, n_bytes)
+        assert [budget.is_granted(job) for job in "ab"] == [True, False]
+        with budget.releasing("a"):
+            pass
+        assert budget.is_granted("b")
+
+
+def test_counting_the_text_of_parquet_has_a_reservation_of_its_own(tmp_path):
+    pd.DataFrame({"note": ["the food was cold " * 20] * 5000}).to_parquet(path := tmp_path / "rows")
+    asked = []
+    with place(path, None, ReadOptions(), Limits(), Resources(reserve=asked.append), 1):
+        to_count, to_train = (n_bytes - 300 * MB for n_bytes in asked)
+    assert path.stat().st_size < to_count < MB
+    assert to_train > 5000 * 80 * 50  # for each word

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from trained import Summary, refusal, train
 
 from logitd.common.limits import Limits
-from logitd.datasets.placement import footprint
+from logitd.datasets.footprint import footprint
 from logitd.datasets.sources import LocalFile
 from logitd.features import text
 from logitd.features.words import split

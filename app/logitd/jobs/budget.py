@@ -23,7 +23,11 @@ class Budget:
         )
 
     def request(self, job_id: str, n_bytes: int) -> None:
-        """A job that needs more than the whole budget gets the whole budget."""
+        """A job that needs more than the whole budget gets the whole budget.
+
+        One that asks again gives up what it had, or else two jobs could each wait for the other's.
+        """
+        self._release(job_id)
         row = (job_id, os.getpid(), min(n_bytes, self._total_bytes))
         self._db.execute("INSERT INTO reservations VALUES (?, ?, ?)", row)
 
@@ -44,7 +48,10 @@ class Budget:
         try:
             yield
         finally:
-            self._db.execute("DELETE FROM reservations WHERE job = ?", (job_id,))
+            self._release(job_id)
+
+    def _release(self, job_id: str) -> None:
+        self._db.execute("DELETE FROM reservations WHERE job = ?", (job_id,))
 
     def close(self) -> None:
         self._db.close()

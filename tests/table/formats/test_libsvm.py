@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from logitd.common.errors import InvalidInput
 from logitd.common.limits import Limits
-from logitd.datasets.placement import footprint
+from logitd.datasets.footprint import footprint
 from logitd.datasets.sources import LocalFile
 from logitd.scoring.file import CsvOutput, Results
 from logitd.table.columns.kinds import Kind

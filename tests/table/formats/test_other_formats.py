@@ -10,7 +10,7 @@ import pytest
 
 from logitd.common.errors import InvalidInput, TooLarge
 from logitd.common.limits import Limits
-from logitd.datasets.placement import footprint
+from logitd.datasets.footprint import footprint
 from logitd.datasets.sources import LocalFile
 
 FRAME = pd.DataFrame({"x": [1.5, 2.5], "y": ["a", "b"]})

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
@@ -15,7 +17,9 @@ from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
 from logitd.table.values.dates import SECONDS_A_DAY
 
-_SAMPLE_ROWS = 100
+_WORD = r" \p{Ll}|[\u0800-\uffff]"  # a word after another, or a character of a script with no spaces
+_DRAWN_CELLS = 500  # of a batch
+_COUNTED_CHARACTERS = 100  # The rest of a cell is taken to be like these.
 _OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # of the years 1 and 9999, since 1970
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
@@ -29,34 +33,15 @@ _FIXED_PERIODS = {
 }
 
 
+class Contents(NamedTuple):
+    n_cells: int
+    text_bytes: float
+    n_words: float  # about
+
+
 def read_parquet(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
     """Ranges of rows, each of about `piece_bytes` once unpacked."""
-    empty, rows, n_rows = _plain_rows(path, limits)
-    return in_pieces(empty, rows.collect_batches(), limits, piece_bytes, n_rows)
-
-
-def unpacked_start(path: Path, limits: Limits, n_bytes: int) -> tuple[float, bytes]:
-    """How many times its size the file unpacks to, going by its first rows, and about `n_bytes` of those rows.
-
-    They are delimited text, in which each cell is as long as it counts in a piece. Only text keeps its value.
-    """
-    _, rows, n_rows = _plain_rows(path, limits)
-    padding, start, n_written = ",".rjust(BYTES_A_CELL, "0"), bytearray(), 0
-    for row in rows.head(_SAMPLE_ROWS).collect().iter_rows(buffer_size=0):
-        start += "".join(padding + cell if isinstance(cell, str) else padding for cell in row).encode()
-        n_written += 1
-        if len(start) >= n_bytes:
-            break
-    return len(start) * n_rows / max(n_written, 1) / path.stat().st_size, bytes(start)
-
-
-def _plain_rows(path: Path, limits: Limits) -> tuple[Grid, pl.LazyFrame, int]:
-    """A grid with all but the rows, a query for the rows, and their number."""
-    source = _scan(path)
-    schema = source.collect_schema()
-    check_width(len(schema), limits)
-    n_rows = source.select(pl.len()).collect().item()
-    check_size(n_rows * len(schema) * BYTES_A_CELL, limits)
+    source, schema, n_rows = _within_limits(path, limits)
     columns: list[pl.Expr] = []
     names, nested, unreadable = [], [], []
     for position, (name, dtype) in enumerate(schema.items()):
@@ -74,7 +59,34 @@ def _plain_rows(path: Path, limits: Limits) -> tuple[Grid, pl.LazyFrame, int]:
     index = _pandas_index(path)
     index_columns = frozenset(str(position) for position, name in enumerate(names) if name in index)
     empty = Grid(pl.DataFrame(), names, str, "parquet", notices=notices, index_columns=index_columns)
-    return empty, source.select(columns), n_rows
+    return in_pieces(empty, source.select(columns).collect_batches(), limits, piece_bytes, n_rows)
+
+
+def count_contents(path: Path, limits: Limits) -> Contents:
+    """Reads the footer and the columns of text. A file's size tells little, as repeated text packs to nothing."""
+    source, schema, n_rows = _within_limits(path, limits)
+    texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    text_bytes = n_words = 0.0
+    for batch in source.select(texts).collect_batches():
+        cells = pl.concat([pl.Series(dtype=pl.String), *batch], rechunk=False)
+        ends = cells.str.len_bytes().fill_null(0).to_numpy().cumsum(dtype=np.int64)
+        if n_bytes := int(ends[-1:].sum()):
+            # Cells are drawn by their length, so that neither a rare long one nor many empty ones mislead.
+            drawn = ends.searchsorted(np.random.default_rng(0).integers(n_bytes, size=_DRAWN_CELLS), "right")
+            starts = cells.gather(drawn).str.head(_COUNTED_CHARACTERS)
+            words_a_byte = (starts.str.count_matches(_WORD) / starts.str.len_bytes()).to_numpy().mean()
+            text_bytes, n_words = text_bytes + n_bytes, n_words + n_bytes * float(words_a_byte)
+    return Contents(n_rows * len(schema), text_bytes, n_words)
+
+
+def _within_limits(path: Path, limits: Limits) -> tuple[pl.LazyFrame, pl.Schema, int]:
+    """The file's rows, their schema and their number."""
+    source = _scan(path)
+    schema = source.collect_schema()
+    check_width(len(schema), limits)
+    n_rows = source.select(pl.len()).collect().item()
+    check_size(n_rows * len(schema) * BYTES_A_CELL, limits)
+    return source, schema, n_rows
 
 
 def _scan(path: Path) -> pl.LazyFrame:

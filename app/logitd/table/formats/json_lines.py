@@ -7,7 +7,6 @@ and it fails on a column of mixed types without naming a line.
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +14,6 @@ from types import NoneType
 from typing import Any
 
 import polars as pl
-from pydantic_core import from_json
 
 from logitd.common.errors import InvalidInput, quoted
 from logitd.common.limits import Limits
@@ -46,24 +44,17 @@ def _objects(file: Scan) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(file.lines(), 1):
         if line.isspace():
             continue
-        if not isinstance(row := _parsed(line), dict):
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
             raise InvalidInput(
                 "invalid_json_line",
                 f"Line {number} is not one whole JSON object: {quoted(line.strip())}. "
                 "Write each row as an object on a line of its own, with no comma after it.",
             )
         yield row
-
-
-def _parsed(line: str) -> object:
-    """None if it is not JSON."""
-    try:
-        return from_json(line, cache_strings="keys")
-    except ValueError:
-        # Python's parser is several times slower, but takes half a character, as in a text cut within an emoji.
-        with suppress(ValueError, RecursionError):
-            return json.loads(line)
-    return None
 
 
 def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
@@ -108,9 +99,6 @@ def _cells(values: list[Any]) -> pl.Series:
     types = set(map(type, values)) - {NoneType}
     if types <= {int, float} and all(abs(value) < 2**63 for value in values if type(value) is int):
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.Int64)
-    if types == {str}:
-        with suppress(UnicodeEncodeError):  # See `_text`.
-            return pl.Series(values, dtype=pl.String)
     return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
 
 

@@ -21,7 +21,7 @@ from logitd.table.formats.parquet import Contents, count_contents
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL
 
-_BYTES_A_CELL = 26  # parsed, copied into the design, and working room
+_WORKING_BYTES_A_CELL = 26  # parsed, copied into the design, and working room
 _BYTES_A_TERM = 16  # for each further term that a cell becomes
 _BYTES_AN_ENTRY = 3 * 12  # an index and a value: in the table, in the design, and as working room
 _BYTES_A_WORD = 60  # of a sentence: its entries and its pair's, and their copies
@@ -58,7 +58,7 @@ def footprint(
         reserve(_BYTES_TO_COUNT_A_BYTE * largest.size * inflation)
         if (found := _parquet_contents(largest, limits)) and found.n_cells:
             unpacked = found.n_cells * BYTES_A_CELL + found.text_bytes  # as its pieces are measured
-            work = found.n_cells * (_BYTES_A_CELL + further_terms) + found.n_words * _BYTES_A_WORD
+            work = found.n_cells * (_WORKING_BYTES_A_CELL + further_terms) + found.n_words * _BYTES_A_WORD
             return size * unpacked / largest.size, 2 + work / unpacked
     return size * inflation, _memory_per_byte(head, further_terms)
 
@@ -68,13 +68,13 @@ def _memory_per_byte(head: bytes, further_terms: int) -> float:
     if head.startswith(ZIP):
         return _BYTES_AN_XML_BYTE + further_terms / _XML_BYTES_A_CELL
     if is_libsvm(head[:_HEAD_BYTES]):
-        row_bytes = head.count(b"\n") * 3 * _BYTES_A_CELL  # its label, its start and its line
+        row_bytes = head.count(b"\n") * 3 * _WORKING_BYTES_A_CELL  # its label, its start and its line
         return 1 + (head.count(b":") * _BYTES_AN_ENTRY + row_bytes) / len(head)
     is_packed = head.startswith((GZIP, PARQUET))
     may_be_dense = is_packed or JSON_OBJECT.match(head)  # JSON omits empty cells.
     cells = 1.0 if may_be_dense else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
     words = 0.0 if is_packed else len(_WORD.findall(start := head[: 2**13])) / max(len(start), 1)
-    return 2 + cells * (_BYTES_A_CELL + further_terms) + words * _BYTES_A_WORD
+    return 2 + cells * (_WORKING_BYTES_A_CELL + further_terms) + words * _BYTES_A_WORD
 
 
 def _unpacked_head(file: DataFile) -> tuple[float, bytes]:
@@ -96,7 +96,7 @@ def _unzipped(file: DataFile, head: bytes) -> tuple[float, bytes]:
     """A workbook keeps its own start. Reading the file will report any fault in it."""
     with suppress(InvalidInput, *ZIP_ERRORS), zipfile.ZipFile(_Ranges(file)) as archive:
         if not (member := table_in(archive)):
-            return sum(member.file_size for member in archive.infolist()) / file.size, head
+            return sum(each.file_size for each in archive.infolist()) / file.size, head
         with archive.open(member) as table:
             inflation, head = _gunzipped(table.read(len(head)))
         return inflation * member.file_size / file.size, head

@@ -84,6 +84,26 @@ def test_json_lines_keep_the_order_of_many_keys_in_every_piece(cells):
 
 
 @pytest.mark.usefixtures("no_child")
+def test_the_last_json_line_may_change_any_column(read, values):
+    early, late = {"n": 1, "tags": "a", "flag": True}, {"n": "x", "tags": [], "new": 2.5, "flag": False}
+    table = read(f"{json.dumps(early)}\n" * 5000 + "\n" * 9000 + json.dumps(late))
+    assert list(values(table).items()) == [
+        ("n", ["1"] * 5000 + ["x"]),
+        ("new", [None] * 5000 + [2.5]),
+        ("flag", ["true"] * 5000 + ["false"]),
+    ]
+
+
+@pytest.mark.usefixtures("no_child")
+@pytest.mark.parametrize(
+    "lines", ['{"a": 1}, {"a": 2}', '{"a": 1\n"b": 2}', '{"a": 1}]', "[1]", '{"a": "x\n"}']
+)
+def test_a_json_line_that_is_not_one_object_is_named(read, lines):
+    with pytest.raises(InvalidInput, match="Line 5002 is not one whole JSON object"):
+        read('{"a": 1}\n' * 5000 + f'\n{lines}\n{{"a": 1}}\n')
+
+
+@pytest.mark.usefixtures("no_child")
 def test_a_key_that_the_first_row_lacks_keeps_its_place(read):
     assert read('{"a": 1, "y": 0}\n{"a": 1, "b": 2, "y": 1}').names == ["a", "b", "y"]
 

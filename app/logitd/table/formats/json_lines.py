@@ -5,13 +5,14 @@ and it fails on a column of mixed types without naming a line.
 """
 
 import json
+import pickle
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import NoneType
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -23,50 +24,37 @@ from logitd.table.formats.grid import AMBIGUOUS_FLOAT, Grid, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, check_size, check_width, not_a_table
 
-_BATCH_CELLS = 2**16
+_FEWEST_BATCH_LINES, _MOST_BATCH_LINES, _BATCH_CHARACTERS = 100, 4000, 2**19
 # Every row gets a cell for every key. Memory is planned for one to a byte of the file, and these few more.
 _SPARE_CELLS = 1_500_000
+
+_Row = dict[str, Any]
 
 
 def read_json_lines(path: Path, options: ReadOptions, limits: Limits, piece_bytes: float) -> Iterator[Grid]:
     """Ranges of rows, each of about `piece_bytes`. A key that a row lacks is an empty cell."""
-    with TemporaryDirectory(prefix="logitd-") as scratch:
-        file, encoding, notices = as_utf8(path, Path(scratch), options.encoding)
-        names, nested = _keys(file, limits)
+    with TemporaryDirectory(prefix="logitd-") as folder, (Path(folder) / "batches").open("w+b") as saved:
+        file, encoding, notices = as_utf8(path, Path(folder), options.encoding)
+        # The last line may still add a column, so the cells wait on disk until all are parsed.
+        names, nested = _save_batches(file, saved, limits)
         if not names:
             raise not_a_table("it is JSON whose keys hold no plain values, and not one row a line")
         notices += left_out(nested, "lists or objects")
         empty = Grid(pl.DataFrame(), names, str, "jsonl", encoding=encoding, notices=notices)
-        yield from in_pieces(empty, _batches(file, names), limits, piece_bytes)
+        yield from in_pieces(empty, _load_batches(saved, names), limits, piece_bytes)
 
 
-def _objects(file: Scan) -> Iterator[dict[str, Any]]:
-    for number, line in enumerate(file.lines(), 1):
-        if line.isspace():
-            continue
-        try:
-            row = json.loads(line)
-        except (ValueError, RecursionError):
-            row = None
-        if not isinstance(row, dict):
-            raise InvalidInput(
-                "invalid_json_line",
-                f"Line {number} is not one whole JSON object: {quoted(line.strip())}. "
-                "Write each row as an object on a line of its own, with no comma after it.",
-            )
-        yield row
-
-
-def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
-    """The keys that hold plain values, and the others."""
+def _save_batches(file: Scan, saved: IO[bytes], limits: Limits) -> tuple[list[str], list[str]]:
+    """Gives the keys that hold plain values, and the others."""
     keys: list[str] = []
-    known, nested = set[str](), set[str]()
-    for n_rows, row in enumerate(_objects(file), 1):
-        if not known.issuperset(row):
-            check_width(len(known := known.union(row)), limits)
-            keys = _merged(keys, list(row))
-        if not {list, dict}.isdisjoint(map(type, row.values())):
-            nested |= {key for key, value in row.items() if isinstance(value, list | dict)}
+    known, nested, n_rows = set[str](), set[str](), 0
+    for rows in _batches_of_rows(file):
+        present = set[str]().union(*rows)
+        for row in rows if present - known else ():
+            if not known.issuperset(row):
+                check_width(len(known := known.union(row)), limits)
+                keys = _merged(keys, list(row))
+        n_rows += len(rows)
         check_size(n_rows * len(keys) * BYTES_A_CELL, limits)
         if n_rows * len(keys) > len(file.data) + _SPARE_CELLS:
             raise InvalidInput(
@@ -74,7 +62,56 @@ def _keys(file: Scan, limits: Limits) -> tuple[list[str], list[str]]:
                 f"The first {n_rows:,} rows have {len(keys):,} different keys, so nearly all cells would be "
                 'empty. Leave out the rare keys, or make values of them, as in {"item": "a"} for {"a": 1}.',
             )
+        columns = {key: _cells(list(map(dict.get, rows, repeat(key)))) for key in present - nested}
+        nested |= {key for key, cells in columns.items() if cells is None}
+        pickle.dump((len(rows), columns), saved)
     return [key for key in keys if key not in nested], [key for key in keys if key in nested]
+
+
+def _load_batches(saved: IO[bytes], names: list[str]) -> Iterator[pl.DataFrame]:
+    size = saved.tell()
+    saved.seek(0)
+    while saved.tell() < size:
+        n_rows, columns = pickle.load(saved)
+        gaps = pl.repeat(None, n_rows, dtype=pl.Int64, eager=True)
+        yield pl.DataFrame({str(position): columns.get(name, gaps) for position, name in enumerate(names)})
+
+
+def _batches_of_rows(file: Scan) -> Iterator[list[_Row]]:
+    all_lines, first_line = file.lines(), 1
+    while lines := _next_batch(all_lines):
+        if (rows := _parsed(lines)) is None:
+            number, line = next(each for each in enumerate(lines, first_line) if _parsed([each[1]]) is None)
+            raise InvalidInput(
+                "invalid_json_line",
+                f"Line {number} is not one whole JSON object: {quoted(line.strip())}. "
+                "Write each row as an object on a line of its own, with no comma after it.",
+            )
+        first_line += len(lines)
+        yield rows
+
+
+def _next_batch(all_lines: Iterator[str]) -> list[str]:
+    lines, n_characters = list[str](), 0
+    while len(lines) < _MOST_BATCH_LINES and n_characters < _BATCH_CHARACTERS:
+        if not (more := list(islice(all_lines, _FEWEST_BATCH_LINES))):
+            break
+        lines += more
+        n_characters += sum(map(len, more))
+    return lines
+
+
+def _parsed(lines: list[str]) -> list[_Row] | None:
+    """None unless there is one object for each line that is not blank.
+
+    As one array, the rows share their keys, which makes parsing twice as quick.
+    """
+    filled = [line for line in lines if not line.isspace()]
+    try:
+        rows: list[Any] = json.loads(f"[{','.join(filled)}]")
+    except (ValueError, RecursionError):
+        return None
+    return rows if len(rows) == len(filled) and set(map(type, rows)) <= {dict} else None
 
 
 def _merged(keys: list[str], row_keys: list[str]) -> list[str]:
@@ -89,21 +126,23 @@ def _merged(keys: list[str], row_keys: list[str]) -> list[str]:
     return [name for key in keys for name in (*new_before.get(key, ()), key)] + waiting
 
 
-def _batches(file: Scan, names: list[str]) -> Iterator[pl.DataFrame]:
-    objects = _objects(file)
-    while rows := list(islice(objects, max(_BATCH_CELLS // len(names), 100))):
-        yield pl.DataFrame({str(i): _cells([row.get(name) for row in rows]) for i, name in enumerate(names)})
-
-
-def _cells(values: list[Any]) -> pl.Series:
+def _cells(values: list[Any]) -> pl.Series | None:
+    """None if any value is a list or an object."""
     types = set(map(type, values)) - {NoneType}
-    if types <= {int, float} and all(abs(value) < 2**63 for value in values if type(value) is int):
+    if types & {list, dict}:
+        return None
+    integers = (value for value in values if type(value) is int) if int in types else ()
+    if types <= {int, float} and max(map(abs, integers), default=0) < 2**63:
         return pl.Series(values, dtype=pl.Float64 if float in types else pl.Int64)
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+    if not (types == {str} and "".join(filter(None, values)).isascii()):
+        values = [None if value is None else _text(value) for value in values]
+    return pl.Series(values, dtype=pl.String)
 
 
 def _text(value: object) -> str:
     if isinstance(value, str):  # One that was cut within an emoji holds half a character, which UTF-8 cannot.
         return value.encode(errors="replace").decode()
+    if isinstance(value, bool):
+        return "true" if value else "false"
     text = json.dumps(value)
     return f"{text}0" if re.match(AMBIGUOUS_FLOAT, text) else text

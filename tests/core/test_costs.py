@@ -10,10 +10,12 @@ from trained import train
 
 from logitd.core.data.design import Layout
 from logitd.core.data.rows import Block, MemoryRows
+from logitd.core.elimination import is_diagonal_at
 from logitd.core.fit import fit
 from logitd.core.method import Method
 from logitd.core.problem import Dataset
 from logitd.core.solvers import newton
+from logitd.core.solvers.steps import cholesky_solver
 
 
 def with_levels(n_levels, n_rows=4000):
@@ -38,6 +40,32 @@ def test_many_levels_need_no_matrix(hessians, n_levels, takes_matrix):
     theta = fit(data, Method()).theta[0]
     assert bool(hessians) == takes_matrix
     np.testing.assert_allclose(theta[1:], sklearn_optimum(X, y).coef_[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("penalty", ["l2", "none"])
+def test_eliminating_the_widest_levels_leaves_the_step_unchanged(n_classes, penalty):
+    data, random = with_levels(120, 12_000)[0], np.random.default_rng(1)
+    block = data.rows.block
+    codes = np.vstack([random.integers(0, 5, 12_000), block.codes]).astype(np.int32)
+    rows = MemoryRows(Block(block.dense, codes, random.integers(0, n_classes, 12_000)))
+    result = fit(
+        Dataset(rows, Layout(3, (5, 120)), n_classes, references=(4, 20) if penalty == "none" else ()),
+        Method(penalty=penalty),
+    )
+    objective, x = result.objectives[0], result.solutions[0].x
+    information, b = objective.information(x), random.normal(size=len(x))
+    assert is_diagonal_at(information, objective.widest_levels())
+    step = newton.MatrixCurvature(objective, information).solve(b)
+    np.testing.assert_allclose(information @ step + objective.penalty.l2 * step, b, atol=1e-8)
+
+
+def test_levels_that_are_tied_together_are_not_eliminated():
+    root = np.random.default_rng(0).normal(size=(300, 120))
+    matrix, b = root.T @ root, root[0]
+    np.testing.assert_allclose(
+        cholesky_solver(matrix, levels=np.arange(10, 120))(b), np.linalg.solve(matrix, b)
+    )
 
 
 def test_the_lasso_of_many_levels_is_optimal_without_a_matrix(hessians):

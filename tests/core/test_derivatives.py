@@ -10,6 +10,7 @@ from logitd.core.families.family import family_for
 from logitd.core.families.losses import sigmoid
 from logitd.core.method import Method
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.solvers.steps import ProductCurvature
 
 
 def make(n_classes, center=3.0, **method):
@@ -54,7 +55,7 @@ def test_hessian_in_all_its_forms(n_classes):
     np.testing.assert_allclose(
         objective.information(x, np.float32) + np.diag(objective.penalty.l2), numeric, atol=1e-3
     )
-    np.testing.assert_allclose(objective.hessian_diagonal(x), numeric.diagonal(), atol=1e-6)
+    np.testing.assert_allclose(ProductCurvature(objective, x, 0.1).diagonal(), numeric.diagonal(), atol=1e-6)
     np.testing.assert_allclose(objective.hessian_times(x, x), numeric @ x, atol=1e-6)
 
 

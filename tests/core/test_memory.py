@@ -47,7 +47,7 @@ def test_a_pass_holds_the_scores_of_one_block(peak_mb):
     objective = objective_of(dataset(100_000, 100))  # all the scores would take 76 MB
     x = np.zeros(objective.n_free)
     assert peak_mb(objective.evaluate, x) < 10
-    assert peak_mb(objective.hessian_diagonal, x) < 10
+    assert peak_mb(objective.curvature_moments, x) < 10
     assert peak_mb(objective.hessian_times, x, x) < 10
     assert peak_mb(objective.rows.sum, lambda block: (np.ones((100, len(block.y))).sum(),)) < 10
 

@@ -28,6 +28,7 @@ from logitd.core.inference.covariance import uncertainty
 from logitd.core.inference.sandwich import Clusters, spread_of_rows
 from logitd.core.method import Method
 from logitd.core.problem import Dataset, free_terms, make_design, make_objectives
+from logitd.core.solvers.steps import ProductCurvature
 
 
 def compressed(X):
@@ -96,7 +97,9 @@ def test_derivatives_against_finite_differences(n_classes, penalty):
         np.testing.assert_allclose(
             objective.information(x) + np.diag(objective.penalty.l2), hessian, atol=1e-6
         )
-        np.testing.assert_allclose(objective.hessian_diagonal(x), hessian.diagonal(), atol=1e-6)
+        np.testing.assert_allclose(
+            ProductCurvature(objective, x, 0.1).diagonal(), hessian.diagonal(), atol=1e-6
+        )
         np.testing.assert_allclose(objective.hessian_times(x, x), hessian @ x, atol=1e-6)
 
 

@@ -181,7 +181,7 @@ class _FoldFits:
         """At an optimum the loss's gradient is minus the penalty's, so a short step needs no pass at all."""
         if not objective.penalty.is_smooth or self._information is None or not is_short(self._move):
             return False
-        curvature = MatrixCurvature(self._information, objective.penalty.l2)
+        curvature = MatrixCurvature(objective, self._information)
         changes = (self._l2 - objective.penalty.l2) * self._points
         steps = np.array([curvature.solve(change) for change in changes])
         if np.vecdot(steps, changes).max() > 0.1 * self._tol * self._value or not all(map(is_short, steps)):

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.design import ROUNDING, Design, UnitRows
 from logitd.core.data.rows import Block, ReweightedRows, Rows
 from logitd.core.failures import Collinearity, NotFinite, Separation
@@ -220,6 +220,9 @@ class _Subspace(Objective):
     """The objective along the columns of `basis` only."""
 
     basis: Floats
+
+    def widest_levels(self) -> Ints:
+        return np.zeros(0, np.intp)
 
     def theta(self, x: Floats) -> Floats:
         return super().theta(self.basis @ x)

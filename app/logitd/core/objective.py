@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.design import Design
 from logitd.core.data.rows import Block, Rows, Sums
 from logitd.core.families.losses import Loss
@@ -33,6 +33,14 @@ class Objective:
     @property
     def n_free(self) -> int:
         return len(self.penalty.l2)
+
+    def widest_levels(self) -> Ints:
+        """Where in `x` the last output has the levels of the column with the most."""
+        if not self.design.spans:
+            return np.zeros(0, np.intp)
+        is_level = np.zeros_like(self.free)
+        is_level[-1, max(self.design.spans, key=lambda span: span.stop - span.start)] = True
+        return np.flatnonzero(is_level[self.free])
 
     def theta(self, x: Floats) -> Floats:
         """`x`, or a step of it, in the shape of the coefficients: (outputs, terms)."""
@@ -60,7 +68,8 @@ class Objective:
             block = design.prepare(block)
             return work(block, design.forward(block, theta))
 
-        return self.rows.sum(score_and_work, min_rows or design.min_rows, len(theta) * max(design.n_cuts, 1))
+        width = len(theta) * max(design.n_cuts, 1)
+        return self.rows.sum(score_and_work, min_rows or design.pass_rows(width), width)
 
     def evaluate(self, x: Floats) -> tuple[float, Floats]:
         """The objective, and the gradient of its smooth part."""
@@ -98,14 +107,6 @@ class Objective:
 
         (product,) = self.sum(work, np.concatenate([self.point(x), self.theta(vector)]))
         return product[self.free] + self.penalty.l2 * vector
-
-    def hessian_diagonal(self, x: Floats) -> Floats:
-        design, loss = self.design, self.loss
-
-        def work(block: Block, scores: Floats) -> tuple[Floats]:
-            return (design.gram_diagonal(block, block.weighted(loss.curvatures(scores))),)
-
-        return self.sum(work, self.point(x))[0][self.free] + self.penalty.l2
 
     def curvature_moments(self, x: Floats) -> tuple[Floats, Floats]:
         """Per output and term, the sums of the term and of its square, weighted by the rows' curvatures."""

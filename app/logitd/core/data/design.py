@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.centring import Centring
-from logitd.core.data.rows import Block, Rows
+from logitd.core.data.rows import BLOCK_BYTES, Block, Rows
 from logitd.core.data.sparse import Sparse
 from logitd.core.failures import NotFinite
 
@@ -139,8 +139,7 @@ class Design:
         self._folded = bool(is_tame.all())
         self._offset = self.center if self._folded else np.zeros(layout.n_dense)
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
-        # Level sums cost a table per block, so blocks must be long beside it.
-        self.min_rows = 4 * sum(layout.n_levels)
+        self._n_levels = sum(layout.n_levels)
         # Up to this many levels, a product with 0/1 rows is quicker than counting.
         self._few_levels = min(max(7, layout.n_dense // 2), 50)
         # A Gram matrix needs long blocks too, but it copies them, so they must also stay small enough.
@@ -151,6 +150,14 @@ class Design:
     def without_cuts(self) -> "Design":
         """The same terms, with one score for each output."""
         return self
+
+    def pass_rows(self, width: int) -> int:
+        """The fewest rows in a block of a pass with this many scores a row.
+
+        Level sums cost a table per block, and in short blocks threads mostly wait for each other's GIL.
+        """
+        long = 2 * BLOCK_BYTES // (8 * (self.dense.stop + 4 * width))
+        return max(4 * self._n_levels, long) if self.spans else 0
 
     def gram_rows(self, n_outputs: int) -> int:
         """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
@@ -201,8 +208,9 @@ class Design:
         sums[:, :1] = totals
         sums[:, self.dense] = (_product(values, block.dense) - totals * self._offset) * self._factor
         for index, span in enumerate(self.spans):
+            codes = block.codes[index].astype(np.intp, copy=False)
             for output, row in enumerate(values):
-                sums[output, span] = np.bincount(block.codes[index], row, span.stop - span.start)
+                sums[output, span] = _by_level(codes, row, span.stop - span.start)
         if block.sparse is not None:
             sums[:, self.sparse] = block.sparse.summed(values, self.n_sparse)
         return sums
@@ -267,12 +275,12 @@ class Design:
             gram[np.ix_(terms, terms)] = marks.dot(marks.T)
         for index, (span, size, narrow) in enumerate(many):
             codes = narrow.astype(np.intp)
-            totals = gram[0, span] = gram[span, 0] = np.bincount(codes, weight, size)
+            totals = gram[0, span] = gram[span, 0] = _by_level(codes, weight, size)
             np.fill_diagonal(gram[span, span], totals)
             for term, values in enumerate(weighted, 1):
-                gram[term, span] = gram[span, term] = np.bincount(codes, values, size)
+                gram[term, span] = gram[span, term] = _by_level(codes, values, size)
             for other, other_size, other_codes in few + many[:index]:
-                table = np.bincount(codes * other_size + other_codes, weight, size * other_size)
+                table = _by_level(codes * other_size + other_codes, weight, size * other_size)
                 gram[span, other] = table.reshape(size, other_size)
                 gram[other, span] = gram[span, other].T
 
@@ -331,6 +339,13 @@ class UnitRows(Design):
 
     def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
         return self._design.gram(block, weights / self.row_lengths(block) ** 2, dtype)
+
+
+def _by_level(codes: Ints, values: Floats, n_levels: int) -> Floats:
+    """As `bincount`, which first takes a pass to find the highest code."""
+    sums = np.zeros(n_levels)
+    np.add.at(sums, codes, values)
+    return sums
 
 
 def _product(values: Floats, dense: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.design import consecutive_spans
 from logitd.core.data.threads import fitting
+from logitd.core.elimination import Elimination
 from logitd.core.fit import Fit
 from logitd.core.inference.contrasts import Contrast
 from logitd.core.objective import Objective
@@ -77,27 +78,20 @@ def uncertainty(
 
 
 def _inverse_hessian(objective: Objective, x: Floats) -> Floats:
-    free = objective.free.copy()
+    is_held, l2 = np.zeros_like(objective.free), objective.penalty.l2
     if objective.loss.shift_invariant:  # A shift common to all outputs has no curvature but the penalty's.
-        free[0] &= objective.theta(objective.penalty.l2)[0] > 0
-    # No row has two levels of one column, so their part of the Hessian is diagonal, and needs no inverting.
-    widest = max(objective.design.spans, key=lambda span: span.stop - span.start, default=slice(0))
-    is_level = np.zeros_like(free)
-    is_level[-1, widest] = True
-    levels, rest = (np.flatnonzero((free & each)[objective.free]) for each in (is_level, ~is_level))
-    information, l2 = objective.information(x), objective.penalty.l2
-    diagonal = information.diagonal() + l2
-    if not diagonal[levels].all():
-        raise np.linalg.LinAlgError
-    mixed = information[np.ix_(rest, levels)]
-    shares, norms = mixed / diagonal[levels], np.sqrt(diagonal[rest])
-    schur = information[np.ix_(rest, rest)] + np.diag(l2[rest]) - shares @ mixed.T
+        is_held[0] = objective.theta(l2)[0] == 0
+    hessian = objective.information(x)
+    hessian.flat[:: len(x) + 1] += l2
+    held = np.flatnonzero(is_held[objective.free])
+    levels, rest, diagonal, shares, schur = Elimination.of(hessian, objective.widest_levels(), held)
+    norms = np.sqrt(hessian.diagonal()[rest])
     of_rest = np.zeros((len(rest), len(x)))  # their rows of the inverse, from which the levels' rows follow
     of_rest[:, rest] = np.linalg.inv(schur / norms / norms[:, None]) / norms / norms[:, None]
     of_rest[:, levels] = -of_rest[:, rest] @ shares
     inverse = np.zeros((len(x), len(x)))
     inverse[rest], inverse[levels] = of_rest, -shares.T @ of_rest
-    inverse[levels, levels] += 1 / diagonal[levels]
+    inverse[levels, levels] += 1 / diagonal
     return inverse
 
 

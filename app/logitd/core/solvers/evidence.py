@@ -149,7 +149,7 @@ class Posterior:
             loss, slopes = family.value_and_slope(scores, block)
             return loss, design.backward(block, slopes), *sums
 
-        sums = self.rows.sum(work, design.min_rows, len(theta))
+        sums = self.rows.sum(work, design.pass_rows(len(theta)), len(theta))
         loss, by_term, *curvatures = (each / self.dispersion for each in sums)
         gradients = (prior.by_component(by_term[:, prior.terms]) for prior in self.priors)
         gradient = np.hstack([by_term[:, :1], *gradients])

@@ -215,7 +215,7 @@ class _StepFinder:
         self.information = information
         self._curvature: Curvature | None = None
         if information is not None:
-            self._curvature = MatrixCurvature(information, self._penalty.l2)
+            self._curvature = MatrixCurvature(objective, information)
         self._cost = hessian_cost(objective) / n_fits
         self._products_left = product_budget(objective, n_fits)
         self._dtype: type = np.float32
@@ -312,7 +312,7 @@ class _StepFinder:
         assert self.information is not None
         # Only the BFGS updates know the curvature of a penalty that depends on the rows, so they are kept.
         inherit = self._curvature if self._penalty.depends_on_rows else None
-        return MatrixCurvature(self.information, self._penalty.l2, inherit)
+        return MatrixCurvature(self._objective, self.information, inherit)
 
     def _look_for_far_rows(self, diagonal: Floats) -> None:
         self.sees_far_rows = bool(diagonal.max() > _FAR * abs(self._value))

@@ -4,10 +4,12 @@ The model's Hessian is held as a matrix, or known only by its products.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from logitd.core.arrays import Floats, Mask
+from logitd.core.arrays import Floats, Ints, Mask
+from logitd.core.elimination import Elimination, is_diagonal_at
 from logitd.core.failures import NotFinite
 from logitd.core.objective import Objective
 
@@ -20,21 +22,30 @@ _MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton it
 
 # The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
 NewtonStep = tuple[Floats, float, bool]
+Solver = Callable[[Floats], Floats]
 Move = tuple[Floats, Floats, float]  # a step that was taken, the change in the gradient, and their product
 
 
-def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], Floats]:
-    """Solves matrix @ x = b. Where rounding has made the matrix indefinite, it is damped."""
-    size = len(matrix)
+def cholesky_solver(matrix: Floats, damping: float = 0.0, levels: Ints | None = None) -> Solver:
+    """Solves matrix @ x = b. Where rounding has made the matrix indefinite, it is damped.
+
+    If the part of the matrix at `levels` is diagonal, only the rest is factorised.
+    """
     while True:
         damped = matrix + np.diag(damping * _floored(matrix.diagonal())) if damping else matrix
         try:
-            factor = np.linalg.cholesky(damped)
-            break
+            if levels is None or len(levels) <= _PANEL or not is_diagonal_at(damped, levels):
+                return _factorised(damped)
+            elimination = Elimination.of(damped, levels)
+            return partial(elimination.solve, _factorised(elimination.schur))
         except np.linalg.LinAlgError:
             if damping > 1e12:
                 raise NotFinite from None
             damping = max(100 * damping, 1e-13)
+
+
+def _factorised(matrix: Floats) -> Solver:
+    size, factor = len(matrix), np.linalg.cholesky(matrix)
     if size <= _PANEL:
         inverse = np.linalg.inv(factor)
         return lambda b: inverse.dot(b).dot(inverse)
@@ -55,7 +66,7 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0) -> Callable[[Floats], 
     return solve
 
 
-def two_loop(moves: Sequence[Move], b: Floats, solve: Callable[[Floats], Floats]) -> Floats:
+def two_loop(moves: Sequence[Move], b: Floats, solve: Solver) -> Floats:
     """`solve(b)` after a BFGS update for each of the moves, which spares a new factorisation."""
     shares = []
     for move, change, bend in reversed(moves):
@@ -82,11 +93,11 @@ def _shift_inverse(objective: Objective) -> Floats | None:
 class MatrixCurvature:
     """A Hessian from some point or some sample, corrected by BFGS updates as the solver moves on."""
 
-    def __init__(self, information: Floats, l2: Floats, inherit: "Curvature | None" = None) -> None:
-        self._matrix = information.copy()
-        self._matrix.flat[:: len(l2) + 1] += l2
+    def __init__(self, objective: Objective, information: Floats, inherit: "Curvature | None" = None) -> None:
+        self._matrix, self._levels = information.copy(), objective.widest_levels()
+        self._matrix.flat[:: objective.n_free + 1] += objective.penalty.l2
         self.scale = 1.0  # of that Hessian now, against when it was taken
-        self._solver: Callable[[Floats], Floats] | None = None
+        self._solver: Solver | None = None
         self._moves: list[Move] = []
         if isinstance(inherit, MatrixCurvature):
             self._moves = inherit._moves[-100:]
@@ -96,7 +107,7 @@ class MatrixCurvature:
             self._moves.append((move, gradient_change, bend))
 
     def solve(self, b: Floats) -> Floats:
-        solver = self._solver = self._solver or cholesky_solver(self._matrix)
+        solver = self._solver = self._solver or cholesky_solver(self._matrix, levels=self._levels)
         return two_loop(self._moves, b, lambda rest: solver(rest) / self.scale)
 
     def times(self, vector: Floats) -> Floats:
@@ -125,7 +136,7 @@ class MatrixCurvature:
 class CentredDiagonal:
     """The Hessian's diagonal as if each term were centred on its mean under the rows' curvatures.
 
-    Sparse terms cannot be centred in fact, and what they share with the intercept would swamp the rest.
+    Levels and sparse terms cannot be centred in fact, and what they share with the intercept would swamp the rest.
     """
 
     def __init__(self, objective: Objective, x: Floats, shift_apart: bool = False) -> None:
@@ -219,8 +230,8 @@ class ProductCurvature:
     def __init__(self, objective: Objective, x: Floats, accuracy: float) -> None:
         self._objective, self._x, self._accuracy = objective, x, accuracy
         self.n_products = 0
-        self._centred = CentredDiagonal(objective, x) if objective.design.n_sparse else None
-        self._diagonal = _floored(self._centred.uncentred if self._centred else objective.hessian_diagonal(x))
+        self._centred = CentredDiagonal(objective, x)
+        self._diagonal = _floored(self._centred.uncentred)
 
     def diagonal(self) -> Floats:
         return self._diagonal
@@ -249,11 +260,7 @@ class ProductCurvature:
         return self._conjugate_gradients(self.times, active, b)
 
     def _conjugate_gradients(self, times: Callable[[Floats], Floats], active: Mask, b: Floats) -> Floats:
-        inverse = active / self._diagonal
-
-        def precondition(residual: Floats) -> Floats:
-            return self._centred.solve(residual, active) if self._centred else inverse * residual
-
+        precondition = partial(self._centred.solve, active=active)
         x, residual, direction = np.zeros_like(b), b, precondition(b)
         size = first_size = float(residual @ direction)
         for _ in range(500):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from logitd.core.arrays import Hashes, Ints
-from logitd.features.words import Corpus, distinct_pairs
+from logitd.features.words import Corpus, distinct_pairs, on_all_cores
 
 FEWEST_TEXTS = 2  # different ones that must have a term, so that the model holds nothing that only one said
 _LONGEST_WORD = 30
@@ -24,7 +24,7 @@ class DistinctTexts(NamedTuple):
         cells = cells.fill_null("")
         hashes, firsts, places = np.unique(cells.hash().to_numpy(), return_index=True, return_inverse=True)
         texts = cells.gather(firsts)
-        letters = texts.str.replace_all(r"\W+", "").str.to_lowercase()
+        letters = on_all_cores(texts, pl.first().str.replace_all(r"\W+", "").str.to_lowercase())
         keys = np.where((letters == "").to_numpy(), hashes, letters.hash().to_numpy())
         return places, cls(texts, hashes, np.where((texts == "").to_numpy(), np.uint64(0), keys))
 

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from logitd.common.errors import InvalidInput, Notice, quoted
+from logitd.common.pools import in_parallel
 from logitd.common.stored import ensure
 from logitd.core.arrays import Floats, Hashes, Ints, Mask
 from logitd.core.data.sparse import Sparse
@@ -122,11 +123,10 @@ class TextFeature(SparseFeature):
         return Entries(terms_by_row, np.array(gauges).reshape(-1, 2))
 
     def _of_series(self, texts: "pl.Series") -> Entries:
-        if len(texts) > 1 and texts.str.len_bytes().sum() > _RUN_BYTES:
-            first, second = map(self._of_series, (texts[: len(texts) // 2], texts[len(texts) // 2 :]))
-            return Entries(
-                Sparse.joined([first.terms, second.terms]), np.vstack([first.gauges, second.gauges])
-            )
+        runs = list(in_parallel(self._of_run, _runs(texts)))
+        return Entries(Sparse.joined([run.terms for run in runs]), np.vstack([run.gauges for run in runs]))
+
+    def _of_run(self, texts: "pl.Series") -> Entries:
         corpus = Corpus.of(texts)
         of_words = self._find(corpus.words)
         pairs, which, pair_rows = corpus.pairs(of_words >= 0)
@@ -147,15 +147,18 @@ class TextFeature(SparseFeature):
         return Sparse(starts, columns, terms.values / sizes.repeat(terms.lengths))
 
     def _find(self, terms: "pl.Series") -> Ints:
-        """-1 for those that are unknown."""
-        columns = terms.cast(self._enum, strict=False).to_physical()
-        return np.asarray(np.nan_to_num(columns.to_numpy(), nan=-1), np.intp)
+        """-1 for those that are unknown. A join, or a cast to an Enum, would index all words again at each call."""
+        words, hashes, order = self._by_hash
+        columns = order.take(hashes.searchsorted(terms.hash().to_numpy()), mode="clip")
+        return np.where((words.gather(columns) == terms).to_numpy(), columns, -1)
 
     @cached_property
-    def _enum(self) -> "pl.Enum":
+    def _by_hash(self) -> tuple["pl.Series", Hashes, Ints]:
+        """The words, their hashes in rising order, and the column of each hash."""
         import polars as pl
 
-        return pl.Enum(self.words)
+        hashes = (words := pl.Series(self.words)).hash().to_numpy()
+        return words, np.sort(hashes), hashes.argsort()
 
     @cached_property
     def _columns(self) -> dict[str, int]:
@@ -184,3 +187,9 @@ class TextFeature(SparseFeature):
 
     def describe(self) -> dict[str, Any]:
         return {"n_terms": self.n_terms}
+
+
+def _runs(texts: "pl.Series") -> list["pl.Series"]:
+    if len(texts) > 1 and texts.str.len_bytes().sum() > _RUN_BYTES:
+        return _runs(texts[: len(texts) // 2]) + _runs(texts[len(texts) // 2 :])
+    return [texts]

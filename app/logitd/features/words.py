@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from logitd.common.pools import in_parallel
 from logitd.core.arrays import Ints, Mask
 
 if TYPE_CHECKING:
@@ -77,8 +76,7 @@ class Corpus(NamedTuple):
     def of(cls, texts: "pl.Series") -> "Corpus":
         import polars as pl  # serving does not load it
 
-        halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
-        found = pl.concat(in_parallel(lambda half: half.fill_null("").str.extract_all(PATTERN), halves))
+        found = on_all_cores(texts, pl.first().fill_null("").str.extract_all(PATTERN))
         written, tokens = _factorized(found.explode().drop_nulls())
         # Beyond ASCII, Python's folding is the rule, since polars may know another version of Unicode.
         others = (written.str.len_bytes() > written.str.len_chars()).arg_true()
@@ -97,6 +95,11 @@ class Corpus(NamedTuple):
 
     def spelled(self, pairs: Ints) -> "pl.Series":
         return self.words.gather(pairs[:, 0]) + " " + self.words.gather(pairs[:, 1])
+
+
+def on_all_cores(texts: "pl.Series", expression: "pl.Expr") -> "pl.Series":
+    """The same method of a series would use one."""
+    return texts.to_frame().lazy().select(expression).collect().to_series()
 
 
 def _factorized(texts: "pl.Series") -> tuple["pl.Series", Ints]:

@@ -83,16 +83,25 @@ class Reasons:
         terms = encoding.entries(self._inputs)[slot].terms
         rows, theta = np.arange(len(terms)).repeat(terms.lengths), self._model.sparse_theta
         pushes = theta[:, encoding.sparse_spans[slot]][self._outputs[rows], terms.columns] * terms.values
-        strengths = pushes * self._signs[rows]
-        order = np.lexsort((terms.columns, -strengths, rows))
-        ranks = np.arange(len(rows)) - terms.starts[rows]
-        is_kept = (ranks < count) & (strengths[order] > _LEAST_PUSH)
-        places = np.full((len(terms), count), -1)
-        places[rows[is_kept], ranks[is_kept]] = order[is_kept]
+        strengths, places = pushes * self._signs[rows], np.full((len(terms), count), -1)
+        # Taking each row's strongest, again and again, is much quicker than sorting all entries.
+        left = np.flatnonzero(strengths > _LEAST_PUSH)
+        for rank in range(count):
+            best = _highest_by_row(strengths, rows, left)
+            best = _highest_by_row(-terms.columns, rows, best)
+            places[rows[best], rank], strengths[best] = best, 0.0
+            left = left[strengths[left] > 0]
         columns, pushes, values = (
             np.append(each, -1)[places] for each in (terms.columns, pushes, terms.values)
         )
         return columns, pushes, values
+
+
+def _highest_by_row(values: NDArray[Any], rows: Ints, entries: Ints) -> Ints:
+    """Of these entries, those that no other of their row exceeds."""
+    values, starts = values[entries], np.flatnonzero(np.diff(rows[entries], prepend=-1))
+    highest = np.maximum.reduceat(values, starts)
+    return np.asarray(entries[values == highest.repeat(np.diff(starts, append=len(entries)))])
 
 
 def _directions(model: Model, contributions: Floats, decisions: Ints) -> tuple[Ints, Ints]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from logitd.common.errors import InvalidInput, Notice, listed, quoted
 from logitd.core.arrays import Floats, Ints, Mask
-from logitd.features.sources.files import read_numbers, recode
+from logitd.features.sources.files import read_numbers
 from logitd.model.target import Target
 from logitd.table.columns.levels import Levels
 from logitd.table.table import Table, require_own_name
@@ -95,7 +95,8 @@ def match_labels(table: Table, target: Target, weight_column: str | None) -> tup
         return select_trials(table, target, weight_column)
     levels, n_classes = table.levels(target.name, target.notation), len(target.classes)
     used, left_out = select_rows(table, target.name, levels, weight_column)
-    y = recode(levels.labels, target.notation.index(target.labels), target.notation, n_classes)[used.y]
+    by_key, keys = target.notation.index(target.labels), map(target.notation.label_key, levels.labels)
+    y = np.array([by_key.get(key, n_classes) for key in keys], np.int32)[used.y]
     if (unknown := np.flatnonzero(y == n_classes)).size:
         labels = [levels.labels[code] for code in np.unique(used.y[unknown])]
         raise InvalidInput(

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from logitd.common.errors import InvalidInput, listed, quoted
 from logitd.table.columns import notations
-from logitd.table.columns.column import Column, find_dates
+from logitd.table.columns.column import Column
+from logitd.table.columns.dates import find_dates
 from logitd.table.columns.kinds import Kind, Run, counts_rows, find_kind
 from logitd.table.columns.levels import Levels, count_distinct, find_levels
 from logitd.table.columns.numbers import DecimalMark

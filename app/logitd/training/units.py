@@ -13,7 +13,7 @@ from logitd.core.data.parts import Parts
 from logitd.core.data.sampling import ShardPosition
 from logitd.datasets.loaders import Shard
 from logitd.forms.training import TrainFields
-from logitd.table.columns.column import find_dates
+from logitd.table.columns.dates import find_dates
 from logitd.table.columns.kinds import Kind
 from logitd.table.table import Table
 from logitd.table.values.cells import is_missing_word, sorted_keys

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from logitd.common.errors import InvalidInput
-from logitd.table.columns.column import find_dates
+from logitd.table.columns.dates import find_dates
 from logitd.table.columns.kinds import Kind
 from logitd.table.values.dates import date_readings, read_dates
 
@@ -54,6 +54,47 @@ def test_one_date_settles_the_order_for_its_column(column):
 
 def test_timestamps_only(column):
     assert column(["1970-01-02 12:00:00", "1970-01-01T06:00:00Z"]).dates("v")[0].tolist() == [1.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("marker", "expected"),
+    [("1970-01-03 00:00:00", [np.nan, 2, 2.5]), ("1970-01-03", [2, np.nan, 2.5])],
+)
+def test_a_marker_of_gaps_is_a_whole_cell(column, marker, expected):
+    table = column(["1970-01-03 00:00:00", "1970-01-03", "1970-01-03 12:00:00"], missing=(marker,))
+    np.testing.assert_array_equal(table.dates("v")[0], expected)
+
+
+@pytest.mark.parametrize("cells", [["", ""], ["NA", ""]])
+def test_a_column_of_gaps_has_no_dates(column, cells):
+    assert np.isnan(column(cells).dates("v")[0]).all()
+
+
+def test_a_column_reads_each_timestamp_as_it_is_read_alone(column):
+    random = np.random.default_rng(0)
+    pieces = [
+        [
+            "2024-03-25",
+            "25/03/1950",
+            "25.3.2024",
+            "1969/12/31",
+            "25 Mar 2024",
+            "2024-02-30",
+            "25.3.24",
+            "1.2.3",
+        ],
+        ["T", " ", " ", ", "],
+        ["0:00", "07:05", "12:30", "23:59", "24:00", "7:60"],
+        ["", ":00", ":07", ":59.123456789", ":61", ":10,5", ":10:20"],
+        ["", "", "Z", " PM", "am", "+05:30", " -0800", " UTC", " est", " 2024", " ", " noon", " 10:00"],
+    ]
+    texts = sorted({"".join(random.choice(each) for each in pieces) for _ in range(1500)})
+    dates, others = ([text for text in texts if bool(date_readings(text)) == is_date] for is_date in (1, 0))
+    assert min(len(dates), len(others)) > 200
+    assert column(dates).dates("v")[0].tolist() == [parse_date(text, True) for text in dates]
+    for text in others[::6]:
+        with pytest.raises(InvalidInput, match="line 3, which is not a date"):
+            column([dates[0], text]).dates("v")
 
 
 def test_an_order_that_nothing_settles_must_be_given(column):

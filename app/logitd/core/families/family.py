@@ -9,7 +9,15 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block
-from logitd.core.families.losses import BinaryLoss, Loss, MultinomialLoss, log_softmax, sigmoid, sigmoid_slope
+from logitd.core.families.losses import (
+    BinaryLoss,
+    Loss,
+    MultinomialLoss,
+    log_sigmoid,
+    log_softmax,
+    sigmoid,
+    sigmoid_slope,
+)
 from logitd.core.families.ordinal import OrdinalLoss, log_between, with_ends
 
 _BOTH_SIGNS = np.array([[-1.0], [1.0]])
@@ -100,7 +108,7 @@ class Binary(Family):
         return [BinaryLoss()]
 
     def log_probabilities(self, scores: Floats) -> Floats:
-        return np.asarray(-np.logaddexp(0.0, scores * -_BOTH_SIGNS))
+        return log_sigmoid(scores * _BOTH_SIGNS)
 
     def probabilities(self, scores: Floats) -> Floats:
         return sigmoid(scores * _BOTH_SIGNS)
@@ -109,8 +117,7 @@ class Binary(Family):
         return self.probabilities(scores), self.row_losses(scores, y)
 
     def row_losses(self, scores: Floats, y: Ints) -> Floats:
-        against = scores[0] * (1.0 - 2.0 * y)  # the log-odds of the class that the row is not in
-        return np.asarray(np.maximum(against, 0.0) + np.log1p(np.exp(-np.abs(against))))
+        return -log_sigmoid(scores[0] * (2.0 * y - 1.0))
 
     def probability_slopes(self, scores: Floats) -> Floats:
         return sigmoid_slope(scores)[None]
@@ -150,7 +157,7 @@ class OneVsRest(Family):
         return [BinaryLoss(positive) for positive in range(self.n_classes)]
 
     def log_probabilities(self, scores: Floats) -> Floats:
-        return log_softmax(-np.logaddexp(0.0, -scores))
+        return log_softmax(log_sigmoid(scores))
 
 
 class Ordinal(Family):

@@ -24,6 +24,11 @@ def sigmoid_slope(scores: Floats) -> Floats:
     return np.asarray(odds / (1.0 + odds) ** 2)
 
 
+def log_sigmoid(scores: Floats) -> Floats:
+    """Several times as quick as NumPy's `logaddexp`."""
+    return np.asarray(np.minimum(scores, 0.0) - np.log1p(np.exp(-np.abs(scores))))
+
+
 def log_softmax(scores: Floats) -> Floats:
     shifted = scores - scores.max(axis=0)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.rows import Block
-from logitd.core.families.losses import Loss, sigmoid, sigmoid_slope
+from logitd.core.families.losses import Loss, log_sigmoid, sigmoid, sigmoid_slope
 
 _NARROWEST, _WIDEST = 1e-100, 700.0  # gaps within these keep every derivative finite
 
@@ -25,7 +25,7 @@ def with_ends(scores: Floats) -> Floats:
 
 def log_between(low: Floats, high: Floats) -> Floats:
     """The log of the probability of a class."""
-    return np.asarray(np.log(-np.expm1(-_gaps(low, high))) - np.logaddexp(0, -low) - np.logaddexp(0, high))
+    return np.asarray(np.log(-np.expm1(-_gaps(low, high))) + log_sigmoid(low) + log_sigmoid(-high))
 
 
 def _gaps(low: Floats, high: Floats) -> Floats:

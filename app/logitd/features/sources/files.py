@@ -1,6 +1,7 @@
 """Rows of a file, as an existing model's inputs. Column kinds come from the model, not from the file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,9 @@ from logitd.features.inputs import LARGEST_NUMBER, Inputs
 from logitd.features.sources.faults import Faults
 from logitd.features.sources.reader import Reading
 from logitd.features.vector import ENTRY_NAME
-from logitd.table.columns.column import Column, find_dates
+from logitd.table.columns.column import Column
+from logitd.table.columns.dates import find_dates
+from logitd.table.columns.levels import factorized, find_levels
 from logitd.table.table import Table, require_own_name
 from logitd.table.values.cells import OTHER_MARK, name_key
 from logitd.table.values.conventions import Conventions
@@ -32,11 +35,6 @@ def read_numbers(column: Column) -> Floats:
             "Rescale the column, or list the number in missing if it marks a gap.",
         )
     return values
-
-
-def recode(labels: list[str], codes: dict[str, int], notation: Notation, unseen: int) -> Ints:
-    """Each of a file's labels as a model's code. `codes` is by key."""
-    return np.array([codes.get(notation.label_key(label), unseen) for label in labels], np.int32)
 
 
 def read_table_rows(table: Table, rows: Ints, reading: Reading, conventions: Conventions) -> Inputs:
@@ -92,10 +90,13 @@ class _FileCells:
         self.faults.add(map(int, np.flatnonzero(is_bad)), self.name, error, "invalid_value")
 
     def codes(self, feature: CategoricalFeature) -> Ints:
-        levels = self.table.levels(self.name, self.notation)
-        return recode(levels.labels, feature.code_by_key, self.notation, feature.unseen)[
-            levels.codes[self.rows]
-        ]
+        column = self.table.column(self.name).read_by(self.notation)
+        (cells, places), notation = factorized(column), column.level_notation
+        # Working out keys is slow, and a level's own name needs none, unless the user states another decimal mark.
+        labels: dict[Any, int] = feature.code_by_label if notation == feature.notation else {}
+        by_key, unseen = feature.code_by_key, feature.unseen
+        codes = [labels[cell] if cell in labels else by_key.get(notation.key(cell), unseen) for cell in cells]
+        return np.array(codes, np.int32)[places[self.rows]]
 
     def texts(self) -> pl.Series:
         return self.table.texts(self.name).gather(self.rows)
@@ -120,8 +121,8 @@ class _FileCells:
         )
 
     def distinct(self, rows: Mask) -> list[object]:
-        levels = self.table.levels(self.name, self.notation)
-        return [levels.labels[code] for code in np.unique(levels.codes[self.rows[rows]])]
+        column = self.table.column(self.name).read_by(self.notation)
+        return [*find_levels(replace(column, cells=column.cells.gather(self.rows[rows]))).labels]
 
     def describe(self, row: int) -> str:
         row = int(self.rows[row])

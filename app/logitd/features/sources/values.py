@@ -65,8 +65,11 @@ class ValueCells:
     def dates(self, notation: Notation, day_first: bool | None) -> ArrayLike:
         texts = self._texts()
         gaps = {text: math.nan for text in texts if notation.is_missing(text)}
-        dates = (text for text in texts if text not in gaps and date_readings(text))
-        days, _ = read_dates(dates, self._place, day_first, self.conventions, self.name)
+        readings = {text: date_readings(text) for text in texts if text not in gaps}
+        self.conventions.date_readings.update(readings)
+        days, _ = read_dates(
+            filter(readings.get, readings), self._place, day_first, self.conventions, self.name
+        )
         return self._one_by_one(gaps | days, notation, _A_DATE)
 
     def codes(self, feature: CategoricalFeature) -> ArrayLike:

@@ -1,4 +1,4 @@
-"""One column of a table: its cells, and their values as numbers or dates. Work is done when first asked for."""
+"""One column of a table: its cells, and their values as numbers. Work is done when first asked for."""
 
 import math
 from collections.abc import Callable
@@ -17,8 +17,6 @@ from logitd.table.columns.sentences import holds_sentences
 from logitd.table.formats.grid import WrittenEntries
 from logitd.table.options import ReadOptions
 from logitd.table.values.cells import PADDING, Mark, is_missing_word, name_key
-from logitd.table.values.conventions import Conventions
-from logitd.table.values.dates import SECONDS_A_DAY, read_dates
 from logitd.table.values.notation import Notation
 from logitd.table.values.units import PERCENT
 
@@ -216,30 +214,3 @@ class Column:
         if not self.is_text:  # polars reads "inf" as a number, even if the user calls it missing.
             markers += [value for value in (math.inf, -math.inf) if not self.level_notation.key(value)]
         return np.where(np.isin(numbers, markers), np.nan, numbers)
-
-
-def find_dates(
-    column: Column, day_first: bool | None = None, conventions: Conventions | None = None
-) -> tuple[NDArray[np.float64], bool | None]:
-    """Days since 1970 and the order used."""
-    cells = column.cells.cast(pl.String).fill_null("")
-    days = _iso_timestamps(cells)
-    rest = cells.filter(np.isnan(days))
-    texts = rest.unique(maintain_order=True).to_list()
-
-    def describe(text: str) -> str:
-        return column.describe(int((cells == text).arg_true()[0]))
-
-    filled = (text for text in texts if not column.is_missing(text))
-    values, day_first = read_dates(filled, describe, day_first, conventions, column.name)
-    values = dict.fromkeys(texts, math.nan) | values
-    days[np.isnan(days)] = rest.replace_strict(values, return_dtype=pl.Float64).to_numpy()
-    return days, day_first
-
-
-def _iso_timestamps(cells: pl.Series) -> NDArray[np.float64]:
-    """NaN for other spellings. Timestamps are mostly distinct, so polars takes the usual kind."""
-    usual = cells.str.extract(r"^([0-9]{4}-[0-9-]{5}[T ][0-9:.]+)Z?$").str.replace("T", " ", literal=True)
-    moments = usual.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    microseconds: NDArray[np.float64] = moments.dt.epoch("us").cast(pl.Float64).to_numpy()
-    return microseconds / 1e6 / SECONDS_A_DAY

@@ -24,7 +24,7 @@ class Levels:
 
 
 def find_levels(column: Column) -> Levels:
-    distinct, positions = _factorized(column)
+    distinct, positions = factorized(column)
     keys = list(map(column.level_notation.key, distinct))
     counts, labels = np.bincount(positions, minlength=len(distinct)), dict[str, str]()
     respelled: dict[str, list[str]] = defaultdict(list)
@@ -78,7 +78,7 @@ def _count_numbers(cells: pl.Series) -> int:
     return int(np.count_nonzero(distinct == distinct))  # which leaves out NaN
 
 
-def _factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
+def factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
     """The distinct cells in order, and each row's place among them."""
     if not column.is_text:
         distinct = column.distinct_cells.sort()

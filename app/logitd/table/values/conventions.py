@@ -13,6 +13,9 @@ class Conventions:
 
     def __init__(self) -> None:
         self.date_orders: dict[str, bool] = {}  # for the features whose training dates showed none
+        self.date_readings: dict[
+            str, dict[bool | None, float]
+        ] = {}  # which later pieces need not parse again
         self._contrary: dict[str, str] = {}
         self._ambiguous: dict[str, str] = {}
 

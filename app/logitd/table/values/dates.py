@@ -57,6 +57,7 @@ _DATES = [
     )
 ]
 SECONDS_A_DAY = 86_400
+_MOST_REMEMBERED = 40_000  # over a century of days
 
 
 def read_dates(
@@ -71,7 +72,11 @@ def read_dates(
     `day_first` is the order that a model learned for its feature `name`. Without it, the dates must show
     one. No time zone means UTC. `describe` says where a text stands, for messages.
     """
-    readings = {text: date_readings(text) for text in texts}
+    conventions = conventions or Conventions()
+    known = conventions.date_readings
+    readings = {text: known.get(text) or date_readings(text) for text in texts}
+    if len(known) < _MOST_REMEMBERED:
+        known.update(readings)
     proofs: dict[bool, str] = {}
     ambiguous = None
     for text, by_order in readings.items():
@@ -82,7 +87,6 @@ def read_dates(
         elif len(by_order) == 1 and (order := next(iter(by_order))) is not None:
             proofs.setdefault(order, text)
 
-    conventions = conventions or Conventions()
     if day_first is not None:
         contrary = proofs.get(not day_first)
         described = (describe(text) if text else None for text in (contrary, ambiguous))
@@ -122,6 +126,12 @@ def date_readings(text: str) -> dict[bool | None, float]:
         orders = {None: (fields["month"], fields.get("day", "1"))}
     midnights = {order: _midnight(fields["year"], *month_day) for order, month_day in orders.items()}
     return {order: (at + seconds) / SECONDS_A_DAY for order, at in midnights.items() if at is not None}
+
+
+def time_of_day(text: str) -> float | None:
+    """Seconds from midnight in UTC, for what follows a date, such as " 6:30 PM" or "T18:30+02:00"."""
+    time = _TIME.fullmatch(text.lower())
+    return _seconds(time) if time else None
 
 
 def _midnight(year: str, month: str, day: str) -> float | None:

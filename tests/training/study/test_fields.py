@@ -248,6 +248,19 @@ def test_marginal_effects_of_very_many_rows_and_levels_come_from_a_sample(monkey
     )
 
 
+def test_marginal_effects_of_a_wide_model_are_sampled_sooner(monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.choice(["a", "b"], (6000, 32))).add_prefix("c")
+    rows["y"] = (rows.c0 == "b") + rng.logistic(size=6000) > 0.5
+    exact = table_of(rows, target="y")
+    monkeypatch.setattr(marginal_effects, "_MOST_WORK", 6000 * 32 * 2)  # every row at every level
+    sampled = table_of(rows, target="y")
+    assert (exact["averaged_rows"], sampled["averaged_rows"]) == (6000, pytest.approx(3000, rel=0.1))
+    pd.testing.assert_frame_equal(
+        *(pd.DataFrame(table["marginal_effects"]) for table in (exact, sampled)), rtol=0.01
+    )
+
+
 def test_a_joint_test_needs_more_clusters_than_terms():
     table = table_of(ROWS, group_column="smoke", target="y", features="age,site")
     assert [(test["df"], test["chi2"] is None) for test in table["tests"]] == [(1, False), (2, True)]

@@ -25,6 +25,9 @@ from logitd.training.prepared import Part, Prepared
 
 _MOST_WORK = 10**8  # derivatives over all rows; beyond this, the average is over a sample
 _FEWEST_ROWS = 1000  # if even these are too much work, there are no marginal effects
+# Each derivative has a gradient by all terms, so in a model with more columns than usual it is more work.
+_USUAL_COLUMNS = 16
+_DENSE_TERMS_A_COLUMN = 6  # This many cost as much as one column of levels.
 _BLOCK_CELLS = 2**17
 _SCORE_STEP = 1e-4  # of central differences, which are then right to about nine digits
 _VALUE_STEP = 1e-6  # as a share of a number's size
@@ -37,6 +40,8 @@ def marginal_effects(
     averages = _Averages(model, fitted, references)
     if (n_rows := _MOST_WORK // averages.row_work) < min(_FEWEST_ROWS, data.n_train) or not averages.names:
         return None, None
+    n_columns = len(model.encoding.coded) + len(model.means) // _DENSE_TERMS_A_COLUMN
+    n_rows = max(n_rows // max(n_columns // _USUAL_COLUMNS, 1), _FEWEST_ROWS)
 
     def work(part: Part) -> tuple[Floats, ...]:
         blocks = list(part.train.blocks(averages.block_rows))

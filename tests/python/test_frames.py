@@ -29,6 +29,17 @@ def test_long_and_short_frames_agree(server, convert):
     assert saved.predict_proba(frame)[:40] == client.predict_proba(frame)[:40] == by_rows
 
 
+@pytest.mark.parametrize("dtype", ["category", "str", "string[pyarrow]", "string[python]"])
+def test_each_of_pandas_types_of_text_keeps_levels_and_gaps(server, name, dtype):
+    plain = FRAME.astype({"region": object})
+    client, frame = logitd.Client(server.url, model=name), plain.astype({"region": dtype})
+    frame["region"] = frame.region.mask(plain.region.isna())  # Before pandas 3, "str" spells a gap as nan.
+    expected, found = (client.train(rows, target="outcome", activate=True) for rows in (plain, frame))
+    assert found["coefficients"] == expected["coefficients"]
+    for predictor in (client, logitd.load(name, server.models)):
+        assert predictor.predict_proba(frame) == predictor.predict_proba(plain)
+
+
 def test_narrow_floats_booleans_and_times_mean_the_same_in_every_form(server):
     rng = np.random.default_rng(0)
     typed = pd.DataFrame({

@@ -59,6 +59,8 @@ def as_columns(frame: RowsLike, column: Callable[[Any], Any] | None = None) -> d
 
 
 def _column(series: Any) -> Any:
+    if levels := _as_levels(series):
+        return list(map(levels[0].__getitem__, levels[1].tolist()))
     dtype = str(series.dtype).lower()
     # Integers with gaps come out of `to_numpy` as floats, which can lose digits. They go as a list instead.
     if dtype.startswith(("float", "int", "uint", "category")):
@@ -67,6 +69,16 @@ def _column(series: Any) -> Any:
             return array
     cells = series.to_list()
     return cells if _is_text(cells) else _plain(cells)
+
+
+def _as_levels(series: Any) -> tuple[list[str | None], Any] | None:
+    """pandas' levels and Arrow's text as distinct values and codes, so that each is converted once. -1 is a gap."""
+    dtype = series.dtype
+    if str(dtype) == "category" or (str(dtype) in ("str", "string") and dtype.storage == "pyarrow"):
+        codes, distinct = series.factorize()
+        if _is_text(levels := distinct.to_list()):
+            return [*levels, None], codes
+    return None
 
 
 def _is_text(cells: list[Any]) -> bool:
@@ -166,9 +178,8 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
     import polars as pl  # writes many times as fast as pandas
 
     def column(series: Any) -> Any:
-        """pandas' levels are converted once each, and not once for each row. Code -1 is a gap."""
-        if str(series.dtype) == "category" and _is_text(levels := series.cat.categories.to_list()):
-            return pl.Series([*levels, None], dtype=pl.String).gather(series.cat.codes.to_numpy().astype(int))
+        if levels := _as_levels(series):
+            return pl.Series(levels[0], dtype=pl.String).gather(levels[1])
         return _column(series)
 
     if not isinstance(frame, pl.DataFrame):

@@ -103,11 +103,15 @@ class CsvOutput:
         if grid.format in ("xlsx", "libsvm"):  # which store 57 as 57.0
             frame = frame.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
         numeric = set() if grid.may_have_wrapped_text else self._numeric
-        written = [
-            cells if cells.dtype != pl.String or name_key(name) in numeric else self._as_text(cells)
+        texts = [
+            cells.name
             for name, cells in zip(table.names, frame, strict=True)
-            if cells.name not in grid.entries
+            if cells.dtype == pl.String and name_key(name) not in numeric
         ]
+        # Most columns need no change, which one call finds out for them all.
+        found = frame.select(pl.col(texts).str.contains(f"^$|{OPENS_FORMULA}").any())
+        changed = [self._as_text(frame[each.name]) for each in found if each.item()]
+        written = frame.with_columns(changed).drop(list(grid.entries))
         columns = [*written, *added]
         write(pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
+import numpy as np
 import polars as pl
 
 from logitd.common.caching import cached_property
@@ -225,5 +226,10 @@ class TextNumbers:
         if mark == ",":  # The x makes a cell with a point fail, so that the notation reads it.
             plain = plain.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
         numbers = plain.cast(pl.Float64, strict=False)
-        rows = (~numbers.is_finite().fill_null(False) & self.cells.is_not_null()).arg_true()
-        return _Cast(numbers, rows, self._without_unit.gather(rows).unique(maintain_order=True))
+        # In NumPy, since each of polars' operators has a fixed cost, which a wide file pays for every column.
+        has_failed = ~np.isfinite(numbers.to_numpy())
+        if self.cells.has_nulls():
+            has_failed &= self.cells.is_not_null().to_numpy()
+        rows = pl.Series(np.flatnonzero(has_failed))
+        texts = self._without_unit.gather(rows).unique(maintain_order=True) if len(rows) else plain.clear()
+        return _Cast(numbers, rows, texts)

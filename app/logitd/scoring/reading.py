@@ -25,9 +25,6 @@ from logitd.table.values.conventions import Conventions
 from logitd.table.values.notation import Notation
 
 PIECE_BYTES = 8 * 2**20  # a piece takes up to twenty times this in memory
-# Each column of each piece takes time, so pieces grow with the features beyond this many, up to a limit.
-_NARROW_FEATURES = 1000
-_MOST_STRETCH = 3
 
 
 def options_for_model(
@@ -67,8 +64,7 @@ class FileReader:
         notations = {model.target.name: model.target.notation}
         notations |= {feature.name: feature.notation for feature in model.encoding.features}
         options = options_for_model(fields, notations, notations)
-        stretch = min(max(len(notations) / _NARROW_FEATURES, 1), _MOST_STRETCH)
-        pieces = plan_pieces(source, scratch, options, limits, int(PIECE_BYTES * stretch))
+        pieces = plan_pieces(source, scratch, options, limits, PIECE_BYTES)
         unchecked = []
         for index, piece in enumerate(pieces):
             progress("scoring", index / len(pieces))

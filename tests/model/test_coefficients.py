@@ -109,6 +109,13 @@ def test_an_interval_that_rounding_would_spoil_is_not_given(C):
     assert np.isnan(error) or error == pytest.approx(sm.Logit(Y, PLAIN).fit(disp=0).bse["region=west"], 1e-2)
 
 
+@pytest.mark.parametrize("C", [1e6, 1e9, 1e11, 1e13, 1e15, 1e20])
+def test_an_error_against_the_average_is_right_or_not_given(C):
+    tables = (lines(train(FRAME, C=each, test_size=0)) for each in (1e3, C))
+    usual, weak = (table.loc["region=west"].get("vs_average", {}).get("std_error") for table in tables)
+    assert (weak is None and C > 1e9) or weak == pytest.approx(usual, 1e-2)
+
+
 def test_with_no_intercept_the_first_columns_tests_are_against_its_reference():
     table, theirs = lines(train(FRAME, penalty="none", fit_intercept=False)), sm.Logit(Y, PLAIN).fit(disp=0)
     assert table.p_value["region=west"] == pytest.approx(theirs.pvalues["region=west"], rel=1e-5)

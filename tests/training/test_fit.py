@@ -219,12 +219,13 @@ def test_multinomial_statistics_do_not_depend_on_the_solver(penalty):
     )
 
 
+@pytest.mark.parametrize("C", [1000, 1e9])
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(n_classes):
+def test_a_level_against_the_average_has_half_the_error_of_the_plain_contrast(n_classes, C):
     frame, fields = customers(n_classes=n_classes), {"target": "outcome", "features": "age,plan"}
     ridge, plain = (
         table(train(frame, **fields | more))["terms"][-1]
-        for more in ({"C": 1000, "refit": True}, {"penalty": "none"})
+        for more in ({"C": C, "refit": True}, {"penalty": "none"})
     )
     assert ridge["vs_average"]["std_error"] == pytest.approx(plain["std_error"] / 2, rel=1e-3)
     assert ridge["vs_average"]["odds_ratio"] ** 2 == pytest.approx(ridge["odds_ratio"])

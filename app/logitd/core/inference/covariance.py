@@ -132,9 +132,22 @@ def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:
     for output in range(variances.shape[1]):
         cov = _covariance(objective, matrix, output)
         variances[:, output] = cov.diagonal()
+        for span in objective.design.spans if objective.free[output, 0] else ():
+            l2 = objective.theta(objective.penalty.l2)[output, span]
+            if l2.all() and (cov.diagonal()[span] > 0).all():
+                variances[0, output, span] = _level_variances(cov[span, span], l2, objective)
         contrasts = (cov[terms, terms] - cov[terms, others]) + (cov[others, others] - cov[others, terms])
         variances[1, output, terms] = np.where(contrasts > _ROUNDING * cov[terms, terms], contrasts, 0.0)
     return variances
+
+
+def _level_variances(cov: Floats, l2: Floats, objective: Objective) -> Floats:
+    """Of one column's levels under L2. Only the penalty bounds their mean, so its variance is known exactly.
+
+    Under a weak penalty, the inverse's rounding error in that mean is larger than all the rest of a variance.
+    """
+    of_mean = (2 if objective.loss.shift_invariant else 1) / l2.sum()
+    return np.asarray(cov.diagonal() - 2 * cov.mean(axis=0) + cov.mean() + of_mean)
 
 
 def _contrast_variances(

@@ -17,6 +17,7 @@ from logitd.model.references import baseline_terms, reference_levels
 from logitd.model.reports.views import View
 
 _SLICE_LINES = 1000
+_ROUNDING = 1e-13  # A difference this small beside its terms has under three right digits.
 
 
 def coefficients(record: Record) -> View:
@@ -128,7 +129,8 @@ class CoefficientTable:
         if baseline < 0:
             return line
         if common:
-            error = math.sqrt(max(error**2 - common, 0.0))
+            variance = error**2 - common
+            error = math.sqrt(variance) if variance > _ROUNDING * common else 0.0
             line["vs_average"] = _interval(estimate, error) | _odds_ratio(estimate, error)
         return line | {"reference": self._reference_names[baseline]}
 

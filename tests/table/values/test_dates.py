@@ -70,6 +70,12 @@ def test_a_column_of_gaps_has_no_dates(column, cells):
     assert np.isnan(column(cells).dates("v")[0]).all()
 
 
+def test_leap_seconds_and_times_without_leading_zeros(column, monkeypatch):
+    monkeypatch.setattr("logitd.table.columns.dates._RUN_ROWS", 2)
+    table = column(["1970-01-01 23:59:60", "1970-01-01T1:2:3", "1970-01-01 00:10:05"])
+    np.testing.assert_allclose(table.dates("v")[0] * 86_400, [86_400, 3723, 605])
+
+
 def test_a_column_reads_each_timestamp_as_it_is_read_alone(column):
     random = np.random.default_rng(0)
     pieces = [

@@ -15,6 +15,7 @@ _TIMESTAMP = (
     r"^(?<date>[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4})(?<clock>[T ][0-9]{1,2}:[0-9]{2})"
     r"(?::(?<seconds>[0-5][0-9](?:\.[0-9]+)?))?(?<zone>[-+ A-Za-z][-+ A-Za-z0-9:]{0,12})?$"
 )
+_RUN_ROWS = 2**17  # The pieces of a timestamp take several times its memory, so only this many are held.
 
 
 def find_dates(
@@ -24,7 +25,10 @@ def find_dates(
     cells = column.cells.cast(pl.String)
     if column.missing:
         cells = cells.set(column.texts().is_null(), None)
-    dates, seconds = _without_times(cells)
+    runs = [
+        _without_times(cells[start : start + _RUN_ROWS]) for start in range(0, len(cells) or 1, _RUN_ROWS)
+    ]
+    dates, seconds = pl.concat(run[0] for run in runs), np.concatenate([run[1] for run in runs])
     gaps = [text for text in cells.filter(dates == cells).unique() if column.is_missing(text)]
     dates = dates.set((dates == cells) & cells.is_in(gaps), None)
 

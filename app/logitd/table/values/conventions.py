@@ -13,9 +13,8 @@ class Conventions:
 
     def __init__(self) -> None:
         self.date_orders: dict[str, bool] = {}  # for the features whose training dates showed none
-        self.date_readings: dict[
-            str, dict[bool | None, float]
-        ] = {}  # which later pieces need not parse again
+        # The dates that have been parsed, so that later pieces need not parse them again.
+        self.date_readings: dict[str, dict[bool | None, float]] = {}
         self._contrary: dict[str, str] = {}
         self._ambiguous: dict[str, str] = {}
 

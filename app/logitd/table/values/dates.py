@@ -30,7 +30,7 @@ _TWO_DIGITS = re.compile(r"\d\d")
 _NUMBERED_NAME = re.compile(r"[A-Za-z_]+\d+")  # such as x12; a quick way past the patterns below
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _TIME = re.compile(
-    r"(?:t|,? (?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?:t|,? (?:at )?)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]?\d)(?::(?P<second>(?:[0-5]?\d|60)(?:[.,]\d+)?))?"
     rf" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt|(?P<zone>{'|'.join(_ZONE_HOURS)}))?"
     r" ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?(?=$| \d{4}$)"
 )

@@ -98,7 +98,7 @@ class Corpus(NamedTuple):
 
 
 def on_all_cores(texts: "pl.Series", expression: "pl.Expr") -> "pl.Series":
-    """The same method of a series would use one."""
+    """polars shares out a lazy query among its threads, but runs a method of a series on one."""
     return texts.to_frame().lazy().select(expression).collect().to_series()
 
 

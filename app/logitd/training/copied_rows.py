@@ -90,14 +90,20 @@ def _sample(
     def cells(name: str) -> pl.Series:
         """The same in every shard, however its column was parsed."""
         if are_numeric[name]:
-            return pl.Series(name, table.column(name).numbers(), nan_to_null=True)
-        return table.cells(name).cast(pl.String).alias(name)
+            return pl.Series(table.column(name).numbers(), nan_to_null=True)
+        return table.cells(name).cast(pl.String)
 
     values = cells(name)
     rows = (values.is_not_null() & (values.hash() % step == 0)).arg_true()
-    frame = pl.DataFrame([cells(each)[rows] for each in are_numeric])
+    # polars would take a name such as ^a$ or * for a pattern, so columns go by their places.
+    places = {each: str(place) for place, each in enumerate(are_numeric)}
+    frame = pl.DataFrame({place: cells(each)[rows] for each, place in places.items()})
     frame = pl.DataFrame([c.str.to_lowercase() if c.dtype == pl.String else c for c in frame])
-    hashes = frame[name].hash(), frame.hash_rows(), frame[ordinary].hash_rows()
+    hashes = (
+        frame[places[name]].hash(),
+        frame.hash_rows(),
+        frame[[places[each] for each in ordinary]].hash_rows(),
+    )
     counts = pl.DataFrame(dict(zip(_Row._fields, hashes, strict=True))).group_by(_Row._fields).len()
     return Counter({_Row(*row): n_rows for *row, n_rows in counts.sort("whole").head(_KEPT_ROWS).rows()})
 

@@ -115,7 +115,7 @@ class Column:
     def texts(self) -> pl.Series:
         """Null for a cell that is empty, or one of the user's markers of gaps."""
         self.require_no_fault()
-        texts = self.cells.cast(pl.String).alias(self.name)
+        texts = self.cells.cast(pl.String)
         if not self.is_text:
             texts = texts.str.strip_suffix(".0")
         bare = texts.str.strip_chars(PADDING)

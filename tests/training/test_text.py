@@ -115,11 +115,29 @@ def test_a_second_text_does_not_part_the_copies(n_titles):
     assert train(rows.assign(title=titles), target="label")["metrics"]["auc"] < 0.65
 
 
-@pytest.mark.parametrize("words", ["the food was cold and late ", "送餐很慢味道不好"])
-def test_words_count_toward_the_memory_that_is_reserved(tmp_path, words):
-    (path := tmp_path / "rows").write_text("review,y\n" + f"{words * 5},1\n" * 100)
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("the food was cold and late ", "utf-8"),
+        ("the food was cold and late ", "utf-16"),
+        ("THE FOOD WAS COLD ", "utf-8"),
+        ("送餐很慢味道不好", "utf-8"),
+        ("送餐很慢味道不好", "gb18030"),
+    ],
+)
+def test_words_count_toward_the_memory_that_is_reserved(tmp_path, words, encoding):
+    (path := tmp_path / "rows").write_text("review,y\n" + f"{words * 5},1\n" * 100, encoding)
     size, factor = footprint([LocalFile(path, path.stat().st_size)], 1, Limits())
     assert size * factor > 60 * 500 * len(split(words))
+
+
+@pytest.mark.parametrize("name", ["^a$", "*"])
+def test_a_name_that_is_a_pattern_to_polars_is_only_a_name(name):
+    rows = pd.concat(3 * [ROWS[:300].assign(shop=[f"s{row}" for row in range(300)])])
+    expected = list(train(rows, target="label")["coefficients"].values())
+    for column in ("review", "shop"):
+        renamed = train(rows.rename(columns={column: name}), target="label")
+        assert list(renamed["coefficients"].values()) == pytest.approx(expected)
 
 
 def test_a_stock_answer_is_on_both_sides():

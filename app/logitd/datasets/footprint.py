@@ -1,7 +1,6 @@
 """The memory that a training on some files would take, estimated from the largest."""
 
 import io
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -9,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import polars as pl
 
 from logitd.common.errors import InvalidInput, TooLarge
 from logitd.common.limits import Limits
@@ -20,6 +21,7 @@ from logitd.table.formats.libsvm.recognise import is_libsvm
 from logitd.table.formats.parquet import Contents, count_contents
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL
+from logitd.table.values.prose import WORD_END
 
 _WORKING_BYTES_A_CELL = 26  # parsed, copied into the design, and working room
 _BYTES_A_TERM = 16  # for each further term that a cell becomes
@@ -28,10 +30,7 @@ _BYTES_A_WORD = 60  # of a sentence: its entries and its pair's, and their copie
 _BYTES_AN_XML_BYTE = 8  # of a workbook, whose sheet is loaded several times over
 _XML_BYTES_A_CELL = 25  # at the least
 _BYTES_TO_COUNT_A_BYTE = 2  # of Parquet, which may be a single group of rows
-_WORD = re.compile(
-    rb" [a-z\xc2-\xdf](?<=[a-z\x80-\xbf] .)|[\xe0-\xef]"
-)  # after a word, or a character of 3 bytes
-_HEAD_BYTES = 2**16
+_HEAD_BYTES, _MOST_UNPACKED_HEAD_BYTES = 2**16, 2**22
 
 
 def with_largest_parquet_fetched(files: list[DataFile], scratch: Path) -> list[DataFile]:
@@ -73,8 +72,14 @@ def _memory_per_byte(head: bytes, further_terms: int) -> float:
     is_packed = head.startswith((GZIP, PARQUET))
     may_be_dense = is_packed or JSON_OBJECT.match(head)  # JSON omits empty cells.
     cells = 1.0 if may_be_dense else sum(map(head.count, b",;\t|\n\r ")) / max(len(head), 1)
-    words = 0.0 if is_packed else len(_WORD.findall(start := head[: 2**13])) / max(len(start), 1)
+    words = 0.0 if is_packed else _words_a_byte(head[:_HEAD_BYTES])
     return 2 + cells * (_WORKING_BYTES_A_CELL + further_terms) + words * _BYTES_A_WORD
+
+
+def _words_a_byte(head: bytes) -> float:
+    """Without its zeros, Latin text in UTF-16 reads as UTF-8. Any byte that is not UTF-8 counts as a word."""
+    text = head.replace(b"\0", b"").decode(errors="replace")
+    return int(pl.Series([text]).str.count_matches(WORD_END).item()) / max(len(head), 1)
 
 
 def _unpacked_head(file: DataFile) -> tuple[float, bytes]:
@@ -85,11 +90,15 @@ def _unpacked_head(file: DataFile) -> tuple[float, bytes]:
 
 
 def _gunzipped(head: bytes) -> tuple[float, bytes]:
+    unzipped, rest = b"", head
     with suppress(zlib.error):  # not gzip
-        stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
-        if unzipped := stream.decompress(head, 2**22):
-            return len(unzipped) / (len(head) - len(stream.unconsumed_tail + stream.unused_data)), unzipped
-    return 1.0, head
+        while rest and (
+            room := _MOST_UNPACKED_HEAD_BYTES - len(unzipped)
+        ):  # Joined files are several members.
+            member = zlib.decompressobj(16 + zlib.MAX_WBITS)
+            unzipped += member.decompress(rest, room)
+            rest = member.unconsumed_tail + member.unused_data
+    return (len(unzipped) / (len(head) - len(rest)), unzipped) if unzipped else (1.0, head)
 
 
 def _unzipped(file: DataFile, head: bytes) -> tuple[float, bytes]:

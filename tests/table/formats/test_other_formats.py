@@ -56,6 +56,14 @@ def test_a_zip_counts_unpacked(read, tmp_path):
     assert sizes[1] == pytest.approx(sizes[0])
 
 
+def test_joined_gzip_files_count_as_one(tmp_path):
+    parts, sizes = [b"a,b\n", b"", b"1,2\n" * 300_000], []
+    for data in (gzip.compress(b"".join(parts)), b"".join(map(gzip.compress, parts))):
+        (tmp_path / "file").write_bytes(data)
+        sizes.append(footprint([LocalFile(tmp_path / "file", len(data))], 1, Limits()))
+    assert sizes[1] == pytest.approx(sizes[0])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.usefixtures("no_child")
 def test_json_lines(read, values, encoding):
@@ -96,11 +104,28 @@ def test_the_last_json_line_may_change_any_column(read, values):
 
 @pytest.mark.usefixtures("no_child")
 @pytest.mark.parametrize(
-    "lines", ['{"a": 1}, {"a": 2}', '{"a": 1\n"b": 2}', '{"a": 1}]', "[1]", '{"a": "x\n"}']
+    "lines",
+    [
+        '{"a": 1}, {"a": 2}',
+        '{"a": 1\n"b": 2}',
+        '{"a": 1}]',
+        "[1]",
+        '{"a": "x\n"}',
+        '{}, {}\n{"a": 3\n"y": 1}',
+    ],
 )
 def test_a_json_line_that_is_not_one_object_is_named(read, lines):
     with pytest.raises(InvalidInput, match="Line 5002 is not one whole JSON object"):
         read('{"a": 1}\n' * 5000 + f'\n{lines}\n{{"a": 1}}\n')
+
+
+@pytest.mark.usefixtures("no_child")
+@pytest.mark.parametrize("n_between", [0, 5000])
+@pytest.mark.parametrize("last", [2.5, "A1"])
+def test_a_json_value_reads_the_same_wherever_it_stands(read, n_between, last):
+    ids = [2**53 + 1, 2**53, *[7] * n_between, 0.5, 7, *[7] * n_between, last]
+    table = read("".join(json.dumps({"id": each}) + "\n" for each in ids))
+    assert table.cells("id").to_list() == list(map(str, ids))
 
 
 @pytest.mark.usefixtures("no_child")

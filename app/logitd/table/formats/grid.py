@@ -223,14 +223,14 @@ def in_pieces(
 ) -> Iterator[Grid]:
     """Copies of `empty`, each with about `piece_bytes` of the rows. Only the first keeps the notices.
 
-    If all batches have the same types, give their `n_rows`: one piece of them all then takes half the memory.
+    All batches have the same types. If `n_rows` is known, one piece of them all takes half the memory.
     """
     first_row, measured = 1, _with_text_bytes(batches, limits)
     groups: Iterable[list[pl.DataFrame]] = _grouped(measured, piece_bytes)
     if n_rows and piece_bytes == math.inf:
         groups = [[stacked((batch, batch.height / n_rows) for batch, _ in measured)]]
     for frames in groups:
-        frame = pl.concat(_with_same_text_columns(frames), how="vertical_relaxed")
+        frame = pl.concat(frames)
         yield replace(empty, frame=frame, where=partial(numbered_row, first_row))
         empty, first_row = replace(empty, notices=[]), first_row + frame.height
 
@@ -257,15 +257,3 @@ def _grouped(batches: Iterable[tuple[pl.DataFrame, int]], piece_bytes: float) ->
             n_held_bytes += rows.height * row_bytes
     if held:
         yield held
-
-
-def _with_same_text_columns(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    """A column may be floats in one frame and text in another. polars' own cast would leave 1.234 ambiguous."""
-    floats = [{name for name, dtype in frame.schema.items() if dtype == pl.Float64} for frame in frames]
-    texts = {name for frame in frames for name, dtype in frame.schema.items() if dtype == pl.String}
-    return [
-        frame.with_columns(pl.col(mixed).cast(pl.String).str.replace(AMBIGUOUS_FLOAT, "${0}0"))
-        if (mixed := list(names & texts))
-        else frame
-        for frame, names in zip(frames, floats, strict=True)
-    ]

@@ -16,8 +16,8 @@ from logitd.table.formats.grid import AMBIGUOUS_FLOAT, Grid, in_pieces, left_out
 from logitd.table.options import ReadOptions
 from logitd.table.refusals import BYTES_A_CELL, POLARS_ERRORS, check_size, check_width, not_a_table
 from logitd.table.values.dates import SECONDS_A_DAY
+from logitd.table.values.prose import WORD_END
 
-_WORD = r" \p{Ll}|[\u0800-\uffff]"  # a word after another, or a character of a script with no spaces
 _DRAWN_CELLS = 500  # of a batch
 _COUNTED_CHARACTERS = 100  # The rest of a cell is taken to be like these.
 _OFFSET = re.compile(r"(?:UTC)?([-+])(\d\d):?(\d\d)")
@@ -74,7 +74,7 @@ def count_contents(path: Path, limits: Limits) -> Contents:
             # Cells are drawn by their length, so that neither a rare long one nor many empty ones mislead.
             drawn = ends.searchsorted(np.random.default_rng(0).integers(n_bytes, size=_DRAWN_CELLS), "right")
             starts = cells.gather(drawn).str.head(_COUNTED_CHARACTERS)
-            words_a_byte = (starts.str.count_matches(_WORD) / starts.str.len_bytes()).to_numpy().mean()
+            words_a_byte = (starts.str.count_matches(WORD_END) / starts.str.len_bytes()).to_numpy().mean()
             text_bytes, n_words = text_bytes + n_bytes, n_words + n_bytes * float(words_a_byte)
     return Contents(n_rows * len(schema), text_bytes, n_words)
 

@@ -2,6 +2,9 @@
 
 import re
 
+# For polars, to count words roughly: a letter before a space, or a character of a script that may have no spaces.
+WORD_END = r"\p{L} |[\u0800-\uffff]"
+
 _JUDGED_CHARACTERS = 300
 # Scripts with no spaces, and the characters that make a word in each.
 _UNSPACED = [

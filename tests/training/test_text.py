@@ -140,6 +140,14 @@ def test_a_name_that_is_a_pattern_to_polars_is_only_a_name(name):
         assert list(renamed["coefficients"].values()) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("odd", ["", "Très BON 很好", "cut \ud83d"], ids=["empty", "unicode", "half"])
+def test_a_long_list_of_texts_gets_the_answers_of_a_short_one(summary, monkeypatch, odd):
+    rows = [{"review": each} for each in (odd, None, *ROWS.review[:200])]
+    expected = summary.saved.explain(rows)
+    monkeypatch.setattr(text, "_MANY_CHARACTERS", 100)
+    assert summary.saved.explain(rows) == expected
+
+
 def test_a_stock_answer_is_on_both_sides():
     summary = train(ROWS.assign(review=ROWS.review.mask(ROWS.index > 350, "no comment at all")), seed=3)
     assert summary["rows"]["test"] == 180

@@ -4,6 +4,7 @@ A term's value is its inverse document frequency if the text has it, and each te
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _MOST_TERMS = 100_000
 _SAMPLE_WORDS = 1_500_000  # from which the terms are learned. Each takes about 110 bytes meanwhile
+_MANY_CHARACTERS = 2**21  # Splitting these in Python takes as long as loading polars.
 _RUN_BYTES = 2**20  # of text that is split at once
 
 
@@ -107,8 +109,14 @@ class TextFeature(SparseFeature):
         return readable(list(map(self.words.__getitem__, columns)))
 
     def read(self, cells: Cells) -> Entries:
-        texts = cells.texts()
-        return self._of_list(texts) if isinstance(texts, list) else self._of_series(texts)
+        if not isinstance(texts := cells.texts(), list):
+            return self._of_series(texts)
+        if sum(map(len, texts)) > _MANY_CHARACTERS:
+            import polars as pl
+
+            with suppress(UnicodeEncodeError):  # polars cannot hold half a character.
+                return self._of_series(pl.Series(texts, dtype=pl.String))
+        return self._of_list(texts)
 
     def _of_list(self, texts: list[str]) -> Entries:
         find, starts, columns, gauges = self._columns.get, [0], list[int](), []

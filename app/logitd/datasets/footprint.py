@@ -90,11 +90,10 @@ def _unpacked_head(file: DataFile) -> tuple[float, bytes]:
 
 
 def _gunzipped(head: bytes) -> tuple[float, bytes]:
+    """gzip files that were joined make one file of several members, which are unpacked in turn."""
     unzipped, rest = b"", head
     with suppress(zlib.error):  # not gzip
-        while rest and (
-            room := _MOST_UNPACKED_HEAD_BYTES - len(unzipped)
-        ):  # Joined files are several members.
+        while rest and (room := _MOST_UNPACKED_HEAD_BYTES - len(unzipped)):
             member = zlib.decompressobj(16 + zlib.MAX_WBITS)
             unzipped += member.decompress(rest, room)
             rest = member.unconsumed_tail + member.unused_data

@@ -59,8 +59,9 @@ def as_columns(frame: RowsLike, column: Callable[[Any], Any] | None = None) -> d
 
 
 def _column(series: Any) -> Any:
-    if levels := _as_levels(series):
-        return list(map(levels[0].__getitem__, levels[1].tolist()))
+    if _holds_text_levels(series):
+        levels, codes = _factorized(series)
+        return list(map(levels.__getitem__, codes.tolist()))
     dtype = str(series.dtype).lower()
     # Integers with gaps come out of `to_numpy` as floats, which can lose digits. They go as a list instead.
     if dtype.startswith(("float", "int", "uint", "category")):
@@ -71,14 +72,17 @@ def _column(series: Any) -> Any:
     return cells if _is_text(cells) else _plain(cells)
 
 
-def _as_levels(series: Any) -> tuple[list[str | None], Any] | None:
-    """pandas' levels and Arrow's text as distinct values and codes, so that each is converted once. -1 is a gap."""
-    dtype = series.dtype
-    if str(dtype) == "category" or (str(dtype) in ("str", "string") and dtype.storage == "pyarrow"):
-        codes, distinct = series.factorize()
-        if _is_text(levels := distinct.to_list()):
-            return [*levels, None], codes
-    return None
+def _holds_text_levels(series: Any) -> bool:
+    """Whether it is text that pandas holds as categories or in Arrow, both of which are quick to factorize."""
+    if str(dtype := series.dtype) == "category":
+        return _is_text(dtype.categories.to_list())
+    return str(dtype) in ("str", "string") and dtype.storage == "pyarrow"
+
+
+def _factorized(series: Any) -> tuple[list[str | None], Any]:
+    """The distinct values and each row's code, so that each value is converted once. Code -1 is a gap."""
+    codes, distinct = series.factorize()
+    return [*distinct.to_list(), None], codes
 
 
 def _is_text(cells: list[Any]) -> bool:
@@ -178,8 +182,9 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
     import polars as pl  # writes many times as fast as pandas
 
     def column(series: Any) -> Any:
-        if levels := _as_levels(series):
-            return pl.Series(levels[0], dtype=pl.String).gather(levels[1])
+        if _holds_text_levels(series):
+            levels, codes = _factorized(series)
+            return pl.Series(levels, dtype=pl.String).gather(codes)
         return _column(series)
 
     if not isinstance(frame, pl.DataFrame):

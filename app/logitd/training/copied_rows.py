@@ -5,6 +5,7 @@ As levels, they would give away each test row that has a copy in training.
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -95,15 +96,14 @@ def _sample(
 
     values = cells(name)
     rows = (values.is_not_null() & (values.hash() % step == 0)).arg_true()
-    # polars would take a name such as ^a$ or * for a pattern, so columns go by their places.
-    places = {each: str(place) for place, each in enumerate(are_numeric)}
-    frame = pl.DataFrame({place: cells(each)[rows] for each, place in places.items()})
-    frame = pl.DataFrame([c.str.to_lowercase() if c.dtype == pl.String else c for c in frame])
-    hashes = (
-        frame[places[name]].hash(),
-        frame.hash_rows(),
-        frame[[places[each] for each in ordinary]].hash_rows(),
-    )
+    chosen = {each: (values if each == name else cells(each))[rows] for each in are_numeric}
+    chosen |= {each: texts.str.to_lowercase() for each, texts in chosen.items() if not are_numeric[each]}
+
+    def row_hashes(names: Iterable[str]) -> pl.Series:
+        """polars would take a name such as ^a$ or * for a pattern, so the columns go by their places."""
+        return pl.DataFrame({str(place): chosen[each] for place, each in enumerate(names)}).hash_rows()
+
+    hashes = chosen[name].hash(), row_hashes(chosen), row_hashes(ordinary)
     counts = pl.DataFrame(dict(zip(_Row._fields, hashes, strict=True))).group_by(_Row._fields).len()
     return Counter({_Row(*row): n_rows for *row, n_rows in counts.sort("whole").head(_KEPT_ROWS).rows()})
 

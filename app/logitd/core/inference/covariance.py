@@ -128,14 +128,13 @@ def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:
     """(2, outputs, terms): of the coefficients, and of each less its baseline."""
     terms = np.flatnonzero(baselines >= 0)
     others = baselines[terms]
-    variances = np.empty((2, *objective.free.shape))
+    variances, l2 = np.empty((2, *objective.free.shape)), objective.theta(objective.penalty.l2)
     for output in range(variances.shape[1]):
         cov = _covariance(objective, matrix, output)
         variances[:, output] = cov.diagonal()
         for span in objective.design.spans if objective.free[output, 0] else ():
-            l2 = objective.theta(objective.penalty.l2)[output, span]
-            if l2.all() and (cov.diagonal()[span] > 0).all():
-                variances[0, output, span] = _level_variances(cov[span, span], l2, objective)
+            if l2[output, span].all() and (cov.diagonal()[span] > 0).all():
+                variances[0, output, span] = _level_variances(cov[span, span], l2[output, span], objective)
         contrasts = (cov[terms, terms] - cov[terms, others]) + (cov[others, others] - cov[others, terms])
         variances[1, output, terms] = np.where(contrasts > _ROUNDING * cov[terms, terms], contrasts, 0.0)
     return variances

@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 
 from logitd.core.arrays import Floats, Ints
 from logitd.core.data.centring import Centring
+from logitd.core.data.levels import LevelGroup, level_groups
 from logitd.core.data.rows import BLOCK_BYTES, Block, Rows
 from logitd.core.data.sparse import Sparse
 from logitd.core.failures import NotFinite
 
 ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the values' size is rounding error
 _MISLEADING = 1e4  # how far a scale may be from the spread of a column's typical values
+_ROWS_A_CELL = 16  # at the least, in a group of level columns, so that its table costs little beside the rows
+_GRAM_ROWS_A_COLUMN, _USUAL_GRAM_CELLS = 1000, 128  # for columns of levels, in a block of the Hessian
 
 
 class Scaling(NamedTuple):
@@ -139,13 +142,15 @@ class Design:
         self._folded = bool(is_tame.all())
         self._offset = self.center if self._folded else np.zeros(layout.n_dense)
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
-        self._n_levels = sum(layout.n_levels)
+        self._n_levels = layout.n_levels
         # Up to this many levels, a product with 0/1 rows is quicker than counting.
         self._few_levels = min(max(7, layout.n_dense // 2), 50)
         # A Gram matrix needs long blocks too, but it copies them, so they must also stay small enough.
-        copied = self.dense.stop + sum(size for size in layout.n_levels if size <= self._few_levels)
+        group_terms = (sum(group.sizes) for group in self._level_groups(_USUAL_GRAM_CELLS))
+        copied = self.dense.stop + sum(size if size <= self._few_levels else 1 for size in group_terms)
+        for_tables = max(self.n_terms**2 // 16, _GRAM_ROWS_A_COLUMN * len(self.spans))
         tabled = self.n_terms > self.dense.stop
-        self._gram_rows = max(2 * copied, min(self.n_terms**2 // 16, 2**21 // copied) if tabled else 0)
+        self._gram_rows = max(2 * copied, min(for_tables, 2**21 // copied) if tabled else 0)
 
     def without_cuts(self) -> "Design":
         """The same terms, with one score for each output."""
@@ -157,7 +162,7 @@ class Design:
         Level sums cost a table per block, and in short blocks threads mostly wait for each other's GIL.
         """
         long = 2 * BLOCK_BYTES // (8 * (self.dense.stop + 4 * width))
-        return max(4 * self._n_levels, long) if self.spans else 0
+        return max(4 * sum(self._n_levels), long) if self.spans else 0
 
     def gram_rows(self, n_outputs: int) -> int:
         """The fewest rows in a block of the Hessian, where each pair of classes costs calls of its own."""
@@ -195,8 +200,8 @@ class Design:
         slopes = theta[:, self.dense] * self._factor
         scores: Floats = slopes @ block.dense.T
         scores += theta[:, :1] - slopes.dot(self._offset[:, None])
-        for index, span in enumerate(self.spans):
-            scores += theta[:, span].take(block.codes[index], axis=1)
+        for group in self._level_groups(len(block.y) / _ROWS_A_CELL):
+            scores += group.effects(theta).take(group.cells(block.codes), axis=1)
         if block.sparse is not None:
             scores += block.sparse.times(theta[:, self.sparse])
         return scores
@@ -207,10 +212,8 @@ class Design:
         totals = np.add.reduce(values, axis=1, keepdims=True)
         sums[:, :1] = totals
         sums[:, self.dense] = (_product(values, block.dense) - totals * self._offset) * self._factor
-        for index, span in enumerate(self.spans):
-            codes = block.codes[index].astype(np.intp, copy=False)
-            for output, row in enumerate(values):
-                sums[output, span] = _by_level(codes, row, span.stop - span.start)
+        for group in self._level_groups(len(block.y) / _ROWS_A_CELL):
+            sums[:, group.terms] = group.summed(group.cells(block.codes), values)
         if block.sparse is not None:
             sums[:, self.sparse] = block.sparse.summed(values, self.n_sparse)
         return sums
@@ -260,29 +263,37 @@ class Design:
         columns[1:] = (block.dense.T[chosen] - self._offset[chosen, None]) * self._factor[chosen, None]
         return np.array([(columns * weight) @ columns.T for weight in weights])
 
+    def _level_groups(self, most_cells: float) -> Sequence[LevelGroup]:
+        return level_groups(self._n_levels, self.dense.stop, most_cells) if self.spans else ()
+
     def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         weighted = np.multiply(columns.T, weight, order="C")
-        levels = [(s, s.stop - s.start, codes) for s, codes in zip(self.spans, block.codes, strict=True)]
-        few = [(span, size, codes) for span, size, codes in levels if size <= self._few_levels]
-        many = [(span, size, codes) for span, size, codes in levels if size > self._few_levels]
+        groups = self._level_groups(len(weight) ** 0.5)  # so that a pair's table is no larger than the rows
+        # A count also has a fixed cost, which matters in a short block.
+        few_levels = max(self._few_levels, 600 / max(len(weight), 400) ** 0.5)
+        few = [group for group in groups if sum(group.sizes) <= few_levels]
+        many = [group for group in groups if sum(group.sizes) > few_levels]
         if few:  # one product of this block's 0/1 rows beats a count for each pair of columns
-            terms = np.r_[tuple(span for span, _, _ in few)]
-            marks = np.concatenate([codes == np.arange(size)[:, None] for _, size, codes in few], dtype=float)
+            terms = np.r_[tuple(group.terms for group in few)]
+            levels = (each for g in few for each in zip(g.sizes, block.codes[g.first_column :], strict=False))
+            marks = np.concatenate(
+                [codes == np.arange(size, dtype=codes.dtype)[:, None] for size, codes in levels], dtype=float
+            )
             gram[0, terms] = gram[terms, 0] = marks.dot(weight)
             gram[self.dense, terms] = weighted.dot(marks.T)
             gram[terms, self.dense] = gram[self.dense, terms].T
             marks *= np.sqrt(weight)
             gram[np.ix_(terms, terms)] = marks.dot(marks.T)
-        for index, (span, size, narrow) in enumerate(many):
-            codes = narrow.astype(np.intp)
-            totals = gram[0, span] = gram[span, 0] = _by_level(codes, weight, size)
-            np.fill_diagonal(gram[span, span], totals)
-            for term, values in enumerate(weighted, 1):
-                gram[term, span] = gram[span, term] = _by_level(codes, values, size)
-            for other, other_size, other_codes in few + many[:index]:
-                table = _by_level(codes * other_size + other_codes, weight, size * other_size)
-                gram[span, other] = table.reshape(size, other_size)
-                gram[other, span] = gram[span, other].T
+        earlier = [(group, group.cells(block.codes)) for group in few] if many else []
+        for group in many:
+            cells, span = group.cells(block.codes), group.terms
+            group.add_own_gram(gram, cells, weight)
+            gram[self.dense, span] = group.summed(cells, weighted)
+            gram[span, self.dense] = gram[self.dense, span].T
+            for other, other_cells in earlier:
+                gram[span, other.terms] = table = group.crossed(cells, other, other_cells, weight)
+                gram[other.terms, span] = table.T
+            earlier.append((group, cells))
 
     def _add_sparse(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         sparse, span = block.sparse, self.sparse
@@ -339,13 +350,6 @@ class UnitRows(Design):
 
     def gram(self, block: Block, weights: Floats, dtype: type = np.float64) -> Floats:
         return self._design.gram(block, weights / self.row_lengths(block) ** 2, dtype)
-
-
-def _by_level(codes: Ints, values: Floats, n_levels: int) -> Floats:
-    """As `bincount`, which first takes a pass to find the highest code."""
-    sums = np.zeros(n_levels)
-    np.add.at(sums, codes, values)
-    return sums
 
 
 def _product(values: Floats, dense: Floats) -> Floats:

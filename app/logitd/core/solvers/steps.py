@@ -12,12 +12,10 @@ from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.elimination import Elimination, is_diagonal_at
 from logitd.core.failures import NotFinite
 from logitd.core.objective import Objective
+from logitd.core.solvers.diagonal import CentredDiagonal, floored, shift_inverse
 
 _PANEL = 96  # rows of a triangular factor that are inverted together
 _ACTIVE_DAMPING = 1e-13  # under L1 alone, levels that add up to the intercept make the active set singular
-# Sparse terms are mostly rare, and much of a rare term's curvature is shared with the others in its rows.
-_OWN_SHARE = 0.3
-_LONGEST_PULL = 3.0  # how far L1 may move a coefficient in a step, once its rows have no curvature left
 _MAX_SOLVES = 40  # an unfinished L1 step still descends, and the next Newton iteration carries on
 
 # The step, its decrement (about twice the fall that it promises), and whether rounding spoiled it.
@@ -32,7 +30,7 @@ def cholesky_solver(matrix: Floats, damping: float = 0.0, levels: Ints | None = 
     If the part of the matrix at `levels` is diagonal, only the rest is factorised.
     """
     while True:
-        damped = matrix + np.diag(damping * _floored(matrix.diagonal())) if damping else matrix
+        damped = matrix + np.diag(damping * floored(matrix.diagonal())) if damping else matrix
         try:
             if levels is None or len(levels) <= _PANEL or not is_diagonal_at(damped, levels):
                 return _factorised(damped)
@@ -78,18 +76,6 @@ def two_loop(moves: Sequence[Move], b: Floats, solve: Solver) -> Floats:
     return x
 
 
-def _floored(diagonal: Floats) -> Floats:
-    return np.where(diagonal > 0, diagonal, np.abs(diagonal).max() or 1.0)
-
-
-def _shift_inverse(objective: Objective) -> Floats | None:
-    """Per term, 1 over the curvature of a shift common to all outputs, if the loss ignores it and L2 does not."""
-    if not (objective.loss.shift_invariant and objective.penalty.is_smooth and objective.penalty.l2.any()):
-        return None
-    l2 = objective.theta(objective.penalty.l2)[0]
-    return np.asarray((l2 > 0) / _floored(l2))
-
-
 class MatrixCurvature:
     """A Hessian from some point or some sample, corrected by BFGS updates as the solver moves on."""
 
@@ -114,7 +100,7 @@ class MatrixCurvature:
         return self._updated() @ vector
 
     def diagonal(self) -> Floats:
-        return _floored(self._updated().diagonal())
+        return floored(self._updated().diagonal())
 
     def solve_on(self, active: Mask, b: Floats) -> Floats:
         """Solves for the `active` coefficients, holding the others still."""
@@ -131,55 +117,6 @@ class MatrixCurvature:
                 self._matrix += (pair.T / [bend, -expected_bend]) @ pair
                 self._solver = None
         return self._matrix
-
-
-class CentredDiagonal:
-    """The Hessian's diagonal as if each term were centred on its mean under the rows' curvatures.
-
-    Levels and sparse terms cannot be centred in fact, and what they share with the intercept would swamp the rest.
-    """
-
-    def __init__(self, objective: Objective, x: Floats, shift_apart: bool = False) -> None:
-        self._objective = objective
-        sums, squares = objective.curvature_moments(x)
-        self.uncentred = squares[objective.free] + objective.penalty.l2
-        self._means = sums / _floored(sums[:, 0])[:, None] * objective.free[-1, 0]
-        self._means[:, 0] = 0.0
-        spread = np.maximum(squares - sums * self._means, 1e-12 * squares)
-        spread[:, objective.design.sparse] *= _OWN_SHARE
-        l2 = objective.theta(objective.penalty.l2)
-        spread += l2
-        if not objective.penalty.is_smooth:
-            spread += objective.theta(objective.penalty.l1 / _LONGEST_PULL)
-        self._inverse = objective.free / _floored(spread)
-        # Holding the first output's intercept at zero would leave the others' common shift almost flat.
-        self._shifts = bool(objective.free[-1, 0] and not objective.free[0, 0])
-        if self._shifts:
-            self._inverse[0, 0] = 1 / _floored(spread[:, 0])[0]
-        # A shift common to all outputs has only the penalty's curvature, so solving for it apart saves
-        # steps. Beside a far row it would lose the others' digits.
-        self._common = _shift_inverse(objective) if shift_apart else None
-
-    def solve(self, b: Floats, active: Mask | None = None) -> Floats:
-        """`active` must include the intercepts."""
-        objective = self._objective
-        theta = objective.theta(b)
-        if self._shifts:
-            theta[0, 0] = -theta[1:, 0].sum()
-        x: Floats = self._means * -theta[:, :1]
-        x += theta
-        if self._common is not None:
-            common = theta.mean(axis=0)
-            x -= common
-        x *= self._inverse
-        if active is not None:
-            x[:, 1:] *= objective.theta(active.astype(np.float64))[:, 1:]
-        x[:, 0] -= np.vecdot(self._means, x)
-        if self._common is not None:
-            x += common * self._common - x.mean(axis=0)
-        if self._shifts:
-            x[:, 0] -= x[0, 0]
-        return x.ravel() if len(b) == x.size else x[objective.free]
 
 
 class SecantCurvature:
@@ -231,7 +168,7 @@ class ProductCurvature:
         self._objective, self._x, self._accuracy = objective, x, accuracy
         self.n_products = 0
         self._centred = CentredDiagonal(objective, x)
-        self._diagonal = _floored(self._centred.uncentred)
+        self._diagonal = floored(self._centred.uncentred)
 
     def diagonal(self) -> Floats:
         return self._diagonal
@@ -243,7 +180,7 @@ class ProductCurvature:
     def solve(self, b: Floats) -> Floats:
         """A shift common to all outputs is solved for apart. Beside a far row, the diagonal would hide it."""
         objective, everything = self._objective, np.ones(len(b), bool)
-        if (inverse := _shift_inverse(objective)) is None:
+        if (inverse := shift_inverse(objective)) is None:
             return self.solve_on(everything, b)
 
         def shift(vector: Floats, factors: Floats | Mask = inverse > 0) -> Floats:

@@ -139,7 +139,10 @@ class Store:
     def _publish(self, name: str, record: Record, activate: Activation) -> Version:
         state, number = self._journal.begin(_plain_name(name)), 0
         while True:
-            warning = self._hold_back_warning(name, record, activate, state)
+            live = self._to_be_replaced(
+                name, activate, state
+            )  # While it is held, the commit need not load it.
+            warning = _hold_back_warning(live, record)
             stored = record.reporting(warnings=[*record.report.warnings, warning]) if warning else record
             data = npz.to_bytes(stored)
             npz.from_bytes(data)  # acknowledge only what can be opened again
@@ -157,7 +160,7 @@ class Store:
 
         def add(state: State) -> State | None:
             is_taken = state.has(number) or state.has_deleted(number)
-            if is_taken or self._hold_back_warning(name, version.record, activate, state):
+            if is_taken or _hold_back_warning(self._to_be_replaced(name, activate, state), version.record):
                 return None
             overtaken = number < (state.live or 0)
             return state.with_version(number).with_live(number if activate and not overtaken else state.live)
@@ -177,16 +180,14 @@ class Store:
         if state.has_deleted(number) or not (state.has(number) or self.files.is_remote):
             self.files.remove(_key(name, number))
 
-    def _hold_back_warning(
-        self, name: str, record: Record, activate: Activation, state: State
-    ) -> Message | None:
+    def _to_be_replaced(self, name: str, activate: Activation, state: State) -> Version | None:
+        """The live version, if a new one must be fit to take its place."""
         if activate != "auto" or name == DEFAULT or state.live is None:
             return None
         try:
-            live = self._load(name, state.live, state.lineage)
+            return self._load(name, state.live, state.lineage)
         except Damaged:  # a damaged version has no clients to break
             return None
-        return activation.hold_back_warning(live.reference, live.record, record)
 
     def promote(self, name: str, number: int) -> Version:
         """Make a version live, be it newer or older. A damaged one is refused."""
@@ -250,6 +251,10 @@ class Store:
     def _brief(self, name: str, number: int, lineage: str) -> dict[str, Any]:
         summary = views.summary(self._load(name, number, lineage).record)
         return {key: summary[key] for key in _BRIEF}
+
+
+def _hold_back_warning(live: Version | None, record: Record) -> Message | None:
+    return activation.hold_back_warning(live.reference, live.record, record) if live else None
 
 
 def _plain_name(name: str) -> str:

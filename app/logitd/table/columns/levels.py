@@ -26,16 +26,17 @@ class Levels:
 def find_levels(column: Column) -> Levels:
     distinct, positions = factorized(column)
     keys = list(map(column.level_notation.key, distinct))
-    counts, labels = np.bincount(positions, minlength=len(distinct)), dict[str, str]()
-    respelled: dict[str, list[str]] = defaultdict(list)
+    written = list(zip(keys, distinct, strict=True))
     merged_keys = set()
-    for index in np.argsort(-counts, kind="stable").tolist():  # The commonest spelling gives the label.
-        key, cell = keys[index], distinct[index]
-        if key in labels:
-            merged_keys.add(key)
-        else:
-            labels[key] = _label(column, key, cell)
-        if cell != labels[key] and column.is_text:
+    if len(commonest := dict(written)) < len(written):  # The commonest spelling gives the label.
+        counts = np.bincount(positions, minlength=len(distinct))
+        written = [written[index] for index in np.argsort(-counts, kind="stable").tolist()]
+        commonest = dict(reversed(written))
+        merged_keys = {key for key, cell in written if cell != commonest[key]}
+    labels = {key: _label(column, key, cell) for key, cell in commonest.items()}
+    respelled: dict[str, list[str]] = defaultdict(list)
+    for key, cell in written if column.is_text else ():
+        if cell != labels[key]:
             respelled[key].append(str(cell))
 
     order = sorted_keys(labels)
@@ -88,8 +89,8 @@ def factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:
     texts = sorted({str(cell or "") for cell in set(column.probe)})
     places = cells.cast(pl.Enum(texts), strict=False)
     if places.has_nulls():
-        texts = sorted(texts + cells.filter(places.is_null()).unique().to_list())
-        places = cells.cast(pl.Enum(texts))
+        distinct = pl.Series(texts, dtype=pl.String).append(cells.filter(places.is_null()).unique()).sort()
+        texts, places = distinct.to_list(), cells.cast(pl.Enum(distinct))
     return list(texts), places.to_physical().to_numpy().astype(np.intp)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import cache
+from itertools import chain, islice
 from typing import Literal, TypeVar
 
 from logitd.common import machine
@@ -43,7 +44,10 @@ def ahead(
     work: Callable[[T], R], items: Iterable[T], of: Work, most: int | None = None
 ) -> Generator[R, None, None]:
     """As `map`, on threads. Only `most` items are under way at a time, as they or their results may be large."""
-    if n_threads() == 1:
+    first = list(islice(items := iter(items), 2))
+    is_alone, items = len(first) < 2, chain(iter(first), items)
+    del first  # or its items would be held to the end
+    if is_alone or n_threads() == 1:
         yield from map(work, items)
         return
     pending, most = deque[Future[R]](), most or n_threads() + 1

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
-from itertools import starmap
 from typing import Any, Generic, Protocol, TypeVar
 
 from logitd.common.pools import ahead
@@ -50,7 +49,7 @@ def each_part(
     """Parts overlap, so that the cores have work while one of them is in Python or waits for the disk."""
     results = []
     with closing(ahead(lambda each: work(*each), arguments, "parts", PARTS_AT_ONCE)) as done:
-        for result in done if len(arguments) > 1 else starmap(work, arguments):
+        for result in done:
             results.append(result)
             if progress:
                 progress(len(results) / len(arguments))

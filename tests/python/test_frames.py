@@ -80,3 +80,16 @@ def test_a_large_matrix_is_read_by_position_as_a_small_one_is(server, name, shap
         np.testing.assert_allclose(found, wanted, atol=1e-12)
         with pytest.raises(logitd.LogitdError, match=f"has {shape[1] + 1} values"):
             predictor.predict(table)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize("nanoseconds", [0, 5])
+def test_times_are_scored_and_given_back_as_pandas_spells_them(server, name, tmp_path, zone, nanoseconds):
+    times = pd.Series(pd.date_range("2024-03-30", periods=len(ROWS), freq="1800500ms", tz=zone, unit="ns"))
+    frame = ROWS.assign(at=(times + pd.Timedelta(nanoseconds)).mask(ROWS.index % 7 == 3))
+    spelled = frame.assign(at=[None if pd.isna(at) else str(at) for at in frame["at"]])
+    logitd.Client(server.url, model=name).train(frame, target="outcome", features=["at", "age"])
+    saved = logitd.load(name, server.models)
+    assert saved.predict_proba(frame) == saved.predict_proba(spelled)
+    saved.score(frame, tmp_path / "scored.csv")
+    assert pd.read_csv(tmp_path / "scored.csv")["at"].dropna().tolist() == spelled["at"].dropna().tolist()

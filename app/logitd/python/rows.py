@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from os import PathLike
@@ -68,6 +68,10 @@ def _column(series: Any) -> Any:
         array = series.to_numpy()
         if array.dtype.kind == dtype[0] or array.dtype == "float32":
             return array
+    if dtype.startswith("datetime64") and not series.dt.nanosecond.any():
+        # Python's own times are spelled as pandas' are, and much more quickly. They end with the year 9999.
+        with suppress(ValueError):
+            return [None if text == "NaT" else text for text in map(str, series.array.to_pydatetime())]
     cells = series.to_list()
     return cells if _is_text(cells) else _plain(cells)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from logitd.common.errors import InvalidInput
 from logitd.table.values.cells import name_key
@@ -57,6 +58,7 @@ _DATES = [
     )
 ]
 SECONDS_A_DAY = 86_400
+_LONGEST_DATE = 40  # characters, which no pattern above reaches
 _MOST_REMEMBERED = 40_000  # over a century of days
 
 
@@ -115,9 +117,16 @@ def date_readings(text: str) -> dict[bool | None, float]:
     if time := _TIME.search(text):
         seconds = _seconds(time)
         text = text[: time.start()] + text[time.end() :]
-    match = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
+    midnights = _midnights(text) if len(text) <= _LONGEST_DATE else ()
+    return {order: (midnight + seconds) / SECONDS_A_DAY for order, midnight in midnights}
+
+
+@lru_cache(maxsize=4096)  # Timestamps are mostly distinct, but their dates repeat.
+def _midnights(date: str) -> tuple[tuple[bool | None, float], ...]:
+    """In seconds since 1970, for each valid order."""
+    match = next(filter(None, (pattern.fullmatch(date) for pattern in _DATES)), None)
     if match is None:
-        return {}
+        return ()
     fields = match.groupdict("1")
     orders: dict[bool | None, tuple[str, str]]
     if "first" in fields:
@@ -125,7 +134,7 @@ def date_readings(text: str) -> dict[bool | None, float]:
     else:
         orders = {None: (fields["month"], fields.get("day", "1"))}
     midnights = {order: _midnight(fields["year"], *month_day) for order, month_day in orders.items()}
-    return {order: (at + seconds) / SECONDS_A_DAY for order, at in midnights.items() if at is not None}
+    return tuple((order, at) for order, at in midnights.items() if at is not None)
 
 
 def time_of_day(text: str) -> float | None:

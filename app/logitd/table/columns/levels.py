@@ -75,8 +75,9 @@ def count_distinct(column: Column, most: int) -> int:
 
 
 def _count_numbers(cells: pl.Series) -> int:
-    distinct = np.unique((cells.drop_nulls() if cells.has_nulls() else cells).to_numpy())
-    return int(np.count_nonzero(distinct == distinct))  # which leaves out NaN
+    ordered = np.sort((cells.drop_nulls() if cells.has_nulls() else cells).to_numpy())
+    ordered = ordered[ordered == ordered]  # which leaves out NaN
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def factorized(column: Column) -> tuple[list[Cell], NDArray[np.intp]]:

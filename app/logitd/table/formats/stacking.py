@@ -19,7 +19,7 @@ from logitd.table.formats.packing import PlainNumbers
 # Room for more rows than are expected: little at first, since it shares huge pages with the rows, then plenty.
 _HEADROOM, _LATER_HEADROOM = 1.03, 1.25
 _NUMBER_BYTES = 8
-_FEW_ROWS = 2048  # Copying such short columns would cost more than it saves.
+_FEW_ROWS = 1024  # Copying such short columns would cost more than it saves.
 
 
 def stacked(runs: Iterable[tuple[pl.DataFrame, float]]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from logitd.common.stored import Stored
 from logitd.core.arrays import Floats, Mask
 from logitd.core.fit import Trace
+from logitd.core.inference.delta_method import Covariance
 from logitd.core.metrics.evaluation import Evaluation
 from logitd.features.sources.rows import RowReader
 from logitd.features.sources.vectors import reader_for
@@ -92,8 +93,8 @@ class Record:
     std_errors: Floats | None
     contrast_errors: Floats | None  # of each level less its reference; files of the first release lack them
     effect_errors: Floats | None = None  # (outputs, points), of the effects that have one axis
-    # Of the fitted coefficients, flattened. Where there are two, each variance is the larger of theirs.
-    covariances: Sequence[Floats] = ()
+    # Of the fitted coefficients. Where there are two, each variance is the larger of theirs.
+    covariances: Sequence[Covariance] = ()
 
     @cached_property
     def reader(self) -> RowReader:

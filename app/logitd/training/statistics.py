@@ -13,6 +13,7 @@ from logitd.core.data.rows import Block
 from logitd.core.data.threads import fitting
 from logitd.core.fit import fit
 from logitd.core.inference.covariance import Spread, uncertainty
+from logitd.core.inference.delta_method import Covariance
 from logitd.core.inference.inflation import variance_inflation
 from logitd.core.inference.sandwich import Clusters, spread_of_rows
 from logitd.core.method import Method
@@ -48,7 +49,7 @@ class Inference(NamedTuple):
     std_errors: Floats | None = None
     contrast_errors: Floats | None = None
     effect_errors: Floats | None = None
-    covariances: Sequence[Floats] = ()
+    covariances: Sequence[Covariance] = ()
 
 
 def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainFields) -> Inference:
@@ -97,7 +98,7 @@ def infer(learned: Learned, data: Prepared, profile: Profile, fields: TrainField
         **deviances,
     )
     covariances = [
-        each[np.ix_(kept, kept)] for each in spread.covariances if is_small and np.isfinite(each).all()
+        each.among(kept) for each in spread.covariances if is_small and np.isfinite(each.matrix).all()
     ]
     return Inference(
         found, spread.std_errors, spread.contrast_errors, _roots(spread.contrast_variances), covariances
@@ -126,7 +127,7 @@ def _null_loss(encoded: Encoded, totals: Floats) -> float:
     return fit(Dataset(rows, layout, len(totals), offsets=(1,)), Method()).solutions[0].history[-1].loss
 
 
-def _study(learned: Learned, data: Prepared, fields: TrainFields, covariances: list[Floats]) -> Study:
+def _study(learned: Learned, data: Prepared, fields: TrainFields, covariances: list[Covariance]) -> Study:
     model, terms = learned.model, learned.fit.terms
     references = reference_levels(model.encoding, fields.reference)
     with fitting():
@@ -134,7 +135,7 @@ def _study(learned: Learned, data: Prepared, fields: TrainFields, covariances: l
         if not covariances:
             return Study(vif=vif)
         effects, n_rows = marginal_effects(model, terms, references, covariances, data)
-        tests = joint_tests(model, terms, references, covariances)
+        tests = joint_tests(model, terms, references, [each.matrix for each in covariances])
     return Study(vif=vif, tests=tests, marginal_effects=effects, averaged_rows=n_rows)
 
 

@@ -138,8 +138,8 @@ class Design:
         self.center, self.scale = scaling
         # Centring and scaling are folded into the coefficients, unless that would cost digits or
         # take float32 out of range. Then each block is standardised as it is read.
-        is_tame = (np.abs(self.center) <= 1e3 * self.scale) & (np.abs(np.log10(self.scale)) < 12)
-        self._folded = bool(is_tame.all())
+        self.is_far_from_zero = bool((np.abs(self.center) > 1e3 * self.scale).any())
+        self._folded = not self.is_far_from_zero and bool((np.abs(np.log10(self.scale)) < 12).all())
         self._offset = self.center if self._folded else np.zeros(layout.n_dense)
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
         self._n_levels = layout.n_levels

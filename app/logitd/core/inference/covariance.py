@@ -11,6 +11,7 @@ from logitd.core.data.threads import fitting
 from logitd.core.elimination import Elimination
 from logitd.core.fit import Fit
 from logitd.core.inference.contrasts import Contrast
+from logitd.core.inference.delta_method import Covariance
 from logitd.core.objective import Objective
 
 Spread = Callable[[Objective, Floats], Floats]  # gives the middle of a sandwich; see `sandwich.py`
@@ -26,9 +27,9 @@ class Uncertainty:
     contrast_errors: Floats  # of each term less its baseline
     degrees_of_freedom: float  # under L2, the effective number
     contrast_variances: list[Floats]  # (outputs, points), for each contrast that was asked for
-    # Of theta, flattened. Where there are two, each variance is the larger of theirs. There is none for losses
+    # Of theta. Where there are two, each variance is the larger of theirs. There is none for losses
     # that are fitted apart, or for a sandwich that could not measure some term.
-    covariances: list[Floats]
+    covariances: list[Covariance]
 
 
 def uncertainty(
@@ -111,17 +112,26 @@ def _covariance(objective: Objective, matrix: Floats, output: int) -> Floats:
     return to_original_units(to_original_units(part).T).T
 
 
-def _whole_covariance(objective: Objective, matrix: Floats) -> Floats:
+def _whole_covariance(objective: Objective, matrix: Floats) -> Covariance:
     """Of all outputs and terms, in original units. If multinomial, of each output less the mean of them all."""
-    free = objective.free
-    whole = np.zeros((free.size, free.size))
-    whole[np.ix_(free.ravel(), free.ravel())] = matrix
-    for _ in ("rows", "columns"):
-        by_output = objective.design.to_original_units(whole.reshape(-1, *free.shape))
+    free, design = objective.free, objective.design
+
+    def as_theta(rows: Floats) -> Floats:
+        """Each row, of free coefficients, becomes a column of all coefficients."""
+        whole = np.zeros((len(rows), free.size))
+        whole[:, free.ravel()] = rows
+        by_output = design.to_original_units(whole.reshape(-1, *free.shape))
         if objective.loss.shift_invariant:
             by_output -= by_output.mean(axis=1, keepdims=True)
-        whole = by_output.reshape(whole.shape).T
-    return np.asarray((whole + whole.T) / 2)
+        return by_output.reshape(whole.shape).T
+
+    whole = as_theta(as_theta(matrix))
+    if not (design.is_far_from_zero and np.isfinite(whole).all()):
+        return Covariance((whole + whole.T) / 2)
+    # Cholesky's factor will not do, since a sandwich may be singular.
+    norms = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh((matrix + matrix.T) / (2 * norms * norms[:, None]))
+    return Covariance((whole + whole.T) / 2, as_theta((vectors * np.sqrt(values.clip(0))).T * norms))
 
 
 def _variances(objective: Objective, matrix: Floats, baselines: Ints) -> Floats:

@@ -17,6 +17,7 @@ from logitd.common.errors import LogitdError, TooLarge, quoted
 from logitd.common.stored import Stored
 from logitd.core.arrays import Floats
 from logitd.core.fit import Trace
+from logitd.core.inference.delta_method import Covariance
 from logitd.core.metrics.evaluation import Evaluation
 from logitd.core.metrics.ranking import ScoreCounts
 from logitd.features.encoding import Encoding
@@ -74,7 +75,8 @@ def to_bytes(record: Record) -> bytes:
             arrays[name] = errors[:, fitted]
     if record.effect_errors is not None:
         arrays["effect_errors"] = record.effect_errors
-    arrays |= dict(zip(_COVARIANCES, record.covariances, strict=False))
+    for name, (matrix, root) in zip(_COVARIANCES, record.covariances, strict=False):
+        arrays |= {name: matrix} if root is None else {name: matrix, f"{name}_root": root}
     if counts := evaluation.counts:
         arrays["score_counts"] = np.array([counts.scores, counts.positives, counts.negatives])
     return pack(arrays, compress_text=theta.shape[1] >= _MANY_TERMS)
@@ -192,6 +194,12 @@ def _record(arrays: dict[str, Member]) -> Record:
     def errors(name: str) -> Floats | None:
         return widened(take(name, "f", n_outputs, n_fitted)) if name in arrays else None
 
+    def covariance(name: str) -> Covariance:
+        size = n_outputs * n_fitted
+        root = take(f"{name}_root", "f", size, None) if f"{name}_root" in arrays else None
+        require(root is None or root.shape[1] <= size, f"{name}_root has the wrong shape or type")
+        return Covariance(take(name, "f", size, size), root)
+
     theta = take("theta", "f", n_fitted)[None] if n_outputs == 1 else take("theta", "f", n_outputs, n_fitted)
     iterations = take("history_iterations", "iu", None)
     losses = take("history_losses", "f", len(iterations))
@@ -209,7 +217,7 @@ def _record(arrays: dict[str, Member]) -> Record:
         errors("std_errors"),
         errors("contrast_errors"),
         take("effect_errors", "f", n_outputs, None) if "effect_errors" in arrays else None,
-        [take(name, "f", theta.size, theta.size) for name in _COVARIANCES if name in arrays],
+        [covariance(name) for name in _COVARIANCES if name in arrays],
     )
     soundness.check_findings(record)
     return record

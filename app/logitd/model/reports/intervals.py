@@ -8,6 +8,7 @@ from logitd.common.errors import InvalidInput
 from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.families.family import OneVsRest
 from logitd.core.families.losses import sigmoid
+from logitd.core.inference.delta_method import Covariance
 from logitd.core.metrics.ranking import Z_95
 from logitd.features.inputs import Inputs, in_blocks
 from logitd.model.model import BLOCK_CELLS, Model
@@ -34,7 +35,7 @@ def require_intervals(record: Record) -> None:
 def interval_effort(record: Record) -> int:
     """As `Model.row_effort`."""
     return (
-        sum(covariance.size for covariance in record.covariances) // 128
+        sum(covariance.matrix.size for covariance in record.covariances) // 128
         + len(record.model.target.classes) ** 2
     )
 
@@ -49,7 +50,7 @@ def probability_intervals(record: Record, inputs: Inputs) -> Floats:
         log_odds, slopes = _log_odds_and_slopes(model, model.family_scores(model.scores(block)))
         terms, is_used = _terms(model, block)
         terms, places = terms[:, record.fitted[is_used]], np.tile(is_used[record.fitted], len(model.theta))
-        covariances = (each if places.all() else each[np.ix_(places, places)] for each in record.covariances)
+        covariances = (each.among(places) for each in record.covariances)
         variances = [np.vecdot(slopes @ _of_scores(each, terms, model), slopes) for each in covariances]
         margins = Z_95 * np.sqrt(np.max(variances, axis=0).clip(0))
         intervals[rows] = sigmoid(log_odds[..., None] + margins[..., None] * [-1.0, 1.0])
@@ -88,10 +89,14 @@ def _terms(model: Model, inputs: Inputs) -> tuple[Floats, Mask]:
     return np.hstack([*parts, rest]), is_used
 
 
-def _of_scores(covariance: Floats, terms: Floats, model: Model) -> Floats:
+def _of_scores(covariance: Covariance, terms: Floats, model: Model) -> Floats:
     """(rows, scores, scores): the covariance of each row's scores, as the family takes them."""
     n_outputs, (n_rows, n_terms) = len(model.theta), terms.shape
-    mixed = (terms @ covariance.reshape(n_outputs, n_terms, -1)).reshape(
+    if (root := covariance.root) is not None:
+        roots = terms @ root.reshape(n_outputs, n_terms, -1)
+        roots = (roots - root[-len(model.cuts) :, None] if model.cuts else roots).swapaxes(0, 1)
+        return np.asarray(roots @ roots.swapaxes(1, 2))
+    mixed = (terms @ covariance.matrix.reshape(n_outputs, n_terms, -1)).reshape(
         n_outputs, n_rows, n_outputs, n_terms
     )
     of_outputs: Floats = np.vecdot(mixed, terms[:, None]).swapaxes(0, 1)
@@ -99,7 +104,7 @@ def _of_scores(covariance: Floats, terms: Floats, model: Model) -> Floats:
         return of_outputs
     cuts = slice(-len(model.cuts), None)
     with_cuts = mixed[0, :, :, cuts]
-    return np.asarray(of_outputs - with_cuts - with_cuts.swapaxes(1, 2) + covariance[cuts, cuts])
+    return np.asarray(of_outputs - with_cuts - with_cuts.swapaxes(1, 2) + covariance.matrix[cuts, cuts])
 
 
 def _log_odds_and_slopes(model: Model, scores: Floats) -> tuple[Floats, Floats]:

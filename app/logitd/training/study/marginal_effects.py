@@ -17,6 +17,7 @@ from logitd.core.arrays import Floats, Ints, Mask
 from logitd.core.data.cuts import design_for
 from logitd.core.data.design import Scaling
 from logitd.core.data.rows import Block, add_sums
+from logitd.core.inference.delta_method import Covariance
 from logitd.features.expressions import Number, Plan
 from logitd.features.inputs import Examples, Inputs
 from logitd.model.model import Model
@@ -34,7 +35,7 @@ _VALUE_STEP = 1e-6  # as a share of a number's size
 
 
 def marginal_effects(
-    model: Model, fitted: Mask, references: dict[str, int], covariances: list[Floats], data: Prepared
+    model: Model, fitted: Mask, references: dict[str, int], covariances: list[Covariance], data: Prepared
 ) -> tuple[list[MarginalEffect] | None, int | None]:
     """Also how many rows they are averaged over."""
     averages = _Averages(model, fitted, references)
@@ -50,7 +51,7 @@ def marginal_effects(
     sample = data.draw(data.parts, n_rows) if n_rows < data.n_train else None
     sums, total = work(sample) if sample else data.parts.sum(work)
     effects, gradients = sums[..., 0] / total, sums[..., 1:] / total
-    errors = np.sqrt(np.max([np.vecdot(gradients @ each, gradients) for each in covariances], axis=0).clip(0))
+    errors = np.sqrt(np.max([each.variances(gradients) for each in covariances], axis=0).clip(0))
     lines = [
         MarginalEffect(term=name, of_class=label, effect=effects[line, row], std_error=errors[line, row])
         for row, label in enumerate(model.target.family.reported_classes)

@@ -43,6 +43,12 @@ def test_products_are_those_of_the_one_hot_matrix(seed, n_rows):
     np.testing.assert_array_equal(block.codes, codes)
 
 
+def test_columns_of_one_level_make_no_endless_group():
+    block, X = make(np.random.default_rng(0), 500, 1, (1,) * 100)
+    design = Design(Layout(1, (1,) * 100), Scaling(np.zeros(1), np.ones(1)))
+    np.testing.assert_allclose(design.backward(block, np.ones((1, 500)))[0, 1:], np.ones(500) @ X)
+
+
 def test_neighbours_are_grouped_while_their_table_stays_small():
     groups = level_groups((2, 3, 4, 1000, 5, 20, 7), 1, 128)
     assert [group.sizes for group in groups] == [(2, 3, 4), (1000,), (5, 20), (7,)]

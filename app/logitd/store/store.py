@@ -139,9 +139,8 @@ class Store:
     def _publish(self, name: str, record: Record, activate: Activation) -> Version:
         state, number = self._journal.begin(_plain_name(name)), 0
         while True:
-            live = self._to_be_replaced(
-                name, activate, state
-            )  # While it is held, the commit need not load it.
+            # `_in_use` keeps a version only while it is held, so `live` spares the commit a second load.
+            live = self._to_be_replaced(name, activate, state)
             warning = _hold_back_warning(live, record)
             stored = record.reporting(warnings=[*record.report.warnings, warning]) if warning else record
             data = npz.to_bytes(stored)

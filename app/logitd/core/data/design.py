@@ -22,6 +22,10 @@ from logitd.core.failures import NotFinite
 ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the values' size is rounding error
 _MISLEADING = 1e4  # how far a scale may be from the spread of a column's typical values
 _ROWS_A_CELL = 16  # at the least, in a group of level columns, so that its table costs little beside the rows
+_MOST_FEW_LEVELS = 50
+_COUNT_CALL_PRODUCTS = (
+    360_000  # multiplications of a matrix product that take as long as the calls of one count
+)
 _GRAM_ROWS_A_COLUMN, _USUAL_GRAM_CELLS = 1000, 128  # for columns of levels, in a block of the Hessian
 
 
@@ -144,8 +148,9 @@ class Design:
         self._factor = 1 / self.scale if self._folded else np.ones(layout.n_dense)
         self._n_levels = layout.n_levels
         # Up to this many levels, a product with 0/1 rows is quicker than counting.
-        self._few_levels = min(max(7, layout.n_dense // 2), 50)
+        self._few_levels = min(max(7, layout.n_dense // 2), _MOST_FEW_LEVELS)
         # A Gram matrix needs long blocks too, but it copies them, so they must also stay small enough.
+        # The groups depend on the length that is chosen here, so this goes by usual ones.
         group_terms = (sum(group.sizes) for group in self._level_groups(_USUAL_GRAM_CELLS))
         copied = self.dense.stop + sum(size if size <= self._few_levels else 1 for size in group_terms)
         for_tables = max(self.n_terms**2 // 16, _GRAM_ROWS_A_COLUMN * len(self.spans))
@@ -269,8 +274,10 @@ class Design:
     def _add_levels(self, gram: Floats, block: Block, columns: Floats, weight: Floats) -> None:
         weighted = np.multiply(columns.T, weight, order="C")
         groups = self._level_groups(len(weight) ** 0.5)  # so that a pair's table is no larger than the rows
-        # A count also has a fixed cost, which matters in a short block.
-        few_levels = max(self._few_levels, 600 / max(len(weight), 400) ** 0.5)
+        # A count also has a fixed cost, which favours the product in a short block.
+        few_levels = max(
+            self._few_levels, min((_COUNT_CALL_PRODUCTS / (len(weight) or 1)) ** 0.5, _MOST_FEW_LEVELS)
+        )
         few = [group for group in groups if sum(group.sizes) <= few_levels]
         many = [group for group in groups if sum(group.sizes) > few_levels]
         if few:  # one product of this block's 0/1 rows beats a count for each pair of columns

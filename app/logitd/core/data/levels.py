@@ -14,6 +14,7 @@ import numpy as np
 from logitd.core.arrays import Floats, Ints
 
 _MOST_CELLS = 512
+_MOST_COLUMNS = 16  # Only columns of a single level reach this, and NumPy's arrays have few dimensions.
 
 
 class LevelGroup(NamedTuple):
@@ -67,8 +68,9 @@ class LevelGroup(NamedTuple):
 
 
 def level_groups(n_levels: tuple[int, ...], first_term: int, most_cells: float) -> tuple[LevelGroup, ...]:
-    """A column with over `most_cells` levels is a group by itself."""
-    return _groups(n_levels, first_term, min(2 ** int(most_cells).bit_length() // 2, _MOST_CELLS))
+    """No group has over `most_cells` cells, but for a column that has so many levels by itself."""
+    power_of_two = 2 ** int(most_cells).bit_length() // 2  # so that blocks of like length share their groups
+    return _groups(n_levels, first_term, min(power_of_two, _MOST_CELLS))
 
 
 @lru_cache(maxsize=64)
@@ -83,7 +85,7 @@ def _groups(n_levels: tuple[int, ...], first_term: int, most_cells: int) -> tupl
 def _runs(n_levels: tuple[int, ...], most_cells: int) -> Iterator[tuple[int, ...]]:
     run: tuple[int, ...] = ()
     for size in n_levels:
-        if run and math.prod(run) * size > most_cells:
+        if run and (math.prod(run) * size > most_cells or len(run) == _MOST_COLUMNS):
             yield run
             run = ()
         run += (size,)

@@ -123,12 +123,15 @@ def test_a_second_text_does_not_part_the_copies(n_titles):
         ("THE FOOD WAS COLD ", "utf-8"),
         ("送餐很慢味道不好", "utf-8"),
         ("送餐很慢味道不好", "gb18030"),
+        ("送餐很慢味道不好", "utf-16"),
+        ("еда была холодной ", "utf-16"),
+        ("еда была холодной ", "cp1251"),
     ],
 )
 def test_words_count_toward_the_memory_that_is_reserved(tmp_path, words, encoding):
     (path := tmp_path / "rows").write_text("review,y\n" + f"{words * 5},1\n" * 100, encoding)
     size, factor = footprint([LocalFile(path, path.stat().st_size)], 1, Limits())
-    assert size * factor > 60 * 500 * len(split(words))
+    assert 1 < size * factor / (60 * 500 * len(split(words))) < 2.5
 
 
 @pytest.mark.parametrize("name", ["^a$", "*"])

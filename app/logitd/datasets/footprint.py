@@ -1,6 +1,8 @@
 """The memory that a training on some files would take, estimated from the largest."""
 
+import codecs
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -30,6 +32,8 @@ _BYTES_A_WORD = 60  # of a sentence: its entries and its pair's, and their copie
 _BYTES_AN_XML_BYTE = 8  # of a workbook, whose sheet is loaded several times over
 _XML_BYTES_A_CELL = 25  # at the least
 _BYTES_TO_COUNT_A_BYTE = 2  # of Parquet, which may be a single group of rows
+# A word in an encoding such as cp1251. Any other byte that is not UTF-8 counts as a word, as in Chinese.
+_UNDECODED_WORD = re.compile("\ufffd{1,20} ")
 _HEAD_BYTES, _MOST_UNPACKED_HEAD_BYTES = 2**16, 2**22
 
 
@@ -77,8 +81,10 @@ def _memory_per_byte(head: bytes, further_terms: int) -> float:
 
 
 def _words_a_byte(head: bytes) -> float:
-    """Without its zeros, Latin text in UTF-16 reads as UTF-8. Any byte that is not UTF-8 counts as a word."""
-    text = head.replace(b"\0", b"").decode(errors="replace")
+    """Without its zeros, Latin text in UTF-16 reads as UTF-8 even if it has no byte order mark."""
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = head.decode("utf-16" if is_wide else "utf-8", "replace").replace("\0", "")
+    text = _UNDECODED_WORD.sub("\ufffd", text)
     return int(pl.Series([text]).str.count_matches(WORD_END).item()) / max(len(head), 1)
 
 

@@ -24,7 +24,10 @@ def about_fit(learned: Learned, sample: Examples, measured: Measured) -> Iterato
     for term, earlier in result.repeats.items():
         why = f"repeats {quoted(names[earlier])}" if earlier else "is constant in the training rows"
         if term in products and not earlier:
-            why = "adds nothing to the other terms, as when no row has some combination of levels"
+            why = (
+                "adds nothing to the other terms, as when no row has some combination of levels, or when a "
+                "column varies by under a millionth of its mean"
+            )
         yield {
             "code": "term_dropped",
             "message": f"The term {quoted(names[term])} {why}, so it was dropped.",

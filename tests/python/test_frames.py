@@ -93,3 +93,18 @@ def test_times_are_scored_and_given_back_as_pandas_spells_them(server, name, tmp
     assert saved.predict_proba(frame) == saved.predict_proba(spelled)
     saved.score(frame, tmp_path / "scored.csv")
     assert pd.read_csv(tmp_path / "scored.csv")["at"].dropna().tolist() == spelled["at"].dropna().tolist()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_a_frame_of_many_floats_goes_as_parquet_with_the_same_results(
+    server, name, tmp_path, monkeypatch, convert
+):
+    client, frame, found = logitd.Client(server.url, model=name), convert(FRAME), {}
+    for file_format in ("csv", "parquet"):
+        summary = client.train(frame, target="outcome", categorical=["account", "size"], activate=True)
+        assert summary["input"]["format"] == file_format
+        client.score(frame, tmp_path / "scored.csv")
+        scored = (tmp_path / "scored.csv").read_text()
+        found[file_format] = summary["coefficients"], scored, client.metrics(frame)["auc"]
+        monkeypatch.setattr("logitd.python.rows._MANY_FLOATS", len(FRAME))
+    assert found["parquet"] == found["csv"]

@@ -24,6 +24,9 @@ Result: TypeAlias = dict[str, Any]
 
 # Matches a number whose value depends on the decimal mark, or one with a comma, in `re` and in polars.
 _MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
+_MANY_FLOATS = (
+    3_000_000  # Writing and parsing these as text takes longer than starting the reader of Parquet.
+)
 _PLAIN_NUMBERS = ("float32", "float64", "int", "uint")
 
 
@@ -196,10 +199,11 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
         as_text = {name: _as_text(cells) for name, cells in columns.items() if isinstance(cells, list)}
         frame = pl.DataFrame(columns | as_text, nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
-    texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-    if any(cells.unique().str.contains(_MARK_MATTERS).any() for cells in texts):
-        # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
-        frame.write_parquet(path)
+    has_many_floats = header and frame.height * frame.dtypes.count(pl.Float64()) >= _MANY_FLOATS
+    texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum))
+    # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
+    if has_many_floats or any(c.unique().cast(pl.String).str.contains(_MARK_MATTERS).any() for c in texts):
+        frame.write_parquet(path, compression="lz4", statistics=False)
         return {}
     gap = '""' if frame.width == 1 else ""  # a blank line is skipped
     frame.write_csv(path, include_header=header, null_value=gap)

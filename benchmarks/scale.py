@@ -31,7 +31,7 @@ from logitd.datasets.placement import Resources
 from logitd.forms.training import TrainFields
 from logitd.training.recipe import train
 
-COLUMNS, SHARDS = 50, 16
+COLUMNS, SHARDS, DAYS = 50, 16, 365
 CORES = sorted(os.sched_getaffinity(0))
 LIKE_THE_PEERS = {"source": "part-*.csv", "test_size": 0, "standardize": False}
 
@@ -52,8 +52,9 @@ def write_files(folder: Path, n_rows: int) -> Any:
     X, y = make_data(n_rows, COLUMNS)
     frame = pl.DataFrame(X := X.round(5)).with_columns(y=y)
     frame.write_csv(folder / "whole.csv", float_precision=5)
-    for number, shard in enumerate(frame.iter_slices(-(-n_rows // SHARDS))):
-        shard.write_csv(folder / f"part-{number:02}.csv", float_precision=5)
+    for name, n_files in (("part", SHARDS), ("day", DAYS)):
+        for number, shard in enumerate(frame.iter_slices(-(-n_rows // n_files))):
+            shard.write_csv(folder / f"{name}-{number:03}.csv", float_precision=5)
     exact = LogisticRegression(solver="newton-cholesky", tol=1e-13).fit(X, y)
     os.sync()
     return np.r_[exact.intercept_, exact.coef_[0]]
@@ -78,7 +79,12 @@ def beside_a_scan(folder: Path) -> None:
     megabytes = (folder / "whole.csv").stat().st_size / 2**20
     table_head("source", "rows in", "scan, s", "logitd, s", "of them fitting", "scans", "peak, MB")
     small_budget = {"LOGITD_MEMORY_MB": str(int(min(300 + 3 * megabytes, 1024)))}
-    for source, budget in (("whole.csv", {}), ("part-*.csv", {}), ("whole.csv", small_budget)):
+    for source, budget in (
+        ("whole.csv", {}),
+        ("part-*.csv", {}),
+        ("day-*.csv", {}),
+        ("whole.csv", small_budget),
+    ):
         with serving(folder, env={"LOGITD_DATA_ROOT": str(folder)} | budget) as server:
             with watching_peak(server.process.pid) as peak:
                 run = best(partial(logitd, server, source=source))
@@ -213,7 +219,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         optimum = write_files(folder := Path(scratch), arguments.rows)
-        print(f"{arguments.rows:,} x {COLUMNS}, in one file or {SHARDS} shards, on {len(CORES)} cores\n")
+        print(f"{arguments.rows:,} x {COLUMNS}, in 1, {SHARDS} or {DAYS} files, on {len(CORES)} cores\n")
         if "scan" in arguments.cases:
             beside_a_scan(folder)
             print()

@@ -25,11 +25,12 @@ def upload(url: str, path: Path, is_raw: bool) -> tuple[float, dict]:
     return float(seconds), json.loads(body)
 
 
-def best_upload(url: str, path: Path, is_raw: bool = False) -> tuple[float, dict]:
-    runs: list[tuple[float, dict]] = []
-    while len(runs) < 3 or (sum(seconds for seconds, _ in runs) < 2 and len(runs) < 20):
-        runs.append(upload(url, path, is_raw))
-    return min(runs, key=lambda run: run[0])
+def best_uploads(path: Path, calls: list[tuple[str, bool]]) -> list[tuple[float, dict]]:
+    """For each URL, and whether it gets a raw body. They take turns, since the machine's speed drifts."""
+    rounds, started = list[list[tuple[float, dict]]](), time.perf_counter()
+    while len(rounds) < 3 or time.perf_counter() - started < 20:
+        rounds.append([upload(url, path, is_raw) for url, is_raw in calls])
+    return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
 
 
 def make_files(folder: Path, most_rows: int) -> dict[Path, str]:
@@ -59,10 +60,10 @@ def main(folder: Path, real: Path | None, most_rows: int) -> None:
     with serving(folder) as server, running(peer_service(port), folder, f"{peer}/health"):
         time.sleep(3)  # the training process starts behind the server
         for path, hints in files.items():
-            ours, summary = best_upload(f"{server.url}/train", path)
-            raw, _ = best_upload(f"{server.url}/train", path, is_raw=True)
             solvers = ["lbfgs"] if "levels" in path.name else ["lbfgs", "newton-cholesky"]
-            runs = (best_upload(f"{peer}/train?{hints}&solver={solver}", path) for solver in solvers)
+            calls = [(f"{server.url}/train", is_raw) for is_raw in (False, True)]
+            calls += [(f"{peer}/train?{hints}&solver={solver}", False) for solver in solvers]
+            (ours, summary), (raw, _), *runs = best_uploads(path, calls)
             theirs, figures = min(runs, key=lambda run: run[0])
             table_row(
                 path.name.replace("_", ","),

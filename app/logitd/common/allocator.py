@@ -1,4 +1,4 @@
-"""Has the C library's allocator keep freed memory for the next block or run of rows."""
+"""Has the C library's allocator keep freed memory for the next block or run of rows, or give it back."""
 
 import ctypes
 import platform
@@ -18,3 +18,9 @@ def reuse_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 2**25)
         mallopt(_M_TRIM_THRESHOLD, 2**26)
+
+
+def give_back_freed_memory() -> None:
+    """By itself, glibc gives back only the end of a heap, and would keep all the arrays of many short shards."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -21,6 +21,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Generic, NamedTuple, Self, TypeVar
 
+from logitd.common.allocator import give_back_freed_memory
 from logitd.common.child_python import child_python
 from logitd.common.errors import LogitdError, Unavailable
 from logitd.common.settings import Settings
@@ -162,6 +163,7 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     while True:
+        started = time.process_time()  # which stands still while it waits for a task
         try:
             worker.send(Finished(run_task()))
         except LogitdError as error:
@@ -173,6 +175,8 @@ def main() -> None:
             detail = f"The {role.work} failed. The service's log has the cause."
             worker.send(LogitdError("internal_error", detail))
         gc.collect()  # an error's traceback is a cycle, and may hold a whole table
+        if time.process_time() - started > _LONG_TASK_SECONDS:
+            give_back_freed_memory()
 
 
 def _framed(message: object) -> bytes:

@@ -28,6 +28,7 @@ def test_a_rows_interval_does_not_depend_on_the_levels_of_other_rows(fields, mon
         {"target": "y", "interactions": "age:site"},
         {"target": "y", "group_column": "clinic"},
         {"target": "y", "penalty": "none", "group_column": "clinic"},
+        {"target": "y", "penalty": "none", "expand": "splines"},
         {"target": "kind"},
         {"target": "kind", "penalty": "none"},
         {"target": "grade", "order": GRADES, "penalty": "none"},

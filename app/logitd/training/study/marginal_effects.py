@@ -187,7 +187,7 @@ class _Averages:
         slot = self._model.encoding.slots[varied.feature]
         values, mean = inputs.values[:, slot], self._model.means[slot]
         values = np.where(np.isnan(values), mean, values)
-        step = _VALUE_STEP * ((np.abs(values - mean).mean() or 1.0) + 1e-3 * np.abs(values))
+        step = _VALUE_STEP * ((np.abs(values - mean).mean() or 1.0) + 1e-5 * np.abs(values))
         high, low = (
             varied.plan(self._with_column(inputs, varied.feature, values + each)) for each in (step, -step)
         )

@@ -108,3 +108,19 @@ def test_a_frame_of_many_floats_goes_as_parquet_with_the_same_results(
         found[file_format] = summary["coefficients"], scored, client.metrics(frame)["auc"]
         monkeypatch.setattr("logitd.python.rows._MANY_FLOATS", len(FRAME))
     assert found["parquet"] == found["csv"]
+    assert client.train(frame, target="outcome", encoding="utf-8")["input"]["format"] == "csv"
+
+
+@pytest.mark.parametrize("dtype", [pl.Datetime("ms"), pl.Datetime("ns", "Asia/Tokyo"), pl.Time], ids=str)
+def test_polars_times_are_the_same_levels_in_every_form(server, name, monkeypatch, dtype):
+    times = pl.Series(np.resize(np.array(["2024-01-01", "2024-01-02T09:30:00.25"], "M8[us]"), len(ROWS)))
+    frame, client = (
+        pl.from_pandas(ROWS).with_columns(at=times.cast(dtype)),
+        logitd.Client(server.url, model=name),
+    )
+    summary = client.train(frame, target="outcome", categorical="at")
+    assert summary["features"][-1]["levels"] == list(map(str, frame["at"][:2]))
+    as_csv = client.predict_proba(frame)
+    assert client.predict_proba(frame[:10]) == as_csv[:10]
+    monkeypatch.setattr("logitd.python.rows._MANY_FLOATS", 0)
+    assert client.predict_proba(frame) == as_csv

@@ -279,7 +279,7 @@ def _upload(
         dialects = []
         for name, rows in tables.items():
             if rows is not None:
-                path, dialect = stack.enter_context(as_file(rows))
+                path, dialect = stack.enter_context(as_file(rows, fields))
                 file = stack.enter_context(_ProgressFile(path))
                 file.progress = progress
                 parts[name] = (name, file)

@@ -5,7 +5,7 @@ import gc
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -27,6 +27,7 @@ _MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,
 _MANY_FLOATS = (
     3_000_000  # Writing and parsing these as text takes longer than starting the reader of Parquet.
 )
+_CSV_FIELDS = frozenset({"delimiter", "encoding", "header", "quoting", "skip_rows"})
 _PLAIN_NUMBERS = ("float32", "float64", "int", "uint")
 
 
@@ -113,8 +114,8 @@ def as_json_rows(rows: RowsLike) -> list[Any]:
 
 
 @contextmanager
-def as_file(rows: RowsLike) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """A file of the rows, and the fields that say how to read it, where that is known."""
+def as_file(rows: RowsLike, fields: Collection[str]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A file of the rows, and the fields that say how to read it, where that is known. `fields` are the caller's."""
     if is_path(rows):
         yield Path(rows), {}
         return
@@ -122,9 +123,11 @@ def as_file(rows: RowsLike) -> Iterator[tuple[Path, dict[str, Any]]]:
         path = Path(folder) / "rows"
         if is_matrix(rows) and rows.size:
             unnamed = NamedMatrix(rows, list(map(str, range(rows.shape[1]))))
-            yield path, _write_frame(unnamed, path, header=False)
+            yield path, _write_frame(unnamed, path, prefers_csv=True, header=False)
+        elif is_frame(rows):
+            yield path, _write_frame(rows, path, prefers_csv=not _CSV_FIELDS.isdisjoint(fields))
         else:
-            yield path, _write_frame(rows, path) if is_frame(rows) else _write_rows(rows, path)
+            yield path, _write_rows(rows, path)
 
 
 def as_form(fields: Mapping[str, Any]) -> dict[str, str]:
@@ -184,7 +187,7 @@ def _as_text(cells: list[Any]) -> list[str | None]:
     return cells if _is_text(cells) else [None if cell is None else str(_unambiguous(cell)) for cell in cells]
 
 
-def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, Any]:
+def _write_frame(frame: RowsLike, path: Path, prefers_csv: bool, header: bool = True) -> dict[str, Any]:
     """Returns the fields that say how to read the file."""
     import polars as pl  # writes many times as fast as pandas
 
@@ -199,8 +202,11 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
         as_text = {name: _as_text(cells) for name, cells in columns.items() if isinstance(cells, list)}
         frame = pl.DataFrame(columns | as_text, nan_to_null=True)
     frame = frame.with_columns(pl.col(pl.Duration).dt.total_seconds(fractional=True))
-    has_many_floats = header and frame.height * frame.dtypes.count(pl.Float64()) >= _MANY_FLOATS
+    has_many_floats = not prefers_csv and frame.height * frame.dtypes.count(pl.Float64()) >= _MANY_FLOATS
     texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum))
+    frame = frame.with_columns(
+        _spelled_times(cells) for cells in frame if cells.dtype in (pl.Datetime, pl.Time)
+    )
     # Only Parquet can tell the float 1.234 from the text 1.234, which a model may read as a thousand.
     if has_many_floats or any(c.unique().cast(pl.String).str.contains(_MARK_MATTERS).any() for c in texts):
         frame.write_parquet(path, compression="lz4", statistics=False)
@@ -208,6 +214,13 @@ def _write_frame(frame: RowsLike, path: Path, header: bool = True) -> dict[str, 
     gap = '""' if frame.width == 1 else ""  # a blank line is skipped
     frame.write_csv(path, include_header=header, null_value=gap)
     return {"header": header, "delimiter": ",", "decimal": "."}
+
+
+def _spelled_times(cells: Any) -> Any:
+    """polars' times as Python spells them, so that they are the same levels in CSV, in Parquet and in JSON."""
+    date = "%F " if hasattr(cells.dtype, "time_zone") else ""
+    zone = "%:z" if date and cells.dtype.time_zone else ""
+    return cells.dt.to_string(f"{date}%T%.9f{zone}").str.replace(r"\.0{9}|(\.[0-9]{6})000", "$1")
 
 
 def _write_rows(rows: RowsLike, path: Path) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class SavedModel(Predictor):
 
         other = against if against is None or isinstance(against, SavedModel) else load(against, self._models)
         rival = Rival(other.reference, other._record.model) if other else None
-        with as_file(self._with_names(rows, fields)) as (path, dialect), _scratch() as scratch:
+        with as_file(self._with_names(rows, fields), fields) as (path, dialect), _scratch() as scratch:
             parsed = MetricsFileFields.parse(_form(dialect | fields))
             view = evaluate_file(self._record, path, Path(scratch), parsed, Settings().limits, rival)
         return {"model": self.reference} | view
@@ -104,7 +104,7 @@ class SavedModel(Predictor):
     ) -> Result:
         from logitd.scoring.file import score_file
 
-        with as_file(self._with_names(rows, fields)) as (path, dialect), _scratch() as scratch:
+        with as_file(self._with_names(rows, fields), fields) as (path, dialect), _scratch() as scratch:
             parsed = ScoreFields.parse(_form(dialect | fields))
             scored = score_file(self._record, path, file, Path(scratch), parsed, Settings().limits, progress)
         return {"model": self.reference} | vars(scored)

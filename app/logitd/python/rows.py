@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 from logitd.common.errors import InvalidInput, listed
+from logitd.table.options import DIALECT_FIELDS
 from logitd.table.values.cells import AMBIGUOUS_NUMBER
 
 FilePath: TypeAlias = str | PathLike[str]
@@ -24,10 +25,8 @@ Result: TypeAlias = dict[str, Any]
 
 # Matches a number whose value depends on the decimal mark, or one with a comma, in `re` and in polars.
 _MARK_MATTERS = rf"{AMBIGUOUS_NUMBER}|^[^0-9,]*[0-9][0-9. ]*,[0-9][0-9.,]*[^0-9,]*$"
-_MANY_FLOATS = (
-    3_000_000  # Writing and parsing these as text takes longer than starting the reader of Parquet.
-)
-_CSV_FIELDS = frozenset({"delimiter", "encoding", "header", "quoting", "skip_rows"})
+# Writing and parsing so many as text takes longer than starting the reader of Parquet.
+_MANY_FLOATS = 3_000_000
 _PLAIN_NUMBERS = ("float32", "float64", "int", "uint")
 
 
@@ -125,7 +124,7 @@ def as_file(rows: RowsLike, fields: Collection[str]) -> Iterator[tuple[Path, dic
             unnamed = NamedMatrix(rows, list(map(str, range(rows.shape[1]))))
             yield path, _write_frame(unnamed, path, prefers_csv=True, header=False)
         elif is_frame(rows):
-            yield path, _write_frame(rows, path, prefers_csv=not _CSV_FIELDS.isdisjoint(fields))
+            yield path, _write_frame(rows, path, prefers_csv=any(name in fields for name in DIALECT_FIELDS))
         else:
             yield path, _write_rows(rows, path)
 

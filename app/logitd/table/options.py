@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+# The fields that say how delimited text is laid out. Parquet and LIBSVM have no use for any of them.
+DIALECT_FIELDS = ("delimiter", "encoding", "quoting", "skip_rows", "header")
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -23,9 +23,8 @@ ROUNDING = 64 * np.finfo(np.float64).eps  # a spread below this share of the val
 _MISLEADING = 1e4  # how far a scale may be from the spread of a column's typical values
 _ROWS_A_CELL = 16  # at the least, in a group of level columns, so that its table costs little beside the rows
 _MOST_FEW_LEVELS = 50
-_COUNT_CALL_PRODUCTS = (
-    360_000  # multiplications of a matrix product that take as long as the calls of one count
-)
+# So many multiplications of a matrix product take as long as the calls of one count.
+_COUNT_CALL_PRODUCTS = 360_000
 _GRAM_ROWS_A_COLUMN, _USUAL_GRAM_CELLS = 1000, 128  # for columns of levels, in a block of the Hessian
 
 

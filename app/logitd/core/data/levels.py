@@ -44,22 +44,21 @@ class LevelGroup(NamedTuple):
 
     def summed(self, cells: Ints, values: Floats) -> Floats:
         """Each row of `values`, added up by level."""
-        sums = np.zeros((len(values), self.n_cells))
+        sums = np.empty((len(values), self.n_cells))
         for into, row in zip(sums, values, strict=True):
-            np.add.at(into, cells, row)
+            into[:] = _by_cell(cells, row, self.n_cells)
         return self.by_term(sums)
 
     def crossed(self, cells: Ints, other: "LevelGroup", other_cells: Ints, weight: Floats) -> Floats:
         """(terms, the other's terms): the weight of the rows that have both."""
-        pairs, table = cells * other.n_cells, np.zeros((self.n_cells, other.n_cells))
+        pairs = cells * other.n_cells
         pairs += other_cells
-        np.add.at(table.ravel(), pairs, weight)
+        table = _by_cell(pairs, weight, self.n_cells * other.n_cells).reshape(self.n_cells, other.n_cells)
         return self.by_term(other.by_term(table).T).T
 
     def add_own_gram(self, gram: Floats, cells: Ints, weight: Floats) -> None:
         """Fills in the products of its terms with each other, and with the intercept."""
-        totals = np.zeros(self.n_cells)
-        np.add.at(totals, cells, weight)
+        totals = _by_cell(cells, weight, self.n_cells)
         gram[0, self.terms] = gram[self.terms, 0] = self.by_term(totals)
         if len(self.sizes) == 1:
             np.fill_diagonal(gram[self.terms, self.terms], totals)
@@ -91,6 +90,13 @@ def _runs(n_levels: tuple[int, ...], most_cells: int) -> Iterator[tuple[int, ...
         run += (size,)
     if run:
         yield run
+
+
+def _by_cell(cells: Ints, values: Floats, n_cells: int) -> Floats:
+    """As `bincount`, which first takes a pass to find the highest cell."""
+    sums = np.zeros(n_cells)
+    np.add.at(sums, cells, values)
+    return sums
 
 
 @lru_cache(maxsize=256)

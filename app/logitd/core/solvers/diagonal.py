@@ -37,9 +37,9 @@ class _LevelShifts(NamedTuple):
     curvatures: Floats  # (outputs, columns)
 
     @classmethod
-    def of(cls, objective: Objective, of_intercepts: Floats) -> Self | None:
-        """`of_intercepts` is their curvature, as a column."""
-        spans, l2 = objective.design.spans, objective.theta(objective.penalty.l2)
+    def of(cls, objective: Objective, l2: Floats, of_intercepts: Floats) -> Self | None:
+        """`l2` is shaped like theta. `of_intercepts` is their curvature, as a column."""
+        spans = objective.design.spans
         if not (spans and objective.penalty.is_smooth and objective.free[-1, 0]):
             return None
         terms, sizes = slice(spans[0].start, spans[-1].stop), np.array([s.stop - s.start for s in spans])
@@ -76,10 +76,10 @@ class CentredDiagonal:
         self._means[:, 0] = 0.0
         spread = np.maximum(squares - sums * self._means, 1e-12 * squares)
         spread[:, objective.design.sparse] *= _OWN_SHARE
-        self._level_shifts = _LevelShifts.of(objective, sums[:, :1])
+        l2 = objective.theta(objective.penalty.l2)
+        self._level_shifts = _LevelShifts.of(objective, l2, sums[:, :1])
         if self._level_shifts:  # What a column's levels share with each other is solved for apart.
             spread[:, self._level_shifts.terms] = squares[:, self._level_shifts.terms]
-        l2 = objective.theta(objective.penalty.l2)
         spread += l2
         if not objective.penalty.is_smooth:
             spread += objective.theta(objective.penalty.l1 / _LONGEST_PULL)

@@ -17,7 +17,7 @@ from logitd.table.formats.json_lines import read_json_lines
 from logitd.table.formats.libsvm.recognise import NAMES, is_libsvm
 from logitd.table.formats.parquet import read_parquet
 from logitd.table.formats.workbook import read_workbook
-from logitd.table.options import ReadOptions
+from logitd.table.options import DIALECT_FIELDS, ReadOptions
 from logitd.table.refusals import check_size, damaged, no_rows, not_a_table, refuse_other_format, unsupported
 
 Format = Literal["text", "Parquet", "xlsx", "JSON lines", "LIBSVM"]
@@ -54,9 +54,9 @@ _MOST_WRAPPINGS = 3
 _UNUSABLE_FIELDS: dict[Format, tuple[str, ...]] = {
     "text": (),
     "xlsx": ("delimiter", "encoding", "quoting"),
-    "Parquet": ("delimiter", "encoding", "quoting", "skip_rows", "header"),
+    "Parquet": DIALECT_FIELDS,
     "JSON lines": ("delimiter", "quoting", "skip_rows", "header"),
-    "LIBSVM": ("delimiter", "encoding", "quoting", "skip_rows", "header"),
+    "LIBSVM": DIALECT_FIELDS,
 }
 
 

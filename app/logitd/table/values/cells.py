@@ -115,10 +115,10 @@ def is_code(text: str) -> bool:
 
 def spell_number(text: str, decimal: str = ".") -> str | None:
     """A number's one canonical spelling, or None for a word or a code."""
-    if _WORD.match(text):
-        return None
     if text.isdecimal() and text.isascii() and len(text) < 300:  # the usual case, which needs no pattern
         return None if is_code(text) else text
+    if _WORD.match(text):  # which spares each of a column's many words a further call
+        return None
     plain = _plain(text, decimal)
     if plain is None or is_code(text) or not math.isfinite(number := float(plain)):
         return None
